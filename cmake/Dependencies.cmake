@@ -1,0 +1,10 @@
+# What the libraries need. The tools and the tests find their own extras.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+pkg_check_modules(calrt_hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(calrt_pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(calrt_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(calrt_xxhash REQUIRED IMPORTED_TARGET libxxhash)

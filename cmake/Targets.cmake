@@ -1,0 +1,64 @@
+# The settings that every target of the project shares.
+
+function(calrt_configure_target target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    UNITY_BUILD ${CALRT_UNITY_BUILD}
+    UNITY_BUILD_MODE GROUP)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+    # Options structs are filled in with designated initializers, a few fields at a time.
+    -Wno-missing-field-initializers
+    # GCC 12 reports overlaps inside std::string's own operator+ (GCC bug 105329).
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+    $<$<BOOL:${CALRT_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(CALRT_SANITIZE)
+    target_compile_options(${target} PRIVATE
+      -fsanitize=${CALRT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+      # Instrumentation makes GCC's flow analysis report values that are initialised.
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    target_link_options(${target} PUBLIC -fsanitize=${CALRT_SANITIZE})
+  endif()
+endfunction()
+
+# Adds C++ files to a target, one unity group to a folder. Highway compiles a *_simd.cpp file once
+# for each instruction set by including it again, so those stand alone and are always optimised.
+function(calrt_add_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  foreach(source IN LISTS ARGN)
+    if(source MATCHES "_simd\\.cpp$")
+      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O2)
+    else()
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
+# Adds every C++ file below the given folders.
+function(calrt_add_folders target)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
+    calrt_add_sources(${target} ${sources})
+  endforeach()
+endfunction()
+
+# Makes calrt::<name> from include/ and src/. A library sees only the headers of what it links,
+# which is what enforces the dependency rule.
+function(calrt_add_library target name)
+  add_library(${target} STATIC)
+  add_library(calrt::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  calrt_configure_target(${target})
+  calrt_add_folders(${target} src)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    PRIVATE src ${PROJECT_SOURCE_DIR}/calrt/internal)
+  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+endfunction()

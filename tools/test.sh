@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Installs what is missing, then builds, lints and tests.
+set -euo pipefail
+# shellcheck source=tools/setup/common.sh
+source "$(dirname "$0")/setup/common.sh"
+
+usage() {
+  cat <<'END'
+Usage: tools/test.sh [--asan | --tsan] [CTEST OPTIONS]
+  (nothing)  the release build, the linters and the tests
+  --asan     the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+  --tsan     the tests under ThreadSanitizer
+Example: tools/test.sh --asan -R executor
+END
+}
+
+preset=release
+case ${1:-} in
+  --asan | --tsan) preset=${1#--} && shift ;;
+  -h | --help) usage && exit ;;
+esac
+
+install_package_lists build test
+install_python_tools
+tools/fetch-model.sh >/dev/null || echo "The tests that need the real model will be skipped." >&2
+build_preset "$preset"
+[[ $preset != release ]] || tools/lint.sh
+
+say "Testing ($preset)"
+ctest --preset "$preset" --parallel "$(nproc)" --no-tests=error "$@"
+
+log=build/$preset/Testing/Temporary/LastTest.log
+[[ $preset != release ]] || log=build/Testing/Temporary/LastTest.log
+grep -o 'SKIPPED: .*' "$log" | sort | uniq -c || true
