@@ -1,0 +1,9 @@
+calrt_add_library(calrt calrt)
+calrt_add_folders(calrt internal)
+target_link_libraries(calrt PRIVATE spdlog::spdlog PkgConfig::calrt_xxhash)
+target_compile_definitions(calrt PRIVATE CALRT_VERSION="${PROJECT_VERSION}")
+
+# internal/ holds what the project's own libraries, tools and tests share. It is not installed.
+add_library(calrt_internal INTERFACE)
+target_include_directories(calrt_internal INTERFACE internal)
+target_link_libraries(calrt_internal INTERFACE calrt fmt::fmt nlohmann_json::nlohmann_json)

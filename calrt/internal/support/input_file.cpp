@@ -1,0 +1,123 @@
+#include "support/input_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "support/fail.h"
+#include "support/text.h"
+#include "support/utf8.h"
+
+namespace calrt {
+namespace {
+
+std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
+  const auto unit_at = [&](std::size_t at) -> char32_t {
+    const auto first = static_cast<unsigned char>(bytes[at]);
+    const auto second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? first * 256U + second : second * 256U + first;
+  };
+  std::string text;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t code_point = unit_at(at);
+    if (code_point >> 10 == 0x36 && at + 3 < bytes.size() && unit_at(at + 2) >> 10 == 0x37) {
+      at += 2;
+      code_point = 0x10000 + ((code_point & 0x3FF) << 10) + (unit_at(at) & 0x3FF);
+    }
+    const bool lone_surrogate = code_point >> 11 == 0x1B;
+    append_utf8(text, lone_surrogate ? 0xFFFD : code_point);
+  }
+  if (bytes.size() % 2 != 0) text += kReplacementCharacter;
+  return text;
+}
+
+std::string with_unix_line_ends(std::string_view text) {
+  std::string clean;
+  clean.reserve(text.size());
+  for (std::size_t cr = 0; (cr = text.find('\r')) != std::string_view::npos;) {
+    clean.append(text.substr(0, cr)) += '\n';
+    text.remove_prefix(cr + (text.substr(cr).starts_with("\r\n") ? 2 : 1));
+  }
+  return clean.append(text);
+}
+
+}  // namespace
+
+InputFile::InputFile(const std::filesystem::path& path, ErrorCode blame)
+    : path_(path),
+      blame_(blame),
+      // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+      descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
+  struct stat status {};
+  if (!descriptor_ || ::fstat(descriptor_.get(), &status) != 0) {
+    const std::string reason = system_message();
+    fail(blame, "{}: cannot open: {}; check the path and its permissions", path.string(), reason);
+  }
+  if (!S_ISREG(status.st_mode)) {
+    const char* kind = S_ISDIR(status.st_mode)    ? "folder"
+                       : S_ISFIFO(status.st_mode) ? "FIFO"
+                                                  : "device";
+    fail(blame, "{}: is a {}; a regular file is needed here", path.string(), kind);
+  }
+  size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+void InputFile::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        ::pread(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) {
+      const std::string reason = system_message();
+      fail(ErrorCode::Io, "{}: cannot read at byte {}: {}", path_.string(), offset, reason);
+    }
+    if (count == 0) {
+      fail(blame_,
+           "{}: has no byte {}; it is truncated or changed while it was read. Copy it again",
+           path_.string(), offset);
+    }
+    offset += static_cast<std::uint64_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
+
+std::vector<std::byte> InputFile::read_all(std::uint64_t max_bytes) const {
+  if (size_ > max_bytes) {
+    fail(ErrorCode::LimitExceeded,
+         "{}: has {} bytes and the limit is {}; check that it is the right file", path_.string(),
+         size_, format_bytes(max_bytes));
+  }
+  std::vector<std::byte> bytes(size_);
+  read_at(0, bytes);
+  return bytes;
+}
+
+bool InputFile::is_git_lfs_pointer() const {
+  constexpr std::string_view kStart = "version https://git-lfs.github.com/spec/";
+  constexpr std::uint64_t kMaxPointerBytes = 1024;
+  if (size_ < kStart.size() || size_ > kMaxPointerBytes) return false;
+  std::array<char, kStart.size()> start{};
+  read_at(0, std::as_writable_bytes(std::span(start)));
+  return std::string_view(start.data(), start.size()) == kStart;
+}
+
+std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_bytes,
+                           ErrorCode blame) {
+  const InputFile file(path, blame);
+  if (file.is_git_lfs_pointer()) {
+    fail(blame, "{}: is a Git LFS pointer, not the file itself; run 'git lfs pull'", path.string());
+  }
+  const std::vector<std::byte> bytes = file.read_all(max_bytes);
+  return decode_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+std::string decode_text(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    return with_unix_line_ends(utf16_to_utf8(bytes.substr(2), bytes.starts_with('\xFE')));
+  }
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  return with_unix_line_ends(bytes);
+}
+
+}  // namespace calrt

@@ -1,0 +1,112 @@
+#include "support/json_parser.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <nlohmann/json.hpp>
+
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace calrt {
+namespace {
+
+// The library's own builder has no limits, and is quadratic in the keys of an ordered object.
+class BoundedBuilder {
+ public:
+  BoundedBuilder(std::string_view text, std::string_view source, ErrorCode blame)
+      : text_(text), source_(source), blame_(blame) {}
+
+  Json take() { return std::move(open_.front().values.front()); }
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(std::int64_t value) { return add(value); }
+  bool number_unsigned(std::uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(std::string& value) { return add(value); }
+  static bool binary(Json::binary_t& /*value*/) { return false; }
+  bool start_array(std::size_t /*size*/) { return open(); }
+  bool start_object(std::size_t /*size*/) { return open(); }
+
+  bool key(std::string& name) {
+    open_.back().keys.push_back(name);
+    return true;
+  }
+
+  bool end_array() { return add(close().values); }
+
+  bool end_object() {
+    Container members = close();
+    Json object = Json::object();
+    auto& entries = object.get_ref<Json::object_t&>();
+    entries.reserve(members.keys.size());
+    std::unordered_map<std::string_view, Json*> seen;
+    for (std::size_t i = 0; i < members.keys.size(); ++i) {
+      Json*& entry = seen[members.keys[i]];
+      if (entry == nullptr) entry = &entries.emplace_back(members.keys[i], nullptr).second;
+      *entry = std::move(members.values[i]);
+    }
+    return add(std::move(object));
+  }
+
+  bool parse_error(std::size_t position, const std::string& /*token*/,
+                   const std::exception& error) {
+    const std::string_view before = text_.substr(0, position == 0 ? 0 : position - 1);
+    const auto line = std::ranges::count(before, '\n') + 1;
+    // The library's text starts with its own id and position, and may end with a huge token.
+    std::string_view reason = error.what();
+    const std::size_t dash = reason.find(" - ");
+    reason.remove_prefix(dash != reason.npos ? dash + 3 : reason.find(' ') + 1);
+    reason = reason.substr(0, std::min<std::size_t>(reason.find("; last read"), 160));
+    fail(blame_,
+         "{}:{}: not valid JSON: {}. JSON has double quotes, no comments and no trailing commas",
+         source_, line, printable(reason));
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool add(Json value) {
+    if (++value_count_ > kMaxJsonValues) {
+      fail(ErrorCode::LimitExceeded, "{}: has more than the limit of {} JSON values", source_,
+           kMaxJsonValues);
+    }
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+
+  bool open() {
+    if (open_.size() > kMaxJsonDepth) {
+      fail(ErrorCode::LimitExceeded, "{}: JSON is nested deeper than the limit of {} levels",
+           source_, kMaxJsonDepth);
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  Container close() {
+    Container container = std::move(open_.back());
+    open_.pop_back();
+    return container;
+  }
+
+  std::string_view text_;
+  std::string_view source_;
+  ErrorCode blame_;
+  std::vector<Container> open_{1};  // The first receives the root.
+  std::size_t value_count_ = 0;
+};
+
+}  // namespace
+
+Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame) {
+  BoundedBuilder builder(text, source, blame);
+  Json::sax_parse(text, &builder);
+  return builder.take();
+}
+
+}  // namespace calrt

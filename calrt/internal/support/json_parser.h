@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "support/json.h"
+
+namespace calrt {
+
+/// The parser behind JsonDocument.
+Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame);
+
+}  // namespace calrt

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+#include "support/descriptor.h"
+
+namespace calrt {
+
+/// A file that appears whole or not at all: it is written under a temporary name beside `path`,
+/// and takes its place on commit(). A path that is a pipe or a device is written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  /// Removes what was written, unless it was committed.
+  ~OutputFile();
+
+  /// Appends. Nothing is buffered, so pass large pieces.
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+
+  void commit();
+
+ private:
+  [[noreturn]] void fail_with_errno() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  Descriptor descriptor_;
+};
+
+/// Writes a whole file through an OutputFile.
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
+void write_file(const std::filesystem::path& path, std::string_view text);
+
+/// Makes a folder and its parents, if they are missing.
+void make_folder(const std::filesystem::path& path);
+
+}  // namespace calrt
