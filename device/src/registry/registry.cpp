@@ -1,0 +1,53 @@
+#include "calrt/device/registry.h"
+
+#include <algorithm>
+
+#include "support/fail.h"
+#include "support/reference_target.h"
+#include "support/text.h"
+
+namespace calrt {
+
+void DeviceRegistry::add(Backend backend) {
+  if (!backend.probe || !backend.open) {
+    fail(ErrorCode::InvalidArgument, "the back end {} needs a probe and an open function",
+         quote(backend.name));
+  }
+  if (std::ranges::count(backends_, backend.name, &Backend::name) > 0) {
+    fail(ErrorCode::InvalidArgument, "there is a back end named {} already; choose another name",
+         quote(backend.name));
+  }
+  backends_.push_back(std::move(backend));
+}
+
+std::shared_ptr<DeviceIo> DeviceRegistry::open(std::string_view uri) const {
+  const DeviceUri parsed = DeviceUri::parse(uri);
+  std::vector<std::string> names;
+  for (const Backend& backend : backends_) {
+    if (backend.name == parsed.name) return backend.open(parsed);
+    names.push_back(backend.name);
+  }
+  fail(ErrorCode::Usage, "there is no device named {}; choose from {}", quote(parsed.name),
+       join(names));
+}
+
+std::string DeviceRegistry::default_uri(const Calbin& package) const {
+  if (std::ranges::count(package.targets, kReferenceTarget) > 0) return "reference";
+  std::string reasons;
+  for (const Backend& backend : backends_) {
+    if (!backend.attached) continue;
+    const Availability availability = backend.probe();
+    if (availability.available) return backend.name;
+    reasons += fmt::format(" ({}: {})", backend.name, availability.detail);
+  }
+  fail(ErrorCode::DeviceUnavailable,
+       "no device is attached{}; to try the package without one, pass --device fake, whose output "
+       "is a hash and not the model's",
+       reasons);
+}
+
+std::shared_ptr<DeviceIo> open_device(std::string_view uri) {
+  return DeviceRegistry::builtin().open(uri);
+}
+
+}  // namespace calrt
