@@ -1,0 +1,49 @@
+find_package(doctest REQUIRED)
+
+add_library(calrt_test_harness STATIC)
+calrt_configure_target(calrt_test_harness)
+calrt_add_folders(calrt_test_harness harness)
+target_include_directories(calrt_test_harness PUBLIC .)
+target_link_libraries(calrt_test_harness PUBLIC doctest::doctest calrt_internal Threads::Threads)
+target_compile_definitions(calrt_test_harness PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+set_source_files_properties(harness/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(harness/paths.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_DEFINITIONS
+    "CALRT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";CALRT_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+# Makes the doctest program test-<name> from the C++ files of the current folder.
+#   LIBRARIES  what it links
+#   PRIVATE_OF libraries whose src/ it may include
+#   PROGRAMS   programs that it runs
+function(calrt_add_test_suite name)
+  cmake_parse_arguments(PARSE_ARGV 1 suite "" "" "LIBRARIES;PRIVATE_OF;PROGRAMS")
+  if(suite_PROGRAMS AND NOT CALRT_BUILD_TOOLS)
+    return()
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test-${name})
+  calrt_configure_target(test-${name})
+  calrt_add_sources(test-${name} ${sources})
+  set_target_properties(test-${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+  # Optimising test code costs more build time than it saves in running.
+  target_compile_options(test-${name} PRIVATE -O0)
+  target_link_libraries(test-${name} PRIVATE calrt_test_harness ${suite_LIBRARIES})
+  foreach(library IN LISTS suite_PRIVATE_OF)
+    target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/${library}/src)
+  endforeach()
+  if(suite_PROGRAMS)
+    add_dependencies(test-${name} ${suite_PROGRAMS})
+  endif()
+  add_test(NAME ${name} COMMAND test-${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  if(NOT folder STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,36 @@
+#include "harness/paths.h"
+
+#include <cstdlib>
+#include <string>
+
+#include <doctest/doctest.h>
+
+namespace calrt::test {
+
+std::filesystem::path source_path(std::string_view relative) {
+  return std::filesystem::path(CALRT_SOURCE_DIR) / relative;
+}
+
+std::filesystem::path build_path(std::string_view relative) {
+  return std::filesystem::path(CALRT_BINARY_DIR) / relative;
+}
+
+std::optional<std::filesystem::path> real_package(std::string_view name) {
+  const auto folder = source_path("../shared/packages") / name;
+  if (std::filesystem::exists(folder)) return folder;
+  report_skip("the real packages are not in ../shared/packages");
+  return std::nullopt;
+}
+
+std::optional<std::filesystem::path> real_model() {
+  const char* models = std::getenv("CALRT_MODELS");
+  const auto folder =
+      (models != nullptr ? models : source_path("build/models")) / "SmolLM2-135M-Instruct";
+  if (std::filesystem::exists(folder / "model.safetensors")) return folder;
+  report_skip("SmolLM2 is not downloaded; run tools/fetch-model.sh");
+  return std::nullopt;
+}
+
+void report_skip(std::string_view reason) { MESSAGE("SKIPPED: ", std::string(reason)); }
+
+}  // namespace calrt::test

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+namespace calrt::test {
+
+/// A path below the repository's root, such as "testdata/qwen3-shaped".
+std::filesystem::path source_path(std::string_view relative);
+
+/// A path below the build folder, such as "bin/calrt-run".
+std::filesystem::path build_path(std::string_view relative);
+
+/// The manifests of a real package from ../shared/packages. They are not ours to ship, so where
+/// they are absent this reports a skip and is empty.
+std::optional<std::filesystem::path> real_package(std::string_view name);
+
+/// SmolLM2-135M-Instruct as tools/fetch-model.sh leaves it in build/models, or in $CALRT_MODELS.
+/// Where it is absent this reports a skip and is empty.
+std::optional<std::filesystem::path> real_model();
+
+/// Says that the running test, or the rest of it, is skipped, and why.
+void report_skip(std::string_view reason);
+
+}  // namespace calrt::test

@@ -1,0 +1,122 @@
+#include "common/command_line.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include <CLI/CLI.hpp>
+
+#include "calrt/version.h"
+#include "common/console.h"
+#include "support/fail.h"
+
+namespace calrt::tools {
+namespace {
+
+void read_option(const std::string& name, const Options::Reader& read, const std::string& given) {
+  try {
+    read(given);
+  } catch (const Error& error) {
+    fail(ErrorCode::Usage, "{}: {}", name, error.what());
+  }
+}
+
+}  // namespace
+
+void Options::flag(const std::string& name, bool& target, const std::string& help) {
+  app_->add_flag_callback(
+          name, [&target] { target = true; }, help)
+      ->group(section_);
+}
+
+void Options::value(const std::string& name, const std::string& placeholder,
+                    const std::string& help, Reader read) {
+  const auto take = [name, read = std::move(read)](const CLI::results_t& values) {
+    for (const std::string& given : values) read_option(name, read, given);
+    return true;
+  };
+  app_->add_option(name, CLI::callback_t(take), help)->type_name(placeholder)->group(section_);
+}
+
+void Options::repeated(const std::string& name, const std::string& placeholder,
+                       const std::string& help, Reader read) {
+  value(name, placeholder, help + " (may be repeated)", std::move(read));
+  app_->get_option(name)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void Options::require(const std::string& name) { app_->get_option(name)->required(); }
+
+Options Options::subcommand(const std::string& name, const std::string& summary) {
+  app_->require_subcommand(1);
+  return Options({app_, app_->add_subcommand(name, summary)->fallthrough()});
+}
+
+bool Options::chosen() const { return app_->parsed(); }
+
+bool Options::given(const std::string& name) const { return app_->count(name) > 0; }
+
+std::uint64_t Options::read_integer(const std::string& given, std::uint64_t min,
+                                    std::uint64_t max) {
+  const auto value = parse_unsigned(trim(given));
+  if (!value || *value < min || *value > max) {
+    fail(ErrorCode::Usage, "expected a whole number from {} to {}, not {}", min, max, quote(given));
+  }
+  return *value;
+}
+
+double Options::read_real(const std::string& given, double min, double max) {
+  const auto value = parse_real(trim(given));
+  if (!value || *value < min || *value > max) {
+    fail(ErrorCode::Usage, "expected a number from {} to {}, not {}", min, max, quote(given));
+  }
+  return *value;
+}
+
+std::size_t Options::read_choice(const std::string& given, const std::vector<std::string>& names) {
+  const auto found = std::ranges::find(names, to_lower(trim(given)));
+  if (found == names.end())
+    fail(ErrorCode::Usage, "expected one of {}, not {}", join(names), quote(given));
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+CommandLine::CommandLine(const std::string& name, const std::string& summary,
+                         const std::string& examples)
+    : Options(std::make_shared<CLI::App>(summary, name)) {
+  app_->footer("Examples:\n" + examples);
+  app_->set_version_flag("--version", name + " " + version());
+  flag("--json", json_, "Print one JSON document on stdout");
+  flag("-v,--verbose", verbose_, "Log each step on stderr");
+}
+
+int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
+  // A closed stdout or socket must come back as an error, not end the program.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const std::string& name = app_->get_name();
+  bool parsed = false;
+  const auto report = [&](const Error& error) {
+    // Parsing may have stopped before it came to --json.
+    const bool as_json = json_ || (!parsed && std::find(argv, argv + argc,
+                                                        std::string_view("--json")) != argv + argc);
+    return report_failure(name, error, as_json);
+  };
+  try {
+    app_->parse(argc, argv);
+    parsed = true;
+    log_to_stderr(name, verbose_);
+    return body();
+  } catch (const CLI::Success& request) {
+    return app_->exit(request);
+  } catch (const CLI::ParseError& error) {
+    return report(Error(ErrorCode::Usage, fmt::format("{}; see {} --help", error.what(), name)));
+  } catch (const Error& error) {
+    return report(error);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(Error(ErrorCode::Io, error.what()));
+  } catch (const std::bad_alloc&) {
+    return report(Error(ErrorCode::Internal, "out of memory"));
+  } catch (const std::exception& error) {
+    return report(Error(ErrorCode::Internal, error.what()));
+  }
+}
+
+}  // namespace calrt::tools

@@ -1,0 +1,32 @@
+#include "common/progress_bar.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "common/console.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+
+ProgressCallback progress_bar(std::string label) {
+  if (!is_terminal(STDERR_FILENO)) return {};
+  using Clock = std::chrono::steady_clock;
+  return [label = std::move(label), drawn = Clock::time_point{}](std::uint64_t done,
+                                                                 std::uint64_t total) mutable {
+    constexpr std::size_t kWidth = 30;
+    constexpr std::chrono::milliseconds kRedrawInterval{80};
+    if (done >= total) return print_aside("\r\x1b[K");
+    if (Clock::now() - drawn < kRedrawInterval) return;
+    drawn = Clock::now();
+    const double share = static_cast<double>(done) / static_cast<double>(total);
+    const std::string filled(static_cast<std::size_t>(share * kWidth), '#');
+    print_aside(fmt::format("\r{} [{:<{}}] {:3.0f}% of {}\x1b[K", label, filled, kWidth,
+                            share * 100, format_bytes(total)));
+  };
+}
+
+}  // namespace calrt::tools
