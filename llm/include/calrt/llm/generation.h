@@ -1,0 +1,72 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "calrt/llm/sampler.h"
+
+// What is asked of a generation and what comes back, from a Generator or an Engine alike.
+namespace calrt {
+
+inline constexpr std::size_t kMaxStopStrings = 64;
+inline constexpr std::size_t kMaxStopStringBytes = 4096;
+
+struct GenerationRequest {
+  std::vector<Token> prompt;
+  SamplingOptions sampling;
+  /// Generation also ends where the prompt and the new tokens fill the context.
+  std::optional<std::uint32_t> max_new_tokens;
+  std::vector<Token> end_ids;     ///< Any of them ends generation, and is no part of the result.
+  std::vector<std::string> stop;  ///< The text ends just before the first of these to appear.
+  /// Whether the text goes on from the prompt's, as in a raw completion, and so keeps a first
+  /// space.
+  bool continues_text = false;
+};
+
+enum class FinishReason : std::uint8_t { Stop, Length, Cancelled };
+
+/// "stop", "length" or "cancelled".
+std::string_view to_string(FinishReason reason);
+
+/// A streamed part of a result. The pieces' tokens and texts join to exactly the result's.
+struct Piece {
+  /// Empty in a last piece that only releases text.
+  std::optional<Token> token;
+  /// Whole UTF-8. It lags behind the tokens inside a character or a possible stop string.
+  std::string text;
+  std::optional<TokenLogprobs> logprobs;  ///< Of `token`, if the sampling options ask for them.
+};
+
+struct GenerationStats {
+  std::uint32_t prompt_tokens = 0;
+  std::uint32_t cached_tokens = 0;   ///< Those of the prompt that were in the KV already.
+  std::uint32_t sampled_tokens = 0;  ///< The result's tokens, and an end id if there was one.
+  std::uint64_t decode_jobs = 0;     ///< The jobs that gave the tokens after the first.
+  std::uint64_t drafted_tokens = 0;  ///< By speculation.
+  std::uint64_t accepted_tokens = 0;
+  std::uint32_t retries = 0;  ///< After device faults.
+  std::chrono::nanoseconds time_to_first_token{};
+  std::chrono::nanoseconds decode_time{};  ///< From the first token to the last.
+  std::chrono::nanoseconds device_time{};  ///< Of both, the part spent inside the device's calls.
+
+  /// Each of these is 0 where there is nothing to measure.
+  double prefill_tokens_per_second() const;
+  double decode_tokens_per_second() const;
+  double tokens_per_decode_job() const;
+  std::chrono::nanoseconds host_time() const;
+};
+
+struct GenerationResult {
+  std::vector<Token> tokens;
+  std::string text;                     ///< Empty without a tokenizer.
+  std::vector<TokenLogprobs> logprobs;  ///< One for each token, if they were asked for.
+  FinishReason finish_reason = FinishReason::Length;
+  GenerationStats stats;
+};
+
+}  // namespace calrt

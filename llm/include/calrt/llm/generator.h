@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "calrt/llm/executor.h"
+#include "calrt/llm/generation.h"
+#include "calrt/llm/tokenizer.h"
+
+namespace calrt {
+
+struct GeneratorOptions {
+  SequenceId sequence = 0;  ///< The executor's sequence that holds this generator's KV.
+  /// How many times one generation recovers from a device fault, replays its tokens and goes on.
+  std::uint32_t retries = 3;
+  /// The most tokens to draft from the context and verify in one prefill job. The result is the
+  /// same as with 0. It needs a row of logits per token and a rewindable KV.
+  std::uint32_t speculate = 0;
+};
+
+/// Called on the generating thread. Each may be empty, and may throw to abandon the generation.
+struct GenerationCallbacks {
+  std::function<void(const Piece&)> on_piece;
+  /// Asked between jobs. True ends the generation as Cancelled.
+  std::function<bool()> is_cancelled;
+  /// Sees the logits that each token is sampled from.
+  std::function<void(const LogitsView&)> on_logits;
+};
+
+/// Generates one result at a time on the calling thread. It keeps its KV between calls, and
+/// prefills only the part of a prompt that is new.
+class Generator {
+ public:
+  /// `executor` must outlive the Generator. Without a tokenizer, results have ids and no text.
+  /// Unsupported if the package cannot speculate as asked.
+  explicit Generator(Executor& executor, std::optional<Tokenizer> tokenizer = {},
+                     GeneratorOptions options = {});
+  Generator(const Generator&) = delete;
+  Generator& operator=(const Generator&) = delete;
+  /// Frees its KV row.
+  ~Generator();
+
+  /// ContextFull for a prompt that leaves no room for a token. After any failure the next call
+  /// gives what a new Generator would.
+  GenerationResult generate(GenerationRequest request, const GenerationCallbacks& callbacks = {});
+
+ private:
+  class Run;
+
+  Executor& executor_;
+  std::optional<Tokenizer> tokenizer_;
+  GeneratorOptions options_;
+  std::vector<Token> cached_;  ///< What the KV row holds.
+};
+
+}  // namespace calrt

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "calrt/llm/chat_template.h"
+#include "calrt/llm/generation.h"
+#include "calrt/llm/tokenizer.h"
+
+namespace calrt {
+
+/// A model's text side, as its Hugging Face files give it. Any of the files may be absent.
+struct ModelText {
+  std::optional<Tokenizer> tokenizer;
+  std::optional<ChatTemplate> chat_template;
+  SamplingOptions sampling;  ///< From generation_config.json; greedy without one.
+  /// All that generation_config.json, config.json and tokenizer_config.json name.
+  std::vector<Token> end_ids;
+  /// If set, every prompt from text starts with this id, once. load() leaves that to the files.
+  std::optional<Token> bos_id;
+
+  /// Reads the files in `package`. Those in `tokenizer_folder`, if one is given, win.
+  static ModelText load(const std::filesystem::path& package,
+                        const std::filesystem::path& tokenizer_folder = {});
+
+  /// Each of these makes a request with the model's own sampling and end ids. The last two are
+  /// Unsupported without a tokenizer, and the last without a chat template.
+  GenerationRequest request_for_tokens(std::vector<Token> prompt) const;
+  GenerationRequest request_for_text(std::string_view prompt) const;
+  GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
+                                     const ChatOptions& options = {}) const;
+};
+
+}  // namespace calrt

@@ -1,0 +1,61 @@
+#include "plan/vocabulary.h"
+
+#include <fmt/core.h>
+
+#include "generation/config_file.h"
+#include "support/text.h"
+
+namespace calrt {
+namespace {
+
+std::optional<std::uint32_t> configured_vocabulary(const Calbin& package, PlanFindings& findings) {
+  try {
+    const auto config = load_config_file(package.root / "config.json");
+    const auto size = config ? config->root().find("vocab_size") : std::nullopt;
+    if (size) return size->as_uint32(1, kMaxVocabulary);
+  } catch (const Error& error) {
+    findings.add(Severity::Warning, "unreadable_config", {"config.json"}, error.what(),
+                 "correct the file, or state the vocabulary another way");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> find_vocabulary(const Calbin& package, const Settings& settings,
+                                             std::span<const LogitsOutput> outputs,
+                                             PlanFindings& findings) {
+  if (const auto stated = settings.vocabulary_size) {
+    if (*stated >= 1 && *stated <= kMaxVocabulary) return stated;
+    findings.error("wrong_vocabulary", {std::string(kSettingsFile)},
+                   fmt::format("the stated vocabulary is {}", *stated),
+                   fmt::format("state one from 1 to {}", kMaxVocabulary));
+    return std::nullopt;
+  }
+
+  const LogitsOutput* typed = nullptr;
+  for (const LogitsOutput& output : outputs) {
+    if (output.is_untyped()) continue;
+    if (typed != nullptr && typed->layout.width != output.layout.width) {
+      findings.error("vocabulary_mismatch", output.place,
+                     fmt::format("the prefill graph has {} logits and the decode graph {}",
+                                 typed->layout.width, output.layout.width),
+                     "if the wider is padded, state the vocabulary with --vocab N or as "
+                     "\"vocabulary_size\" in calrt.json");
+      return std::nullopt;
+    }
+    typed = &output;
+  }
+  if (typed != nullptr) return typed->layout.width;
+  if (const auto configured = configured_vocabulary(package, findings)) return configured;
+
+  findings.add(Severity::Note, "unstated_vocabulary",
+               outputs.empty() ? Place{std::string(kSettingsFile)} : outputs.back().place,
+               outputs.empty() ? "the graphs give no logits, so the vocabulary is unknown"
+                               : fmt::format("{} is untyped, so the vocabulary is unknown",
+                                             quote(outputs.back().tensor->name)),
+               "give --vocab N, or \"vocabulary_size\" in calrt.json");
+  return std::nullopt;
+}
+
+}  // namespace calrt
