@@ -1,0 +1,93 @@
+#include "package/settings_file.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "calrt/logits_layout.h"
+#include "support/fail.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace calrt {
+namespace {
+
+constexpr std::uint32_t kSettingsVersion = 1;
+
+template <typename AnySettings, typename Visit>
+void for_each_setting(AnySettings& settings, Visit visit) {
+  visit("prefill_model", settings.prefill_model);
+  visit("decode_model", settings.decode_model);
+  visit("tokens_input", settings.tokens_input);
+  visit("positions_input", settings.positions_input);
+  visit("logits_output", settings.logits_output);
+  visit("temperature_input", settings.temperature_input);
+  visit("token_output", settings.token_output);
+  visit("vocabulary_size", settings.vocabulary_size);
+  visit("logits_type", settings.logits_type);
+  visit("row_per_token", settings.row_per_token);
+  visit("rewindable_kv", settings.rewindable_kv);
+}
+
+void read_setting(const JsonField& field, std::optional<std::string>& name) {
+  name = field.as_string();
+}
+
+void read_setting(const JsonField& field, std::optional<bool>& flag) { flag = field.as_bool(); }
+
+void read_setting(const JsonField& field, std::optional<std::uint32_t>& vocabulary) {
+  vocabulary = field.as_uint32(1, kMaxVocabulary);
+}
+
+void read_setting(const JsonField& field, std::optional<DataType>& type) {
+  type = parse_data_type(trim(field.as_string()));
+  if (type != DataType::Bf16 && type != DataType::F32) {
+    field.fail(fmt::format("expected bf16 or f32, found {}", quote(field.as_string())));
+  }
+}
+
+template <typename Value>
+Json setting_to_json(const Value& value) {
+  return value;
+}
+
+Json setting_to_json(DataType type) { return to_string(type); }
+
+}  // namespace
+
+SettingsFile parse_settings(std::string_view text, std::string source) {
+  const auto document = JsonDocument::parse(text, std::move(source), ErrorCode::BadPackage);
+  const JsonField root = document.root();
+  // First, because a later version may give the other keys other types.
+  if (const auto version = root.find("version");
+      version && version->as_uint64(1) > kSettingsVersion) {
+    version->fail(fmt::format("this CALRT reads version {}, not {}; update CALRT", kSettingsVersion,
+                              version->as_uint64()));
+  }
+  SettingsFile file;
+  for_each_setting(file.settings, [&](std::string_view key, auto& setting) {
+    if (const auto field = root.find(key)) read_setting(*field, setting);
+  });
+  const std::vector<std::string> known = settings_keys();
+  for (const auto& member : root.members()) {
+    if (std::ranges::count(known, member.first) == 0) file.unknown_keys.emplace_back(member.first);
+  }
+  return file;
+}
+
+std::string format_settings(const Settings& settings) {
+  Json object{{"version", kSettingsVersion}};
+  for_each_setting(settings, [&](const char* key, const auto& setting) {
+    if (setting) object[key] = setting_to_json(*setting);
+  });
+  return dump_json(object, 2) + '\n';
+}
+
+std::vector<std::string> settings_keys() {
+  std::vector<std::string> keys{"version"};
+  const Settings none;
+  for_each_setting(none, [&](const char* key, const auto& /*setting*/) { keys.emplace_back(key); });
+  return keys;
+}
+
+}  // namespace calrt
