@@ -15,9 +15,10 @@ struct DeviceCapabilities {
   bool hardware = false;     ///< Jobs run on a real NPU.
   bool strided_read = true;  ///< read() takes a stride.
   bool copy = true;          ///< copy() works.
-  bool keeps_kv = true;  ///< KV rows last from job to job. If not, every job starts at length 0.
-  bool keeps_weights =
-      false;  ///< attach() may find a package's weights in place from an earlier user.
+  /// KV rows last from job to job. If not, every job is a prefill of row 0 from position 0.
+  bool keeps_kv = true;
+  /// attach() may find a package's weights in place from an earlier user.
+  bool keeps_weights = false;
 };
 
 /// A loaded graph. Counts from 0 after each attach().

@@ -1,16 +1,18 @@
 #include "registry/backends.h"
-#include "support/fail.h"
+#include "replay/replay_device.h"
 
 namespace calrt {
 
 Backend replay_backend() {
   return {.name = "replay",
+          .summary = "Plays back a recorded run, and reports the first call that differs",
           .probe =
               [] {
-                return Availability{false, "not implemented"};
+                return Availability{true, "needs path=FILE"};
               },
-          .open = [](const DeviceUri&) -> std::shared_ptr<DeviceIo> {
-            fail(ErrorCode::Unsupported, "the replay device is not implemented");
+          .open = [](const DeviceUri& uri) -> std::shared_ptr<DeviceIo> {
+            uri.allow_only({"path"});
+            return std::make_shared<ReplayDevice>(RecordSource::of_file(uri.required_text("path")));
           }};
 }
 

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "calrt/device_io.h"
+#include "calrt/error.h"
+#include "support/output_file.h"
+
+// A recording's bytes, as docs/devices.md lays them out.
+namespace calrt {
+
+inline constexpr std::uint32_t kRecordingVersion = 1;
+inline constexpr std::uint64_t kMaxRecordBytes = std::uint64_t{1} << 30;
+
+/// One call and its outcome.
+struct CallRecord {
+  std::string call;
+  std::uint64_t result = 0;
+  std::vector<std::byte> data;
+  std::optional<Error> error;
+};
+
+class RecordWriter {
+ public:
+  RecordWriter(const std::filesystem::path& path, const DeviceCapabilities& capabilities);
+
+  void add(std::string_view call, std::uint64_t result, std::span<const std::byte> data = {});
+  void add_failure(std::string_view call, std::uint64_t result, const Error& error);
+  /// Ends the file and puts it in place.
+  void commit();
+
+ private:
+  void append(std::string_view text, std::uint32_t error_code, std::uint64_t result,
+              std::span<const std::byte> data);
+
+  OutputFile file_;
+  std::vector<std::byte> buffer_;
+  std::uint64_t checksum_ = 0;
+  std::uint64_t calls_ = 0;
+};
+
+/// Where a recording's bytes come from.
+struct RecordSource {
+  std::string name;
+  std::uint64_t size = 0;
+  std::function<void(std::uint64_t offset, std::span<std::byte> bytes)> read_at;
+
+  static RecordSource of_file(const std::filesystem::path& path);
+  /// The bytes must outlive the source.
+  static RecordSource of_bytes(std::span<const std::byte> bytes);
+};
+
+/// Holds one record at a time. BadInput for a file that is cut short or damaged.
+class RecordReader {
+ public:
+  explicit RecordReader(RecordSource source);
+
+  const std::string& name() const { return source_.name; }
+  const DeviceCapabilities& capabilities() const { return capabilities_; }
+  std::uint64_t call_count() const { return call_count_; }
+
+  /// Empty after the last call.
+  std::optional<CallRecord> next();
+
+ private:
+  void check_header() const;
+  void read_trailer();
+  CallRecord read_record();
+  [[noreturn]] void fail_damaged() const;
+
+  RecordSource source_;
+  DeviceCapabilities capabilities_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t records_end_ = 0;
+  std::uint64_t checksum_ = 0;
+  std::uint64_t call_count_ = 0;
+  std::uint64_t calls_read_ = 0;
+};
+
+}  // namespace calrt
