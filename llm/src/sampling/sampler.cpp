@@ -1,0 +1,168 @@
+#include "calrt/llm/sampler.h"
+
+#include <sys/random.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numbers>
+
+#include "sampling/adjuster.h"
+#include "sampling/random.h"
+#include "sampling/shortlist.h"
+
+namespace calrt {
+namespace {
+
+std::uint64_t fresh_seed() {
+  std::uint64_t seed = 0;
+  if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed) return seed;
+  return std::chrono::steady_clock::now().time_since_epoch().count();
+}
+
+WeightCurve curve_for(float best, float temperature, float min_p = 0) {
+  using Limits = std::numeric_limits<float>;
+  const double scale =
+      std::clamp<double>(std::numbers::log2e / temperature, Limits::min(), Limits::max());
+  return {best, static_cast<float>(scale),
+          std::max(std::log2(min_p), WeightCurve::kNegligibleExponent)};
+}
+
+/// Lays the weights end to end and returns the one that `point` falls on; `point` becomes the
+/// distance into it. A point that rounding put past the end falls on the last weight above 0.
+template <typename Weight>
+std::uint32_t locate(std::span<const Weight> weights, double& point) {
+  std::uint32_t last = 0;
+  for (std::uint32_t i = 0; i < weights.size(); ++i) {
+    if (point < weights[i]) return i;
+    point -= weights[i];
+    if (weights[i] > 0) last = i;
+  }
+  point = weights[last];
+  return last;
+}
+
+}  // namespace
+
+class Sampler::State {
+ public:
+  State(SamplingOptions options, std::span<const Token> prompt, std::span<const Token> banned)
+      : options_(std::move(options)), adjuster_(options_, prompt, banned) {
+    if (!is_greedy()) seed_ = options_.seed ? *options_.seed : fresh_seed();
+    if (options_.logprobs) {
+      bans_.emplace(SamplingOptions{}, std::span<const Token>{}, banned);
+      logprobs_.top.reserve(*options_.logprobs);
+    }
+  }
+
+  Token sample(const LogitsView& logits) {
+    if (!is_greedy() || options_.logprobs) {
+      shortlist_.reserve(logits.size());
+      block_weights_.resize(block_count(logits));
+    }
+    row_.scan(logits, adjuster_.adjust(logits));
+    const Token token = is_greedy() || std::isinf(row_.best()) ? row_.argmax() : draw();
+    if (options_.logprobs) find_logprobs(logits, token);
+    adjuster_.record(token);
+    ++sampled_;
+    return token;
+  }
+
+  const TokenLogprobs& logprobs() const { return logprobs_; }
+
+ private:
+  bool is_greedy() const { return options_.temperature == 0 || options_.top_k == 1; }
+
+  Token draw() {
+    const WeightCurve curve = curve_for(row_.best(), options_.temperature);
+    // Top-p measures against all the weight, so only the final draw applies min-p.
+    const WeightCurve final_curve = curve_for(row_.best(), options_.temperature, options_.min_p);
+    const double uniform = uniform_draw(seed_, sampled_);
+    if (options_.top_k != 0 && options_.top_k < row_.size()) {
+      shortlist_.take_best(row_, options_.top_k);
+      if (options_.top_p < 1) shortlist_.keep_nucleus(curve, options_.top_p);
+    } else if (options_.top_p < 1) {
+      shortlist_.take_nucleus(row_, curve, weigh_blocks(curve), options_.top_p);
+    } else {
+      return draw_from_row(final_curve, uniform);
+    }
+    double point = uniform * shortlist_.weigh(final_curve);
+    return shortlist_.tokens()[locate(shortlist_.weights(), point)];
+  }
+
+  Token draw_from_row(const WeightCurve& curve, double uniform) {
+    double point = uniform * weigh_blocks(curve);
+    const std::uint32_t block = locate<double>(block_weights_, point);
+    const std::span<const float> scores = row_.block(block);
+    weigh_scores(scores, curve, weights_.data());
+    return block * kLogitBlock + locate<float>({weights_.data(), scores.size()}, point);
+  }
+
+  /// Fills block_weights_, and returns the weight of the whole row.
+  double weigh_blocks(const WeightCurve& curve) {
+    double total = 0;
+    for (std::uint32_t block = 0; block < block_weights_.size(); ++block) {
+      block_weights_[block] = curve.has_weight(row_.maxima()[block])
+                                  ? weigh_scores(row_.block(block), curve, weights_.data())
+                                  : 0;
+      total += block_weights_[block];
+    }
+    return total;
+  }
+
+  void find_logprobs(const LogitsView& logits, Token chosen) {
+    row_.scan(logits, bans_->adjust(logits));
+    std::vector<TokenLogprob>& top = logprobs_.top;
+    top.clear();
+    if (std::isinf(row_.best())) {  // The first infinite logit has all the probability.
+      const Token certain = row_.argmax();
+      logprobs_.chosen = {chosen, chosen == certain ? 0 : kMinusInfinity};
+      if (*options_.logprobs > 0) top.push_back({certain, 0});
+      return;
+    }
+
+    const double log_total = std::log(weigh_blocks(curve_for(row_.best(), 1)));
+    const auto logprob = [&](float logit) {
+      return (logit - row_.best()) - static_cast<float>(log_total);
+    };
+    logprobs_.chosen = {chosen, logprob(load_logit(logits, chosen))};
+    if (*options_.logprobs == 0) return;
+
+    // Sorted as logits, since two that differ can round to one log-probability.
+    shortlist_.take_best(row_, *options_.logprobs);
+    for (const Token token : shortlist_.tokens()) top.push_back({token, load_logit(logits, token)});
+    std::sort(top.begin(), top.end(), [](const TokenLogprob& a, const TokenLogprob& b) {
+      return a.logprob > b.logprob || (a.logprob == b.logprob && a.token < b.token);
+    });
+    for (TokenLogprob& entry : top) entry.logprob = logprob(entry.logprob);
+  }
+
+  SamplingOptions options_;
+  ScoreAdjuster adjuster_;
+  std::optional<ScoreAdjuster> bans_;  ///< All that log-probabilities take into account.
+  std::uint64_t seed_ = 0;
+  std::uint64_t sampled_ = 0;
+  TokenLogprobs logprobs_;
+
+  // Scratch space, which carries nothing from one call to the next.
+  ScoredRow row_;
+  Shortlist shortlist_;
+  std::vector<double> block_weights_;
+  alignas(64) std::array<float, kLogitBlock> weights_;
+};
+
+Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt,
+                 std::span<const Token> banned) {
+  validate(options);
+  state_ = std::make_unique<State>(std::move(options), prompt, banned);
+}
+
+Sampler::Sampler(Sampler&&) noexcept = default;
+Sampler& Sampler::operator=(Sampler&&) noexcept = default;
+Sampler::~Sampler() = default;
+
+Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits); }
+
+const TokenLogprobs& Sampler::logprobs() const { return state_->logprobs(); }
+
+}  // namespace calrt

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "logits/row_kernels.h"
+
+namespace calrt {
+
+struct TokenScore {
+  Token token = 0;
+  float score = 0;
+};
+
+/// A row of logits with a few of them replaced. One pass finds each block's largest score; after
+/// it, only the blocks that can matter are read again.
+class ScoredRow {
+ public:
+  /// `replaced` is in token order, within the row, and stays valid while this row is used.
+  /// InvalidLogits if every score is NaN or minus infinity.
+  void scan(const LogitsView& logits, std::span<const TokenScore> replaced);
+
+  std::uint32_t size() const { return logits_.size(); }
+  float best() const { return best_; }
+  /// Each block's largest score; never NaN.
+  std::span<const float> maxima() const { return maxima_; }
+
+  /// One block's scores, valid until the next call.
+  std::span<const float> block(std::uint32_t index);
+
+  /// The lowest token with the best score.
+  Token argmax();
+
+ private:
+  LogitsView logits_;
+  std::span<const TokenScore> replaced_;
+  std::vector<std::uint32_t> replaced_before_;  ///< For each block, and for the row's end.
+  std::vector<float> maxima_;
+  float best_ = kMinusInfinity;
+  alignas(64) std::array<float, kLogitBlock> block_;
+};
+
+}  // namespace calrt
