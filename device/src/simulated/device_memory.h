@@ -2,13 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "calrt/description.h"
+#include "simulated/range_set.h"
 
 namespace calrt {
 
@@ -16,19 +17,8 @@ inline constexpr std::uint64_t kMaxReservedBytes = 1ULL << 40;  // On one chiple
 inline constexpr std::size_t kMaxReservations = 256;
 inline constexpr std::size_t kMaxWeightRanges = 1U << 20;  // Counted once for each chiplet.
 
-/// A set of addresses, kept as ranges that neither overlap nor touch. None may pass 2^64 - 1.
-class RangeSet {
- public:
-  void add(AddressRange range);
-  bool contains(AddressRange range) const;
-  /// The lowest part of `range` that is in the set, or that is not.
-  std::optional<AddressRange> first_inside(AddressRange range) const;
-  std::optional<AddressRange> first_outside(AddressRange range) const;
-  std::vector<AddressRange> ranges() const;
-
- private:
-  std::map<std::uint64_t, std::uint64_t> ends_;  ///< By start.
-};
+/// From the first byte that a read selects to its last; the maximum where that overflows.
+std::uint64_t extent_of(std::uint64_t size, Stride stride);
 
 /// The memory of a package's chiplets. It starts as zeros, and a page costs nothing until it is
 /// written. A byte's host address is congruent to its device address modulo 4,096.

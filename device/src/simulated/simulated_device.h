@@ -41,7 +41,8 @@ class SimulatedDevice : public DeviceIo {
   explicit SimulatedDevice(DeviceCapabilities capabilities);
 
   /// Does a job's work; all weights are deployed by then. An exception fails the job and those
-  /// behind it, as DeviceFailed. DeviceTimeout and DeviceLost stay, and hold until reset().
+  /// behind it, as DeviceFailed. DeviceTimeout and DeviceLost stay, and hold until reset(). A long
+  /// job should look at the deadline as it goes, and throw DeviceTimeout once it has passed.
   virtual void run(const SimulatedJob& job, Deadline deadline) = 0;
 
   /// attach() or reset() is about to drop all graphs, jobs, KV rows and memory.
