@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 
 #include "calrt/calbin.h"
 
@@ -9,6 +9,10 @@ namespace calrt {
 /// Writes both kinds of manifest below `package.root`, in the vendor compiler's spelling, and a
 /// calrt.json if there are settings. load_calbin() reads the same values back. Payloads are the
 /// caller's to write.
+/// InvalidArgument, with nothing written, for a name that a manifest cannot hold.
 void write_manifests(const Calbin& package);
+
+/// The text of a calrt.json.
+std::string format_settings(const Settings& settings);
 
 }  // namespace calrt

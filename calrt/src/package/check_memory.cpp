@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "package/checks.h"
-#include "package/extent_index.h"
 #include "support/checked.h"
+#include "support/extent_index.h"
 #include "support/text.h"
 
 namespace calrt {
@@ -86,7 +86,7 @@ class MemoryCheck {
   /// Returns whether the range has an end, so that it can be compared with others.
   bool check_range(const AddressRange& range, std::string_view name, Place place) {
     if (!check_end(range, name, place)) return false;
-    if (!reservations_.contains(range)) {
+    if (reservations_.find_container(range) == nullptr) {
       findings_.add(kOutsideReservation, place, "{} at {} is not inside any one reservation",
                     quote(name), describe(range));
     }

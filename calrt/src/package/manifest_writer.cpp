@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "package/settings_file.h"
 #include "support/fail.h"
 #include "support/output_file.h"
 #include "support/text.h"

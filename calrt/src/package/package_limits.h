@@ -7,8 +7,8 @@
 namespace calrt {
 
 /// Of all its manifests together, so that many submodels cannot multiply them.
-inline constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{32} << 20;
-inline constexpr std::uint64_t kMaxManifestLines = 500'000;
+inline constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{16} << 20;
+inline constexpr std::uint64_t kMaxManifestLines = 100'000;
 
 inline constexpr std::size_t kMaxManifestLineBytes = std::size_t{64} << 10;
 /// Between brackets: a shape's dimensions, or a submodel's units.

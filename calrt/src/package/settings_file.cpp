@@ -7,6 +7,7 @@
 #include "calrt/logits_layout.h"
 #include "support/fail.h"
 #include "support/json.h"
+#include "support/manifest_writer.h"
 #include "support/text.h"
 
 namespace calrt {

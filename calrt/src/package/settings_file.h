@@ -6,7 +6,7 @@
 
 #include "calrt/settings.h"
 
-// calrt.json, to and from text.
+// Reading calrt.json. format_settings() in support/manifest_writer.h is the other direction.
 namespace calrt {
 
 struct SettingsFile {
@@ -16,8 +16,6 @@ struct SettingsFile {
 
 /// `source` names the text in messages.
 SettingsFile parse_settings(std::string_view text, std::string source);
-
-std::string format_settings(const Settings& settings);
 
 /// Every key, "version" included.
 std::vector<std::string> settings_keys();

@@ -22,8 +22,8 @@ class ExtentIndex {
   /// In address order, without the empty ones.
   const std::vector<Extent>& extents() const { return extents_; }
 
-  /// Whether any one extent holds all of `range`.
-  bool contains(const AddressRange& range) const;
+  /// One extent that holds all of `range`, or null.
+  const Extent* find_container(const AddressRange& range) const;
   /// One extent that shares a byte with `range`, or null.
   const Extent* find_overlap(const AddressRange& range) const;
   /// Pairs each extent that starts inside earlier ones with one of them.

@@ -1,4 +1,4 @@
-#include "package/extent_index.h"
+#include "support/extent_index.h"
 
 #include <algorithm>
 #include <limits>
@@ -35,9 +35,9 @@ const Extent* ExtentIndex::furthest_from(std::uint64_t address) const {
   return count == 0 ? nullptr : &extents_[furthest_[count - 1]];
 }
 
-bool ExtentIndex::contains(const AddressRange& range) const {
+const Extent* ExtentIndex::find_container(const AddressRange& range) const {
   const Extent* extent = furthest_from(range.address);
-  return extent != nullptr && extent->range.contains(range);
+  return extent != nullptr && extent->range.contains(range) ? extent : nullptr;
 }
 
 const Extent* ExtentIndex::find_overlap(const AddressRange& range) const {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "inspect/inspection.h"
+#include "inspect/page.h"
+#include "inspect/payload_diff.h"
+#include "support/json.h"
+
+namespace calrt::tools {
+
+/// A value of contents_json() that differs. A side that lacks it is null.
+struct Change {
+  std::string path;  ///< Such as "submodels[decode].inputs[input_ids].shape".
+  Json before;
+  Json after;
+};
+
+struct PackageDiff {
+  std::string other;
+  std::vector<Change> changes;
+  PayloadDiff payloads;
+
+  bool found_none() const { return changes.empty() && payloads.changes.empty(); }
+};
+
+/// Records are matched by name, so a record that only moved to another line is no change.
+PackageDiff diff_packages(const Inspection& before, const Inspection& after);
+
+void write_diff(Page& page, const PackageDiff& diff);
+
+Json diff_json(const PackageDiff& diff);
+
+}  // namespace calrt::tools

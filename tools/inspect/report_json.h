@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "inspect/inspection.h"
+#include "inspect/memory_map.h"
+#include "support/json.h"
+
+// The parts of the document of --json. docs/inspect.md lists the fields.
+namespace calrt::tools {
+
+inline constexpr int kInspectJsonVersion = 1;
+
+/// What the package says: "model", "plan", "settings", "reservations", "weights" and "submodels".
+Json contents_json(const Inspection& inspection);
+
+/// That, with "version", "path" and "findings".
+Json report_json(const Inspection& inspection);
+
+Json memory_json(const std::vector<ChipletMap>& chiplets);
+
+}  // namespace calrt::tools
