@@ -1,0 +1,119 @@
+#include "pack/payloads.h"
+
+#include <algorithm>
+
+#include "support/input_file.h"
+#include "support/log.h"
+#include "support/output_file.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+namespace {
+
+/// Holds the longest row that a model can have.
+constexpr std::size_t kCopyBufferBytes = 4U << 20;
+static_assert(kCopyBufferBytes >= row_bytes(WeightType::F32, kMaxModelWidth));
+
+/// A package needs a stream for each slot. The reference device reads none.
+constexpr std::string_view kStreamText = "calrt-reference: the graph is described in its image\n";
+
+/// Gathers one chiplet's weights into its file.
+class BlockWriter {
+ public:
+  BlockWriter(const std::filesystem::path& path, std::function<void(std::uint64_t)> on_written)
+      : file_(path), on_written_(std::move(on_written)), buffer_(kCopyBufferBytes) {}
+
+  void add(const SourceWeight& weight, std::uint32_t head_size) {
+    const InputFile source(weight.file);
+    const std::uint64_t size = weight.spec.byte_size(weight.type);
+    if (weight.interleaved) {
+      add_by_halves(source, weight, head_size);
+    } else {
+      for (std::uint64_t done = 0; done < size; done += kCopyBufferBytes) {
+        source.read_at(weight.offset + done,
+                       room(std::min<std::uint64_t>(kCopyBufferBytes, size - done)));
+      }
+    }
+    std::ranges::fill(room((kWeightAlignment - size % kWeightAlignment) % kWeightAlignment),
+                      std::byte{0});
+  }
+
+  void commit() {
+    flush();
+    file_.commit();
+  }
+
+ private:
+  /// Takes each head's even rows and then its odd ones. In a bias, a row is one value.
+  void add_by_halves(const InputFile& source, const SourceWeight& weight, std::uint32_t head_size) {
+    const WeightSpec& spec = weight.spec;
+    const std::uint64_t rows = spec.is_bias ? spec.columns : spec.rows;
+    const std::uint64_t size = row_bytes(weight.type, spec.is_bias ? 1 : spec.columns);
+    for (std::uint64_t head = 0; head < rows; head += head_size) {
+      for (const std::uint64_t first : {head, head + 1}) {
+        for (std::uint64_t row = first; row < head + head_size; row += 2) {
+          source.read_at(weight.offset + row * size, room(size));
+        }
+      }
+    }
+  }
+
+  /// The file's next bytes, for the caller to fill.
+  std::span<std::byte> room(std::size_t size) {
+    if (size > buffer_.size() - used_) flush();
+    used_ += size;
+    return std::span(buffer_).subspan(used_ - size, size);
+  }
+
+  void flush() {
+    file_.write(std::span(buffer_).first(used_));
+    on_written_(std::exchange(used_, 0));
+  }
+
+  OutputFile file_;
+  std::function<void(std::uint64_t)> on_written_;
+  std::vector<std::byte> buffer_;
+  std::size_t used_ = 0;
+};
+
+void write_programs(const PackageLayout& layout) {
+  const std::string image = encode_reference_image(layout.image);
+  for (const Submodel& graph : layout.package.submodels) {
+    make_folder(layout.package.root / graph.name);
+    for (const Program& program : graph.programs) {
+      write_file(layout.package.path_of(graph, program),
+                 program.kind == ProgramKind::Image ? image : kStreamText);
+    }
+  }
+}
+
+}  // namespace
+
+std::uint64_t weight_bytes_of(const Calbin& package) {
+  std::uint64_t total = 0;
+  for (const WeightPiece& block : package.weights) total += block.range.size;
+  return total;
+}
+
+void write_payloads(const SourceModel& model, const PackageLayout& layout,
+                    const ProgressCallback& progress) {
+  const std::uint64_t total = weight_bytes_of(layout.package);
+  std::uint64_t done = 0;
+  for (std::uint32_t chip = 0; chip < layout.package.weights.size(); ++chip) {
+    const WeightPiece& block = layout.package.weights[chip];
+    log_info("writing {} ({})", block.file, format_bytes(block.range.size));
+    BlockWriter writer(layout.package.path_of(block), [&](std::uint64_t bytes) {
+      done += bytes;
+      if (progress) progress(done, total);
+    });
+    for (std::size_t index = 0; index < model.weights.size(); ++index) {
+      if (layout.image.weights[index].at.chip == chip) {
+        writer.add(model.weights[index], model.shape.head_size);
+      }
+    }
+    writer.commit();
+  }
+  write_programs(layout);
+}
+
+}  // namespace calrt::tools

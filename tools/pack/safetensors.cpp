@@ -1,0 +1,116 @@
+#include "pack/safetensors.h"
+
+#include <set>
+
+#include "support/fail.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+namespace {
+
+constexpr std::size_t kMaxSafetensorsRank = 16;
+
+/// A file is the header's length in eight bytes, the header, and the data.
+std::string read_safetensors_header(const ByteSource& source) {
+  std::uint64_t length = 0;
+  if (source.size < sizeof length) source.damaged("is too short for a safetensors file");
+  source.read_at(0, std::as_writable_bytes(std::span(&length, 1)));
+  if (length > source.size - sizeof length) {
+    source.damaged(fmt::format("claims a header of {}, but has only {} bytes", format_bytes(length),
+                               source.size));
+  }
+  if (length > kMaxHeaderBytes) {
+    source.damaged(
+        fmt::format("has a header of {} bytes; the limit is {}", length, kMaxHeaderBytes),
+        ErrorCode::LimitExceeded);
+  }
+  std::string header(length, '\0');
+  source.read_at(sizeof length, std::as_writable_bytes(std::span(header)));
+  return header;
+}
+
+SourceTensor parse_safetensors_entry(std::string_view name, const JsonField& entry,
+                                     std::uint64_t data_start, const ByteSource& source) {
+  SourceTensor tensor{.file = source.path, .type = entry.at("dtype").as_string()};
+  const auto dimensions = entry.at("shape").elements();
+  if (dimensions.size() > kMaxSafetensorsRank) entry.at("shape").fail("has too many dimensions");
+  for (const JsonField& dimension : dimensions) tensor.shape.push_back(dimension.as_uint64());
+
+  const auto offsets = entry.at("data_offsets").elements();
+  if (offsets.size() != 2) entry.at("data_offsets").fail("must be a start and an end");
+  const std::uint64_t start = offsets[0].as_uint64();
+  const std::uint64_t end = offsets[1].as_uint64(start);
+  if (end > source.size - data_start) {
+    source.damaged(fmt::format("tensor {} ends {} into the data, of which there is {}", quote(name),
+                               format_bytes(end), format_bytes(source.size - data_start)));
+  }
+  if (const auto size = byte_size_of(name, tensor, source); size && *size != end - start) {
+    source.damaged(fmt::format("tensor {} has {} bytes, but its shape {} claims {}", quote(name),
+                               end - start, format_shape(tensor.shape), format_bytes(*size)));
+  }
+  tensor.offset = data_start + start;
+  return tensor;
+}
+
+std::set<std::string> shards_listed_in(const std::filesystem::path& index) {
+  const auto document = JsonDocument::load(index, kMaxHeaderBytes);
+  std::set<std::string> shards;
+  for (const auto& [tensor, field] : document.root().at("weight_map").members()) {
+    const std::string& shard = field.as_string();
+    if (shard.find('/') != std::string::npos || printable(shard) != shard) {
+      field.fail(fmt::format("{} must be the name of a file beside the index", quote(shard)));
+    }
+    shards.insert(shard);
+  }
+  return shards;
+}
+
+}  // namespace
+
+TensorTable parse_safetensors(const ByteSource& source) {
+  const std::string header = read_safetensors_header(source);
+  const auto document = JsonDocument::parse(header, source.path.string());
+  const auto entries = document.root().members();
+  if (entries.size() > kMaxTensors) {
+    source.damaged(fmt::format("has {} tensors; the limit is {}", entries.size(), kMaxTensors),
+                   ErrorCode::LimitExceeded);
+  }
+  const std::uint64_t data_start = sizeof(std::uint64_t) + header.size();
+  TensorTable tensors;
+  for (const auto& [name, entry] : entries) {
+    if (name == "__metadata__") continue;
+    tensors.emplace(name, parse_safetensors_entry(name, entry, data_start, source));
+  }
+  check_extents(tensors, source);
+  return tensors;
+}
+
+TensorTable read_safetensors_folder(const std::filesystem::path& folder) {
+  const auto single = folder / "model.safetensors";
+  const auto index = folder / "model.safetensors.index.json";
+  if (std::filesystem::exists(single)) return parse_safetensors(ByteSource::open(single));
+  if (!std::filesystem::exists(index)) {
+    fail(ErrorCode::BadInput,
+         "{}: has neither model.safetensors nor model.safetensors.index.json; download the model's "
+         "safetensors files (pytorch_model.bin is not read), or name a GGUF file itself",
+         folder.string());
+  }
+  TensorTable tensors;
+  for (const std::string& shard : shards_listed_in(index)) {
+    TensorTable more = parse_safetensors(ByteSource::open(folder / shard));
+    tensors.merge(more);
+    if (!more.empty()) {
+      const std::string& name = more.begin()->first;
+      fail(ErrorCode::BadInput, "{}: tensor {} is in {} too; download the model's shards again",
+           (folder / shard).string(), quote(name), tensors.at(name).file.filename().string());
+    }
+    if (tensors.size() > kMaxTensors) {
+      fail(ErrorCode::LimitExceeded, "{}: the shards have over {} tensors, which is the limit",
+           index.string(), kMaxTensors);
+    }
+  }
+  return tensors;
+}
+
+}  // namespace calrt::tools

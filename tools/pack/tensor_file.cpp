@@ -1,0 +1,73 @@
+#include "pack/tensor_file.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "calrt/address.h"
+#include "support/checked.h"
+#include "support/fail.h"
+#include "support/input_file.h"
+#include "support/reference_model.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+
+ByteSource ByteSource::open(const std::filesystem::path& path) {
+  const auto file = std::make_shared<InputFile>(path);
+  if (file->is_git_lfs_pointer()) {
+    fail(ErrorCode::BadInput, "{}: is a Git LFS pointer, not the weights; run 'git lfs pull'",
+         path.string());
+  }
+  return {path, file->size(),
+          [file](std::uint64_t offset, std::span<std::byte> out) { file->read_at(offset, out); }};
+}
+
+ByteSource ByteSource::in_memory(std::span<const std::byte> bytes, std::filesystem::path name) {
+  return {std::move(name), bytes.size(), [bytes](std::uint64_t offset, std::span<std::byte> out) {
+            std::ranges::copy(bytes.subspan(offset, out.size()), out.begin());
+          }};
+}
+
+void ByteSource::damaged(std::string_view problem, ErrorCode code) const {
+  fail(code, "{}: {}; the file is damaged or cut short, so download it again", path.string(),
+       problem);
+}
+
+std::optional<std::uint64_t> byte_size_of(std::string_view name, const SourceTensor& tensor,
+                                          const ByteSource& source) {
+  const auto type = parse_weight_type(tensor.type);
+  if (!type) return std::nullopt;
+  const auto values = checked_product(1, tensor.shape);
+  if (!values || !checked_multiply(*values, sizeof(float)) ||
+      !fills_blocks(*type, tensor.shape.empty() ? 1 : tensor.shape.back())) {
+    source.damaged(fmt::format("{} tensor {} cannot have the shape {}", tensor.type, quote(name),
+                               format_shape(tensor.shape)));
+  }
+  return row_bytes(*type, *values);
+}
+
+void check_extents(const TensorTable& tensors, const ByteSource& source) {
+  struct Extent {
+    std::string_view name;
+    AddressRange range;
+  };
+  std::vector<Extent> extents;
+  for (const auto& [name, tensor] : tensors) {
+    const AddressRange range{tensor.offset, byte_size_of(name, tensor, source).value_or(0)};
+    if (!AddressRange{0, source.size}.contains(range)) {
+      source.damaged(fmt::format("tensor {} claims {} from byte {} on, but the file has {} bytes",
+                                 quote(name), format_bytes(range.size), range.address,
+                                 source.size));
+    }
+    if (range.size > 0) extents.push_back({name, range});
+  }
+  std::ranges::sort(extents, {}, [](const Extent& extent) { return extent.range.address; });
+  for (std::size_t index = 1; index < extents.size(); ++index) {
+    if (extents[index - 1].range.overlaps(extents[index].range)) {
+      source.damaged(fmt::format("tensors {} and {} overlap", quote(extents[index - 1].name),
+                                 quote(extents[index].name)));
+    }
+  }
+}
+
+}  // namespace calrt::tools

@@ -1,0 +1,78 @@
+#include "pack/text_files.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "support/fail.h"
+#include "support/input_file.h"
+
+namespace calrt::tools {
+namespace {
+
+/// Keeps a file that is there already.
+void gather_from(const std::filesystem::path& folder, std::initializer_list<const char*> names,
+                 TextFiles& files) {
+  for (const char* name : names) {
+    const std::filesystem::path path = folder / name;
+    if (files.contains(name) || !std::filesystem::exists(std::filesystem::symlink_status(path)))
+      continue;
+    files[name] = read_text_file(path, kMaxTextFileBytes);
+  }
+}
+
+JsonDocument parse_gathered(const TextFiles& files, const std::string& name,
+                            const PackOptions& options) {
+  const auto found = files.find(name);
+  return JsonDocument::parse(found == files.end() ? "{}" : std::string_view(found->second),
+                             (options.tokenizer.value_or("") / name).string());
+}
+
+void add_gguf_token_ids(const SourceModel& model, const PackOptions& options, TextFiles& files) {
+  const auto document = parse_gathered(files, "generation_config.json", options);
+  std::vector<Token> end_ids = model.end_ids;
+  if (const auto stated = document.root().find("eos_token_id")) {
+    for (const JsonField& id : stated->is_array() ? stated->elements() : std::vector{*stated}) {
+      end_ids.push_back(id.as_uint32());
+    }
+  }
+  std::ranges::sort(end_ids);
+  end_ids.erase(std::unique(end_ids.begin(), end_ids.end()), end_ids.end());
+
+  Json config = document.root().value();
+  if (model.start_id && !document.root().find("bos_token_id"))
+    config["bos_token_id"] = *model.start_id;
+  config["eos_token_id"] = end_ids;
+  files["generation_config.json"] = dump_json(config, 2) + "\n";
+}
+
+bool has_chat_template(const TextFiles& files, const PackOptions& options) {
+  if (files.contains("chat_template.jinja")) return true;
+  const auto document = parse_gathered(files, "tokenizer_config.json", options);
+  return document.root().find("chat_template").has_value();
+}
+
+}  // namespace
+
+TextFiles gather_text_files(const SourceModel& model, const PackOptions& options) {
+  if (options.tokenizer && !std::filesystem::exists(*options.tokenizer / "tokenizer.json")) {
+    fail(ErrorCode::BadInput, "{}: has no tokenizer.json; give --tokenizer the folder that has",
+         options.tokenizer->string());
+  }
+  const bool from_folder = std::filesystem::is_directory(options.source);
+  TextFiles files;
+  if (from_folder) gather_from(options.source, {"config.json", "generation_config.json"}, files);
+  if (from_folder || options.tokenizer) {
+    gather_from(options.tokenizer.value_or(options.source),
+                {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+                 "chat_template.jinja", "config.json", "generation_config.json"},
+                files);
+  }
+  if (!model.end_ids.empty()) add_gguf_token_ids(model, options, files);
+  if (model.chat_template && !has_chat_template(files, options)) {
+    files["chat_template.jinja"] = *model.chat_template;
+  }
+  return files;
+}
+
+}  // namespace calrt::tools

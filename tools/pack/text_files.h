@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "pack/pack.h"
+#include "pack/source_model.h"
+
+namespace calrt::tools {
+
+inline constexpr std::uint64_t kMaxTextFileBytes = 256U << 20;
+
+/// Contents by file name.
+using TextFiles = std::map<std::string, std::string>;
+
+/// The tokenizer, chat template and configuration that go into the package: the source's and
+/// --tokenizer's files as they are, and what a GGUF file states in their place.
+TextFiles gather_text_files(const SourceModel& model, const PackOptions& options);
+
+}  // namespace calrt::tools
