@@ -49,7 +49,7 @@ std::span<const std::byte> stored(const Value& value) {
 }
 
 template <typename Value>
-Value read_stored(const RecordSource& source, std::uint64_t offset) {
+Value read_stored(const RecordingSource& source, std::uint64_t offset) {
   Value value{};
   source.read_at(offset, std::as_writable_bytes(std::span(&value, 1)));
   return value;
@@ -70,8 +70,8 @@ void extend(std::vector<std::byte>& buffer, std::span<const std::byte> bytes) {
 
 }  // namespace
 
-RecordWriter::RecordWriter(const std::filesystem::path& path,
-                           const DeviceCapabilities& capabilities)
+RecordingWriter::RecordingWriter(const std::filesystem::path& path,
+                                 const DeviceCapabilities& capabilities)
     : file_(path) {
   extend(buffer_, stored(FileHeader{}));
   std::uint64_t bits = 0;
@@ -81,20 +81,20 @@ RecordWriter::RecordWriter(const std::filesystem::path& path,
   append(capabilities.name, 0, bits, {});
 }
 
-void RecordWriter::add(std::string_view call, std::uint64_t result,
-                       std::span<const std::byte> data) {
+void RecordingWriter::add(std::string_view call, std::uint64_t result,
+                          std::span<const std::byte> data) {
   append(call, 0, result, data);
   ++calls_;
 }
 
-void RecordWriter::add_failure(std::string_view call, std::uint64_t result, const Error& error) {
+void RecordingWriter::add_failure(std::string_view call, std::uint64_t result, const Error& error) {
   const std::string_view message = error.what();
   append(call, static_cast<std::uint32_t>(error.code()), result, std::as_bytes(std::span(message)));
   ++calls_;
 }
 
-void RecordWriter::append(std::string_view text, std::uint32_t error_code, std::uint64_t result,
-                          std::span<const std::byte> data) {
+void RecordingWriter::append(std::string_view text, std::uint32_t error_code, std::uint64_t result,
+                             std::span<const std::byte> data) {
   if (text.size() + data.size() > kMaxRecordBytes) {
     fail(ErrorCode::LimitExceeded, "a call of {} cannot be recorded; read at most {} at a time",
          format_bytes(text.size() + data.size()), format_bytes(kMaxRecordBytes));
@@ -110,13 +110,13 @@ void RecordWriter::append(std::string_view text, std::uint32_t error_code, std::
   buffer_.clear();
 }
 
-void RecordWriter::commit() {
+void RecordingWriter::commit() {
   extend(buffer_, stored(FileTrailer{calls_, chain(checksum_, {stored(calls_)})}));
   file_.write(buffer_);
   file_.commit();
 }
 
-RecordSource RecordSource::of_file(const std::filesystem::path& path) {
+RecordingSource RecordingSource::of_file(const std::filesystem::path& path) {
   const auto file = std::make_shared<InputFile>(path);
   if (file->is_git_lfs_pointer()) {
     fail(ErrorCode::BadInput, "{}: is a Git LFS pointer, not the recording; run 'git lfs pull'",
@@ -126,13 +126,13 @@ RecordSource RecordSource::of_file(const std::filesystem::path& path) {
           [file](std::uint64_t offset, std::span<std::byte> into) { file->read_at(offset, into); }};
 }
 
-RecordSource RecordSource::of_bytes(std::span<const std::byte> bytes) {
+RecordingSource RecordingSource::of_bytes(std::span<const std::byte> bytes) {
   return {"the recording", bytes.size(), [bytes](std::uint64_t offset, std::span<std::byte> into) {
             std::ranges::copy(bytes.subspan(offset, into.size()), into.begin());
           }};
 }
 
-RecordReader::RecordReader(RecordSource source)
+RecordingReader::RecordingReader(RecordingSource source)
     : source_(std::move(source)), offset_(sizeof(FileHeader)) {
   check_header();
   read_trailer();
@@ -143,7 +143,7 @@ RecordReader::RecordReader(RecordSource source)
   }
 }
 
-void RecordReader::check_header() const {
+void RecordingReader::check_header() const {
   const auto header =
       source_.size < sizeof(FileHeader) ? FileHeader{{}} : read_stored<FileHeader>(source_, 0);
   if (header.magic != kHeaderMagic) {
@@ -158,7 +158,7 @@ void RecordReader::check_header() const {
   }
 }
 
-void RecordReader::read_trailer() {
+void RecordingReader::read_trailer() {
   FileTrailer trailer{.magic = {}};
   if (source_.size >= sizeof(FileHeader) + sizeof(FileTrailer)) {
     records_end_ = source_.size - sizeof(FileTrailer);
@@ -175,7 +175,7 @@ void RecordReader::read_trailer() {
   call_count_ = trailer.calls;
 }
 
-std::optional<CallRecord> RecordReader::next() {
+std::optional<CallRecord> RecordingReader::next() {
   if ((offset_ == records_end_) != (calls_read_ == call_count_)) fail_damaged();
   if (offset_ == records_end_) return std::nullopt;
   CallRecord record = read_record();
@@ -183,7 +183,7 @@ std::optional<CallRecord> RecordReader::next() {
   return record;
 }
 
-CallRecord RecordReader::read_record() {
+CallRecord RecordingReader::read_record() {
   constexpr std::uint64_t kOverhead = sizeof(RecordHeader) + sizeof(checksum_);
   if (records_end_ - offset_ < kOverhead) fail_damaged();
   const auto header = read_stored<RecordHeader>(source_, offset_);
@@ -210,7 +210,7 @@ CallRecord RecordReader::read_record() {
   return record;
 }
 
-void RecordReader::fail_damaged() const {
+void RecordingReader::fail_damaged() const {
   fail(ErrorCode::BadInput, "{}: the record at byte {} is damaged; copy or record the file again",
        name(), offset_);
 }

@@ -26,9 +26,9 @@ struct CallRecord {
   std::optional<Error> error;
 };
 
-class RecordWriter {
+class RecordingWriter {
  public:
-  RecordWriter(const std::filesystem::path& path, const DeviceCapabilities& capabilities);
+  RecordingWriter(const std::filesystem::path& path, const DeviceCapabilities& capabilities);
 
   void add(std::string_view call, std::uint64_t result, std::span<const std::byte> data = {});
   void add_failure(std::string_view call, std::uint64_t result, const Error& error);
@@ -46,20 +46,20 @@ class RecordWriter {
 };
 
 /// Where a recording's bytes come from.
-struct RecordSource {
+struct RecordingSource {
   std::string name;
   std::uint64_t size = 0;
   std::function<void(std::uint64_t offset, std::span<std::byte> bytes)> read_at;
 
-  static RecordSource of_file(const std::filesystem::path& path);
+  static RecordingSource of_file(const std::filesystem::path& path);
   /// The bytes must outlive the source.
-  static RecordSource of_bytes(std::span<const std::byte> bytes);
+  static RecordingSource of_bytes(std::span<const std::byte> bytes);
 };
 
 /// Holds one record at a time. BadInput for a file that is cut short or damaged.
-class RecordReader {
+class RecordingReader {
  public:
-  explicit RecordReader(RecordSource source);
+  explicit RecordingReader(RecordingSource source);
 
   const std::string& name() const { return source_.name; }
   const DeviceCapabilities& capabilities() const { return capabilities_; }
@@ -74,7 +74,7 @@ class RecordReader {
   CallRecord read_record();
   [[noreturn]] void fail_damaged() const;
 
-  RecordSource source_;
+  RecordingSource source_;
   DeviceCapabilities capabilities_;
   std::uint64_t offset_ = 0;
   std::uint64_t records_end_ = 0;

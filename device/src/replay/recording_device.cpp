@@ -83,7 +83,7 @@ class RecordingDevice::Journal {
     }
   }
 
-  std::optional<RecordWriter> writer_;
+  std::optional<RecordingWriter> writer_;
   std::exception_ptr trouble_;
   WeightDigest weights_;
   bool has_calls_ = false;

@@ -26,7 +26,7 @@ std::string differing_part(std::string_view call, std::string_view other) {
 
 }  // namespace
 
-ReplayDevice::ReplayDevice(RecordSource source)
+ReplayDevice::ReplayDevice(RecordingSource source)
     : reader_(std::move(source)), capabilities_(reader_.capabilities()) {
   capabilities_.hardware = false;
 }

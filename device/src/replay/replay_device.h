@@ -10,7 +10,7 @@ namespace calrt {
 /// is DeviceRefused, and every call after it repeats that error, so that no retry can hide it.
 class ReplayDevice : public DeviceIo {
  public:
-  explicit ReplayDevice(RecordSource source);
+  explicit ReplayDevice(RecordingSource source);
   /// Warns of calls that were never made.
   ~ReplayDevice() override;
 
@@ -30,7 +30,7 @@ class ReplayDevice : public DeviceIo {
   CallRecord play(std::string_view call);
   CallRecord match(std::string_view call);
 
-  RecordReader reader_;
+  RecordingReader reader_;
   DeviceCapabilities capabilities_;
   WeightDigest weights_;
   std::optional<CallRecord> upcoming_;
