@@ -9,3 +9,10 @@ if(CALRT_WITH_USB)
   target_link_libraries(calrt_device PRIVATE PkgConfig::calrt_libusb)
 endif()
 target_compile_definitions(calrt_device PRIVATE CALRT_WITH_USB=$<BOOL:${CALRT_WITH_USB}>)
+
+# Some builds of xxHash can choose their vector width at run time, which the link's checksums gain by.
+include(CheckLibraryExists)
+check_library_exists("${calrt_xxhash_LINK_LIBRARIES}" XXH3_64bits_withSeed_dispatch ""
+  CALRT_XXHASH_DISPATCH)
+target_compile_definitions(calrt_device PRIVATE
+  CALRT_XXHASH_DISPATCH=$<BOOL:${CALRT_XXHASH_DISPATCH}>)

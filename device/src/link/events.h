@@ -1,0 +1,34 @@
+#pragma once
+
+#include <poll.h>
+
+#include <span>
+#include <string_view>
+
+#include "link/bounds.h"
+#include "support/descriptor.h"
+
+// Waiting on descriptors, for the transports.
+namespace calrt {
+
+/// poll(), carried on through signals. False if nothing happened within `patience`.
+bool await_events(std::span<pollfd> watched, Patience patience);
+
+/// A descriptor that is readable from raise() until clear().
+class EventFlag {
+ public:
+  EventFlag();
+
+  /// Safe from any thread, and from a signal handler.
+  void raise() const noexcept;
+  void clear() const noexcept;
+  int descriptor() const { return descriptor_.get(); }
+
+ private:
+  Descriptor descriptor_;
+};
+
+/// Throws the DeviceTimeout of a stream on which nothing has moved.
+[[noreturn]] void fail_stalled(std::string_view doing, Patience patience);
+
+}  // namespace calrt

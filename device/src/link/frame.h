@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "link/byte_stream.h"
+#include "wire/calls.h"
+
+namespace calrt {
+
+inline constexpr std::uint32_t kLinkVersion = 1;
+inline constexpr std::array<char, 4> kFrameMagic{'C', 'L', 'N', 'K'};
+
+/// A call's frame has its CallKind as its type.
+enum class FrameType : std::uint32_t {
+  Hello = 16,    ///< A client's first frame.
+  Part = 17,     ///< Leading bytes of the next frame's fields, when those would not fit.
+  Done = 32,     ///< A call's result.
+  Failed = 33,   ///< A call's error, or that of an earlier call that had no answer.
+  Data = 34,     ///< Bytes of a read, with more to follow.
+  Closing = 35,  ///< Why the server ends the connection.
+};
+
+constexpr FrameType frame_type(CallKind kind) { return static_cast<FrameType>(kind); }
+
+/// As it travels: every field is little-endian and there is no padding.
+struct FrameHeader {
+  std::array<char, 4> magic = kFrameMagic;
+  FrameType type{};
+  std::uint64_t sequence = 0;
+  std::uint32_t field_bytes = 0;
+  std::uint32_t data_bytes = 0;
+  std::uint64_t checksum = 0;
+};
+static_assert(sizeof(FrameHeader) == 32);
+
+struct Frame {
+  FrameType type{};
+  ByteView fields;  ///< Values in the wire encoding.
+  ByteView data;    ///< Device memory, which is never copied to be encoded.
+};
+
+/// Covers all of a frame but `header.checksum`.
+std::uint64_t frame_checksum(const FrameHeader& header, ByteView fields, ByteView data);
+
+}  // namespace calrt

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "link/byte_stream.h"
+#include "link/resident_device.h"
+
+namespace calrt {
+
+/// Serves a resident device to one client after another, on a thread of its own, so that a
+/// transport can answer newcomers meanwhile.
+class SessionThread {
+ public:
+  explicit SessionThread(std::shared_ptr<DeviceIo> device) : device_(std::move(device)) {}
+  ~SessionThread() { finish(); }
+
+  /// Only when idle.
+  void start(std::unique_ptr<ByteStream> stream);
+
+  /// Whether the last client has gone and been cleaned up after. Its stream is then closed.
+  bool idle_within(Patience patience);
+
+  /// Asks the session to end. A call that the device is in runs to its end first.
+  void interrupt();
+
+  /// Ends the session, and returns when idle.
+  void finish();
+
+ private:
+  ResidentDevice device_;
+  std::unique_ptr<ByteStream> stream_;
+  std::future<void> session_;
+};
+
+}  // namespace calrt

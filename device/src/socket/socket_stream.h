@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/un.h>
+
+#include <filesystem>
+
+#include "link/byte_stream.h"
+#include "support/descriptor.h"
+
+namespace calrt {
+
+/// Usage if the path cannot name a socket.
+sockaddr_un socket_address(const std::filesystem::path& path);
+
+/// A Unix stream socket that never blocks.
+Descriptor new_socket();
+
+/// Returns 0, or the errno that says why not.
+int connect_socket(const Descriptor& socket, const sockaddr_un& address);
+
+class SocketStream final : public ByteStream {
+ public:
+  explicit SocketStream(Descriptor socket) : socket_(std::move(socket)) {}
+
+  void send(ByteView head, ByteView tail, Patience patience) override;
+  std::size_t receive(std::span<std::byte> bytes, Patience patience) override;
+  void interrupt() noexcept override;
+
+ private:
+  /// After a call has failed: whether it can be made again within `patience`.
+  bool ready_again(short event, Patience patience) const;
+
+  Descriptor socket_;
+};
+
+}  // namespace calrt
