@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace calrt {
+
+inline constexpr std::size_t kMaxTokenizerFileBytes = std::size_t{256} << 20;
+/// Of a text to encode, before and after normalizing. Offsets into it fit 32 bits.
+inline constexpr std::size_t kMaxEncodeBytes = std::size_t{256} << 20;
+/// Every id is below this.
+inline constexpr std::uint32_t kMaxTokenIds = 1U << 20;
+inline constexpr std::size_t kMaxSpellingBytes = 4096;
+/// In one normalizer, pre-tokenizer, post-processor or decoder.
+inline constexpr std::size_t kMaxTokenizerSteps = 16;
+/// Of the strings in a Replace or Prepend step, and of a literal Split pattern.
+inline constexpr std::size_t kMaxLiteralBytes = 64;
+inline constexpr std::size_t kMaxRegexBytes = 4096;
+/// How many times its size, or kMaxLiteralBytes, a normalizer may make a text.
+inline constexpr std::size_t kMaxNormalizerGrowth = 16;
+inline constexpr std::size_t kMaxPostProcessorTokens = 256;
+
+}  // namespace calrt

@@ -1,0 +1,117 @@
+#include "tokenizer/split_regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+#include "support/fail.h"
+#include "support/text.h"
+#include "tokenizer/bounds.h"
+#include "tokenizer/components.h"
+
+namespace calrt {
+namespace {
+
+// Address space for backtracking; only what a match touches takes memory.
+constexpr std::size_t kRegexStackBytes = std::size_t{64} << 20;
+
+std::string pcre2_message(int code) {
+  std::array<PCRE2_UCHAR, 256> message{};
+  pcre2_get_error_message(code, message.data(), message.size());
+  return reinterpret_cast<const char*>(message.data());
+}
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::any_of(starts.begin(), starts.end(),
+                     [text](std::string_view start) { return text.starts_with(start); });
+}
+
+// Whether `rest` starts with something that Oniguruma and PCRE2 do not read alike.
+bool differs_in_pcre2(std::string_view rest, bool in_class) {
+  if (rest[0] == '\\' && rest.size() > 1) {
+    const char lower = static_cast<char>(rest[1] | 0x20);
+    return lower >= 'a' && lower <= 'z' &&
+           !starts_with_any(rest.substr(1),
+                            {"s", "S", "d", "D", "p{", "P{", "x{", "r", "n", "t", "f"});
+  }
+  if (in_class) return starts_with_any(rest, {"[", "&&"});
+  if (rest.starts_with("(?")) {
+    return !starts_with_any(rest.substr(2), {":", "i:", "=", "!", "<=", "<!", ">"});
+  }
+  return starts_with_any(rest, {"(*", "{,", "}+", "[]", "[^]", "[:"});
+}
+
+std::string translate_for_pcre2(const JsonField& field) {
+  std::string translated;
+  bool in_class = false;
+  for (std::string_view rest = bounded_string(field, 1, kMaxRegexBytes); !rest.empty();) {
+    if (differs_in_pcre2(rest, in_class)) {
+      field.fail(fmt::format("the syntax at {} is not supported", quote(rest)),
+                 ErrorCode::Unsupported);
+    }
+    std::size_t length = rest[0] == '\\' ? 2 : 1;
+    if (starts_with_any(rest, {"\\p{", "\\P{", "\\x{"})) {
+      length = std::min(rest.find('}'), rest.size()) + 1;
+    }
+    const std::string_view item = rest.substr(0, length);
+    rest.remove_prefix(item.size());
+    if (item == "[" || item == "]") in_class = item == "[";
+    // PCRE2's \s also matches U+180E.
+    translated += item == "\\s" ? "\\p{White_Space}" : item == "\\S" ? "\\P{White_Space}" : item;
+  }
+  return translated;
+}
+
+// What a thread needs to match. The stack is not the thread's own, which may be small.
+struct RegexWorkspace {
+  RegexWorkspace() {
+    if (!data || !context) throw std::bad_alloc();
+    pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
+  }
+
+  template <typename T>
+  using Owned = std::unique_ptr<T, void (*)(T*)>;
+  Owned<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32768, kRegexStackBytes, nullptr),
+                               pcre2_jit_stack_free};
+  Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
+};
+
+}  // namespace
+
+SplitRegex::SplitRegex(const JsonField& pattern) {
+  const std::string source = translate_for_pcre2(pattern);
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &error, &offset, nullptr),
+              pcre2_code_free);
+  if (!code_) pattern.fail("is not a valid regular expression: " + pcre2_message(error));
+
+  std::uint32_t matches_empty = 0;
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);
+  if (matches_empty != 0) {
+    pattern.fail("a pattern that can match no characters is not supported", ErrorCode::Unsupported);
+  }
+  // Where the system forbids JIT, PCRE2 interprets the pattern.
+  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+}
+
+std::optional<TextRange> SplitRegex::find(std::string_view text, std::size_t from) const {
+  thread_local const RegexWorkspace workspace;
+  const int result =
+      pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
+                  PCRE2_NO_UTF_CHECK, workspace.data.get(), workspace.context.get());
+  if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
+  if (result < 0) {
+    fail(ErrorCode::LimitExceeded, "the tokenizer's Split pattern is too costly on this text: {}",
+         pcre2_message(result));
+  }
+  const PCRE2_SIZE* match = pcre2_get_ovector_pointer(workspace.data.get());
+  return TextRange{match[0], match[1]};
+}
+
+}  // namespace calrt

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "calrt/llm/marked_text.h"
+#include "support/json.h"
+
+struct pcre2_real_code_8;
+
+namespace calrt {
+
+/// A Split step's regular expression. It is written for Oniguruma and runs on PCRE2, so whatever
+/// the two read differently is translated or refused.
+class SplitRegex {
+ public:
+  explicit SplitRegex(const JsonField& pattern);
+
+  /// The first match from `from` on, never empty. `text` must be valid UTF-8.
+  std::optional<TextRange> find(std::string_view text, std::size_t from) const;
+
+ private:
+  std::shared_ptr<pcre2_real_code_8> code_;
+};
+
+}  // namespace calrt
