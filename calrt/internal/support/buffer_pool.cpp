@@ -1,0 +1,59 @@
+#include "support/buffer_pool.h"
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+#include <vector>
+
+namespace calrt {
+
+struct BufferPool::Shelf {
+  static constexpr std::align_val_t kAlignment{64};
+
+  Shelf() = default;
+  Shelf(const Shelf&) = delete;
+  Shelf& operator=(const Shelf&) = delete;
+  ~Shelf() {
+    for (const auto block : idle) ::operator delete(block.data(), kAlignment);
+  }
+
+  std::span<std::byte> take(std::size_t size) {
+    const std::lock_guard lock(mutex);
+    // The last to come back is the likeliest to be in the cache.
+    const auto fitting = std::find_if(idle.rbegin(), idle.rend(),
+                                      [size](const auto block) { return block.size() >= size; });
+    if (fitting != idle.rend()) {
+      const auto block = *fitting;
+      idle.erase(std::next(fitting).base());
+      return block;
+    }
+    if (idle.empty()) {
+      idle.reserve(++blocks);  // So that giving back cannot fail.
+    } else {
+      ::operator delete(idle.back().data(), kAlignment);
+      idle.pop_back();
+    }
+    return {static_cast<std::byte*>(::operator new(size, kAlignment)), size};
+  }
+
+  std::mutex mutex;
+  std::vector<std::span<std::byte>> idle;
+  std::size_t blocks = 0;
+};
+
+void BufferPool::GiveBack::operator()(std::byte* memory) const noexcept {
+  const std::lock_guard lock(shelf->mutex);
+  shelf->idle.emplace_back(memory, capacity);
+}
+
+BufferPool::BufferPool() : shelf_(std::make_shared<Shelf>()) {}
+
+BufferPool::Buffer BufferPool::take(std::size_t size) {
+  const std::span<std::byte> block = shelf_->take(size);
+  Buffer buffer;
+  buffer.memory_ = {block.data(), GiveBack{shelf_, block.size()}};
+  buffer.size_ = size;
+  return buffer;
+}
+
+}  // namespace calrt

@@ -1,0 +1,106 @@
+#include "deploy/deployment.h"
+
+#include <map>
+
+#include "deploy/fingerprint.h"
+#include "support/fail.h"
+#include "support/footprint.h"
+#include "support/input_file.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace calrt {
+namespace {
+
+std::uint64_t weight_bytes_of(const Calbin& package) {
+  std::uint64_t total = 0;
+  for (const WeightPiece& piece : package.weights) total += piece.range.size * piece.chips.count();
+  return total;
+}
+
+}  // namespace
+
+Deployment::Deployment(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats)
+    : package_(package),
+      options_(options),
+      stats_(stats),
+      weights_(package, options.parameter_mode) {
+  throw_if_errors(check_calbin(package));
+  description_.path = package.root.string();
+  description_.fingerprint = fingerprint_package(package, options.fingerprint_content);
+  description_.chips = package.chips();
+  for (const Reservation& reservation : package.reservations) {
+    description_.reservations.push_back(reservation.range);
+  }
+  for (const WeightPiece& piece : package.weights) {
+    description_.weights.push_back({piece.range, piece.chips});
+  }
+}
+
+void Deployment::deploy_weights(DeviceIo& device) {
+  if (device.attach(description_)) {
+    log_info("the weights are in place already");
+    return;
+  }
+  const std::uint64_t total = weight_bytes_of(package_);
+  std::uint64_t done = 0;
+  weights_.read(
+      [&](const WeightPiece& piece, std::uint64_t offset, std::span<const std::byte> bytes) {
+        for (const std::uint32_t chip : chips_of(piece.chips)) {
+          device.write({chip, piece.range.address + offset}, bytes);
+          done += bytes.size();
+          stats_.bytes_deployed += bytes.size();
+        }
+        if (options_.progress) options_.progress(done, total);
+      });
+  log_info("deployed {} of weights", format_bytes(total));
+}
+
+GraphDescription Deployment::describe(const Submodel& submodel,
+                                      const std::optional<LanguageContract>& language) const {
+  GraphDescription graph{.name = submodel.name,
+                         .chips = submodel.chips(),
+                         .tensor_chip = submodel.tensor_chip(),
+                         .inputs = submodel.inputs,
+                         .outputs = submodel.outputs,
+                         .csrs = submodel.csrs,
+                         .language = language};
+  std::uint64_t room = kMaxGraphProgramBytes;
+  for (const Program& program : submodel.programs) {
+    const InputFile file(package_.path_of(submodel, program), ErrorCode::BadPackage);
+    if (file.size() > room) {
+      fail(ErrorCode::LimitExceeded, "{} takes the images and streams of {} past the limit of {}",
+           file.path().string(), quote(submodel.name), format_bytes(kMaxGraphProgramBytes));
+    }
+    graph.programs.push_back({program, file.read_all(room)});
+    room -= file.size();
+  }
+  return graph;
+}
+
+void Deployment::check_unchanged() const {
+  if (fingerprint_package(package_, options_.fingerprint_content) != description_.fingerprint) {
+    fail(ErrorCode::BadPackage,
+         "the files of {} have changed since it was deployed, so it cannot be deployed again; load "
+         "it anew",
+         description_.path);
+  }
+}
+
+std::uint64_t device_memory_of(const Calbin& package, std::span<const Submodel* const> graphs) {
+  std::map<std::uint32_t, std::vector<AddressRange>> tensors_by_chip;
+  for (const Submodel* graph : graphs) {
+    auto& ranges = tensors_by_chip[graph->tensor_chip()];
+    for (const Slot slot : {Slot::Ping, Slot::Pong}) {
+      for (const Tensor& tensor : graph->inputs) ranges.push_back(tensor.range(slot));
+      for (const Tensor& tensor : graph->outputs) ranges.push_back(tensor.range(slot));
+    }
+  }
+  std::uint64_t total = weight_bytes_of(package);
+  for (const auto& [chip, ranges] : tensors_by_chip) {
+    for (const AddressRange& range : merge_ranges(ranges)) total += range.size;
+  }
+  return total;
+}
+
+}  // namespace calrt

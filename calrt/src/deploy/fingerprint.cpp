@@ -1,0 +1,99 @@
+#include "deploy/fingerprint.h"
+
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <memory>
+#include <set>
+
+#include "support/fail.h"
+#include "support/input_file.h"
+
+namespace calrt {
+namespace {
+
+class PackageHash {
+ public:
+  PackageHash() {
+    if (!state_) throw std::bad_alloc();
+    XXH3_128bits_reset(state_.get());
+  }
+
+  void add_numbers(std::initializer_list<std::uint64_t> numbers) {
+    add_bytes(std::as_bytes(std::span(numbers.begin(), numbers.size())));
+  }
+
+  void add_text(std::string_view text) {
+    add_numbers({text.size()});
+    add_bytes(std::as_bytes(std::span(text)));
+  }
+
+  void add_content(const InputFile& file) {
+    add_numbers({file.size()});
+    for (std::uint64_t offset = 0; offset < file.size(); offset += buffer_.size()) {
+      const auto part = std::span(buffer_).first(std::min(buffer_.size(), file.size() - offset));
+      file.read_at(offset, part);
+      add_bytes(part);
+    }
+  }
+
+  void add_identity(const InputFile& file) {
+    struct stat status {};
+    if (::fstat(file.descriptor(), &status) != 0) {
+      fail(ErrorCode::Io, "cannot examine {}: {}", file.path().string(), system_message());
+    }
+    add_numbers({file.size(), status.st_dev, status.st_ino,
+                 static_cast<std::uint64_t>(status.st_ctim.tv_sec),
+                 static_cast<std::uint64_t>(status.st_ctim.tv_nsec)});
+  }
+
+  std::string digest() const {
+    const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());
+    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  }
+
+ private:
+  void add_bytes(std::span<const std::byte> bytes) {
+    XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+  }
+
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
+                                                                  XXH3_freeState};
+  std::vector<std::byte> buffer_ = std::vector<std::byte>(256 << 10);
+};
+
+}  // namespace
+
+std::string fingerprint_package(const Calbin& package, bool by_content) {
+  PackageHash hash;
+  std::set<std::filesystem::path> seen;
+  const auto add_payload = [&](const std::filesystem::path& path) {
+    if (!seen.insert(path).second) return;
+    const InputFile file(path, ErrorCode::BadPackage);
+    by_content ? hash.add_content(file) : hash.add_identity(file);
+  };
+  const auto add_manifest = [&](std::string_view name) {
+    // A package that was put together in memory has no manifest files.
+    if (std::error_code ignored; !std::filesystem::exists(package.root / name, ignored)) return;
+    hash.add_text(name);
+    hash.add_content(InputFile(package.root / name, ErrorCode::BadPackage));
+  };
+
+  add_manifest(kModelManifest);
+  add_manifest(kSettingsFile);
+  for (const WeightPiece& piece : package.weights) {
+    hash.add_text(piece.file);
+    hash.add_text(piece.chips.to_string());
+    hash.add_numbers({piece.offset, piece.range.address, piece.range.size});
+    add_payload(package.path_of(piece));
+  }
+  for (const Submodel& submodel : package.submodels) {
+    add_manifest(submodel.manifest());
+    for (const Program& program : submodel.programs)
+      add_payload(package.path_of(submodel, program));
+  }
+  return hash.digest();
+}
+
+}  // namespace calrt

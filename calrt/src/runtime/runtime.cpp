@@ -1,0 +1,59 @@
+#include "calrt/runtime.h"
+
+#include <algorithm>
+
+#include "runtime/runtime_state.h"
+
+namespace calrt {
+
+void Job::wait(std::optional<std::chrono::milliseconds> timeout) const {
+  runtime_->wait(*this, timeout);
+}
+
+bool Job::has_failed() const { return outcomes_->has_failed(serial_); }
+
+TensorBuffer Job::read(std::string_view output) const { return runtime_->read(*this, output); }
+
+void Job::read(std::string_view output, std::uint64_t offset, std::span<std::byte> bytes,
+               Stride stride) const {
+  runtime_->read(*this, output, offset, bytes, stride);
+}
+
+Runtime::Runtime(Calbin package, std::shared_ptr<DeviceIo> device, RuntimeOptions options)
+    : state_(std::make_shared<RuntimeState>(std::move(package), std::move(device),
+                                            std::move(options))) {}
+
+const Calbin& Runtime::package() const { return state_->package(); }
+const DeviceCapabilities& Runtime::capabilities() const { return state_->queue().capabilities(); }
+const RuntimeStats& Runtime::stats() const { return state_->queue().stats(); }
+const std::optional<Error>& Runtime::breakdown() const { return state_->queue().breakdown(); }
+
+void Runtime::load(std::string_view submodel, std::optional<LanguageContract> language) {
+  state_->load(submodel, std::move(language));
+}
+
+TensorBuffer Runtime::make_input(std::string_view submodel, std::string_view input) {
+  const Submodel& graph = submodel_named(package(), submodel);
+  TensorBuffer buffer = state_->make_buffer(graph.inputs[input_named(graph, input)]);
+  std::ranges::fill(buffer.bytes(), std::byte{});
+  return buffer;
+}
+
+Job Runtime::submit(std::string_view submodel, std::span<const Input> inputs,
+                    std::span<const CsrValue> csrs) {
+  return state_->submit(submodel, inputs, csrs);
+}
+
+bool Runtime::would_overwrite(std::string_view submodel, const Job& job) const {
+  return state_->would_overwrite(submodel, job);
+}
+
+void Runtime::reset_row(std::uint32_t row) { state_->queue().reset_row(row); }
+
+void Runtime::recover() { state_->recover(); }
+
+void Runtime::trace_host(std::string_view name, Trace::Clock::time_point begin) {
+  state_->queue().trace_host(name, begin);
+}
+
+}  // namespace calrt
