@@ -1,0 +1,82 @@
+#include "chat/template_files.h"
+
+#include "jinja/budget.h"
+#include "support/fail.h"
+#include "support/input_file.h"
+#include "support/json.h"
+
+namespace calrt {
+namespace {
+
+constexpr std::uint64_t kMaxTokenizerConfigBytes = std::uint64_t{64} << 20;
+
+/// A broken link counts, so that reading it reports the fault.
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+std::optional<TemplateSource> read_template_file(const std::filesystem::path& path) {
+  if (!is_present(path)) return std::nullopt;
+  if (InputFile(path).is_git_lfs_pointer()) {
+    fail(ErrorCode::BadInput, "{} is a Git LFS pointer; fetch it with git lfs pull", path.string());
+  }
+  return TemplateSource{read_text_file(path, jinja::kMaxSourceBytes), path.string()};
+}
+
+std::optional<JsonDocument> read_config_file(const std::filesystem::path& path) {
+  if (!is_present(path)) return std::nullopt;
+  return JsonDocument::load(path, kMaxTokenizerConfigBytes);
+}
+
+/// Adds the tokens that are not known yet. Flags such as add_bos_token share their suffix.
+void add_special_tokens(ChatTemplate::SpecialTokens& tokens, const JsonField& config) {
+  for (const auto& [name, field] : config.members()) {
+    if (!name.ends_with("_token")) continue;
+    if (field.is_string()) tokens.emplace(name, field.as_string());
+    if (field.is_object()) tokens.emplace(name, field.at("content").as_string());
+  }
+}
+
+void read_embedded_templates(TemplateFiles& files, const JsonField& field,
+                             const std::filesystem::path& path) {
+  const auto source = [&](const JsonField& text) {
+    return TemplateSource{text.as_string(), fmt::format("{}: {}", path.string(), text.path())};
+  };
+  if (!field.is_array()) {
+    files.usual = source(field);
+    return;
+  }
+  std::optional<JsonField> usual;
+  std::optional<JsonField> for_tools;
+  for (const JsonField& entry : field.elements()) {
+    const std::string& name = entry.at("name").as_string();
+    if (name == "default") usual = entry.at("template");
+    if (name == "tool_use") for_tools = entry.at("template");
+  }
+  if (!usual) field.fail("no template is named \"default\"");
+  files.usual = source(*usual);
+  if (for_tools) files.for_tools = source(*for_tools);
+}
+
+}  // namespace
+
+TemplateFiles read_template_files(const std::filesystem::path& folder) {
+  TemplateFiles files;
+  files.usual = read_template_file(folder / "chat_template.jinja");
+  if (files.usual) {
+    files.for_tools = read_template_file(folder / "additional_chat_templates/tool_use.jinja");
+  }
+  const std::filesystem::path config_path = folder / "tokenizer_config.json";
+  if (const auto config = read_config_file(config_path)) {
+    add_special_tokens(files.special_tokens, config->root());
+    const auto embedded = config->root().find("chat_template");
+    if (embedded && !files.usual) read_embedded_templates(files, *embedded, config_path);
+  }
+  if (const auto map = read_config_file(folder / "special_tokens_map.json")) {
+    add_special_tokens(files.special_tokens, map->root());
+  }
+  return files;
+}
+
+}  // namespace calrt

@@ -1,0 +1,63 @@
+#include "jinja/template.h"
+
+#include <algorithm>
+
+#include "jinja/characters.h"
+#include "jinja/evaluator.h"
+#include "jinja/parser.h"
+#include "support/fail.h"
+#include "support/input_file.h"
+#include "support/text.h"
+#include "support/utf8.h"
+
+namespace calrt::jinja {
+namespace {
+
+[[noreturn]] void fail_at_line(const Program& program, int line, const Error& error) {
+  fail(error.code(), "{}, line {}: {}", printable(program.name), line, error.what());
+}
+
+}  // namespace
+
+Template::Template(std::string_view source, std::string name) {
+  if (source.size() > kMaxSourceBytes) {
+    fail(ErrorCode::LimitExceeded, "{}: the template is longer than {}", printable(name),
+         format_bytes(kMaxSourceBytes));
+  }
+  const auto program = std::make_shared<Program>();
+  program->name = std::move(name);
+  const std::string text = decode_text(source);
+  int line = 1;
+  try {
+    if (const std::size_t offset = find_invalid_utf8(text); offset != kNowhere) {
+      line += static_cast<int>(std::count(text.data(), text.data() + offset, '\n'));
+      fail(ErrorCode::BadInput, "the text is not UTF-8; save it as UTF-8");
+    }
+    start_budget();
+    parse_program(text, *program, line);
+  } catch (const Error& error) {
+    fail_at_line(*program, line, error);
+  }
+  program_ = program;
+}
+
+MarkedText Template::render(const std::function<Dict()>& make_variables,
+                            std::int64_t max_steps) const {
+  start_budget(max_steps);
+  Dict variables = make_variables();
+  int line = 1;
+  try {
+    return Evaluator(line).run(*program_, std::move(variables)).to_marked_text();
+  } catch (const Error& error) {
+    fail_at_line(*program_, line, error);
+  }
+}
+
+bool Template::mentions(std::string_view variable) const {
+  return std::any_of(
+      program_->expressions.begin(), program_->expressions.end(), [&](const Expression& node) {
+        return node.kind == ExpressionKind::Variable && node.value.view() == variable;
+      });
+}
+
+}  // namespace calrt::jinja
