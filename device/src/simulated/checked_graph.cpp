@@ -31,6 +31,7 @@ const Tensor& CheckedGraph::tensor(std::size_t index) const {
 void CheckedGraph::place_tensors(const DeviceMemory& memory) {
   const GraphDescription& graph = description_;
   std::vector<std::size_t> placed;
+  std::uint64_t filled = 0;
   for (std::size_t i = 0; i < graph.inputs.size() + graph.outputs.size(); ++i) {
     const Tensor& next = tensor(i);
     const std::string what =
@@ -43,9 +44,10 @@ void CheckedGraph::place_tensors(const DeviceMemory& memory) {
     }
     const bool is_logits = graph.language && i >= graph.inputs.size() &&
                            graph.language->logits_output == i - graph.inputs.size();
-    if (!is_logits && next.byte_size > kMaxSimulatedTensorBytes) {
-      refuse("{}: it has {}, and the limit is {}", what, format_bytes(next.byte_size),
-             format_bytes(kMaxSimulatedTensorBytes));
+    if (!is_logits) filled += next.byte_size;
+    if (filled > kMaxSimulatedTensorBytes) {
+      refuse("{}: it brings the graph's tensors to {}, and the limit is {}", what,
+             format_bytes(filled), format_bytes(kMaxSimulatedTensorBytes));
     }
     if (next.byte_size > 0) placed.push_back(i);
   }

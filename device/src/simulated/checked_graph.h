@@ -14,7 +14,7 @@ namespace calrt {
 inline constexpr std::size_t kMaxLoadedGraphs = 4096;
 inline constexpr std::size_t kMaxSimulatedKvRows = 1U << 16;
 inline constexpr std::uint32_t kMaxJobTokens = 1U << 20;
-/// Of any tensor but the logits, which no job has to fill.
+/// Of one graph's tensors together, leaving out the logits, which no job has to fill.
 inline constexpr std::uint64_t kMaxSimulatedTensorBytes = 1ULL << 32;
 
 /// A graph whose description is consistent, so that no job on it can reach outside its tensors.

@@ -43,7 +43,9 @@ Calbin build_package(const std::filesystem::path& folder, const PackageSpec& spe
 enum class LanguageGraphs : std::uint8_t {
   PrefillAndDecode,  ///< Named "prefill" and "decode".
   DecodeOnly,
-  Forward,  ///< One graph named "forward", whose output follows `prefill_logits`.
+  /// One graph named "forward", whose output follows `prefill_logits`. Its inputs have a word for
+  /// each KV row, so its chunk can be as large as `kv_rows` whatever `prefill_chunk` says.
+  Forward,
 };
 
 struct LogitsSpec {
