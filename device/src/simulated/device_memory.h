@@ -43,6 +43,8 @@ class DeviceMemory {
   /// Notes that the host has written a reserved range.
   void mark_written(std::uint32_t chip, AddressRange range);
 
+  void mark_deployed() { deployed_ = true; }
+
   /// DeviceRefused, naming the first gap, unless every byte of the weights has been written.
   void check_deployed();
 

@@ -44,7 +44,8 @@ bool SimulatedDevice::attach(const PackageDescription& package) {
   memory_ = std::move(memory);
   package_ = package;
   attached_ = true;
-  return false;
+  if (deploys_itself()) memory_.mark_deployed();
+  return deploys_itself();
 }
 
 void SimulatedDevice::reset() {

@@ -45,6 +45,9 @@ class SimulatedDevice : public DeviceIo {
   /// job should look at the deadline as it goes, and throw DeviceTimeout once it has passed.
   virtual void run(const SimulatedJob& job, Deadline deadline) = 0;
 
+  /// True for a device that gets the weights by itself: attach() then reports them in place.
+  virtual bool deploys_itself() const { return false; }
+
   /// attach() or reset() is about to drop all graphs, jobs, KV rows and memory.
   virtual void on_forget() {}
 

@@ -169,7 +169,7 @@ TEST_CASE("an inconsistent package is refused, and the attached one stays") {
   using P = PackageDescription&;
   refused("no chiplet", [](P p) { p.chips.reset(); });
   refused("end of the address space", [](P p) { p.reservations.push_back({UINT64_MAX, 2}); });
-  refused("the limit is 1.0 TiB", [](P p) { p.reservations[0].size = 1ULL << 60; });
+  refused("the limit is 1 TiB", [](P p) { p.reservations[0].size = 1ULL << 60; });
   refused("the limit is 256", [](P p) { p.reservations.resize(257); });
   refused("outside", [](P p) { p.weights[0].range.size = UINT64_MAX; });
   refused("does not use that chiplet", [](P p) { p.weights[0].chips.set(5); });
@@ -192,7 +192,7 @@ TEST_CASE("an inconsistent graph is refused, and takes no id") {
   refused("outside", [](G g) { g.inputs[0].addresses[1] = UINT64_MAX; });
   refused("over weights", [](G g) { g.inputs[0].addresses[1] = kWeights.address + 99; });
   refused("overlap in the pong slot", [](G g) { g.inputs[0].addresses[1] += (1 << 24) - 1; });
-  refused("the limit is 4.0 GiB", [](G g) { g.outputs[1].byte_size = 1ULL << 32; });
+  refused("the limit is 4 GiB", [](G g) { g.outputs[1].byte_size = 1ULL << 32; });
   refused("two CSRs at offset", [](G g) { g.csrs.push_back(g.csrs[0]); });
   refused("no CSR of its own", [](G g) { g.csrs.pop_back(); });
   refused("no CSR of its own", [](G g) { g.language->rows[1] = g.language->rows[0]; });
