@@ -11,7 +11,7 @@
 #include "calrt/error.h"
 #include "simulated/checked_graph.h"
 #include "simulated/device_memory.h"
-#include "simulated/kv_rows.h"
+#include "simulated/row_lengths.h"
 #include "simulated/simulated_job.h"
 
 namespace calrt {
@@ -96,7 +96,7 @@ class SimulatedDevice : public DeviceIo {
   PackageDescription package_;
   DeviceMemory memory_;
   std::deque<CheckedGraph> graphs_;
-  KvRows rows_;
+  RowLengths rows_;
 
   std::array<SimulatedJob, 2> queue_;  ///< The jobs in flight are (finished_, submitted_].
   JobId submitted_ = 0;

@@ -1,4 +1,4 @@
-#include "simulated/kv_rows.h"
+#include "simulated/row_lengths.h"
 
 #include <algorithm>
 
@@ -27,9 +27,9 @@ void check_lengths(const GraphDescription& graph, std::uint32_t row, std::uint32
 
 }  // namespace
 
-void KvRows::provide(std::size_t count) { rows_.resize(std::max(rows_.size(), count)); }
+void RowLengths::provide(std::size_t count) { rows_.resize(std::max(rows_.size(), count)); }
 
-void KvRows::decode(const CheckedGraph& graph, bool keeps_kv, SimulatedJob& job) const {
+void RowLengths::decode(const CheckedGraph& graph, bool keeps_kv, SimulatedJob& job) const {
   const GraphDescription& description = graph.description();
   const LanguageContract& contract = *description.language;
   std::size_t tokens = 0;
@@ -59,8 +59,8 @@ void KvRows::decode(const CheckedGraph& graph, bool keeps_kv, SimulatedJob& job)
   }
 }
 
-void KvRows::check_past(const GraphDescription& graph, std::uint32_t row, std::uint32_t past,
-                        bool keeps_kv) const {
+void RowLengths::check_past(const GraphDescription& graph, std::uint32_t row, std::uint32_t past,
+                            bool keeps_kv) const {
   if (rows_[row].lost) {
     refuse("a job on {}: KV row {} was part of a job that failed; call reset_row() first",
            quote(graph.name), row);
@@ -79,17 +79,17 @@ void KvRows::check_past(const GraphDescription& graph, std::uint32_t row, std::u
   }
 }
 
-void KvRows::advance(const SimulatedJob& job) {
+void RowLengths::advance(const SimulatedJob& job) {
   for (const RowWork& work : job.rows) {
     rows_[work.row].length = work.past + static_cast<std::uint32_t>(work.tokens.size());
   }
 }
 
-void KvRows::lose(const SimulatedJob& job) {
+void RowLengths::lose(const SimulatedJob& job) {
   for (const RowWork& work : job.rows) rows_[work.row].lost = true;
 }
 
-void KvRows::reset(std::uint32_t row) {
+void RowLengths::reset(std::uint32_t row) {
   if (row >= rows_.size()) {
     refuse("to reset KV row {}: the loaded graphs have {}", row, count_of(rows_.size(), "row"));
   }

@@ -9,7 +9,7 @@
 namespace calrt {
 
 /// The length of each KV row once all submitted jobs are done, and the rules for changing it.
-class KvRows {
+class RowLengths {
  public:
   /// Makes sure that there are at least `count` rows.
   void provide(std::size_t count);
