@@ -1,6 +1,7 @@
 #include "tokenizer/added_token_finder.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "tokenizer/characters.h"
 
@@ -52,14 +53,17 @@ AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std
     return std::tie(a.text, a.special, a.id) < std::tie(b.text, b.special, b.id);
   });
   for (const AddedToken& token : tokens_) {
-    starts_token_[static_cast<unsigned char>(token.text[0])] = true;
+    const std::string& text = token.text;
+    for (int any = 0; any < (text.size() == 1 ? 256 : 1); ++any) {
+      starts_token_.set(byte_pair(text[0], text.size() == 1 ? static_cast<char>(any) : text[1]));
+    }
   }
 }
 
 std::size_t AddedTokenFinder::next_candidate(std::string_view text, std::size_t from) const {
-  const char first = tokens_.front().text[0];
-  if (first == tokens_.back().text[0]) return text.find(first, from);
-  while (from < text.size() && !starts_token_[static_cast<unsigned char>(text[from])]) ++from;
+  // In most files every added token starts so, and memchr is faster than the loop.
+  if (tokens_.front().text[0] == '<' && tokens_.back().text[0] == '<') return text.find('<', from);
+  while (from + 1 < text.size() && !starts_token_[byte_pair(text[from], text[from + 1])]) ++from;
   return from;
 }
 

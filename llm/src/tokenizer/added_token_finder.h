@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <bitset>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -32,8 +32,8 @@ class AddedTokenFinder {
   std::size_t next_candidate(std::string_view text, std::size_t from) const;
   const AddedToken* longest_prefix(std::string_view text) const;
 
-  std::vector<AddedToken> tokens_;  ///< Sorted by text.
-  std::array<bool, 256> starts_token_{};
+  std::vector<AddedToken> tokens_;       ///< Sorted by text.
+  std::bitset<256 * 256> starts_token_;  ///< By a text's first two bytes.
 };
 
 }  // namespace calrt

@@ -108,7 +108,7 @@ void BpeModel::read_merges(const JsonField& merges, const Vocabulary& vocabulary
 
     const auto before = text_of(left);
     const auto after = text_of(right);
-    if (before && after) joinable_.set(pair_index(before->back(), after->front()));
+    if (before && after) joinable_.set(byte_pair(before->back(), after->front()));
     merges_stand_ins |= !byte_level_ && (fallback_byte(left) || fallback_byte(right));
   }
   merges_ = MergeTable(rules);
@@ -163,8 +163,13 @@ std::size_t BpeModel::spell_out(std::string_view text, Token* out) const {
     return fallback_tokens_[static_cast<unsigned char>(byte)];
   };
   std::size_t count = 0;
+  for (; count < text.size(); ++count) {
+    const auto& token = byte_tokens_[static_cast<unsigned char>(text[count])];
+    if (!token) break;
+    out[count] = *token;
+  }
   bool after_unknown = false;
-  for (std::size_t at = 0; at < text.size();) {
+  for (std::size_t at = count; at < text.size();) {
     const std::string_view symbol(&text[at], byte_level_ ? 1 : code_point_at(&text[at]).length);
     at += symbol.size();
     bool is_unknown = false;

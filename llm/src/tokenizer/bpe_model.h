@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "support/json.h"
+#include "tokenizer/characters.h"
 #include "tokenizer/merge_table.h"
 #include "tokenizer/token_table.h"
 #include "tokenizer/vocabulary.h"
@@ -29,13 +30,9 @@ class BpeModel {
 
   /// Whether no merge can reach across these neighbouring bytes, so that the two sides can be
   /// encoded apart. This is what makes words of a text that no pre-tokenizer has cut.
-  bool can_cut(char before, char after) const { return !joinable_[pair_index(before, after)]; }
+  bool can_cut(char before, char after) const { return !joinable_[byte_pair(before, after)]; }
 
  private:
-  static std::size_t pair_index(char before, char after) {
-    return static_cast<unsigned char>(before) * 256U + static_cast<unsigned char>(after);
-  }
-
   std::optional<std::string> text_of(std::string_view spelling) const;
   void read_alphabet(const JsonField& model, const Vocabulary& vocabulary);
   void read_merges(const JsonField& merges, const Vocabulary& vocabulary);

@@ -15,7 +15,7 @@ struct CodePoint {
 };
 
 /// The character at `at`. Unlike decode_utf8(), it trusts that the text is valid.
-inline CodePoint code_point_at(const char* at) {
+[[gnu::always_inline]] inline CodePoint code_point_at(const char* at) {
   const auto lead = static_cast<unsigned char>(at[0]);
   const auto six = [at](int i) { return static_cast<unsigned char>(at[i]) & 0x3FU; };
   if (lead < 0x80) return {lead, 1};
@@ -31,6 +31,11 @@ inline CodePoint code_point_before(const char* end) {
   do --end;
   while (continues_character(*end));
   return code_point_at(end);
+}
+
+/// An index into a table of 256 * 256 entries.
+inline std::size_t byte_pair(char first, char second) {
+  return static_cast<unsigned char>(first) * 256U + static_cast<unsigned char>(second);
 }
 
 /// The top bit of each of eight bytes.

@@ -68,7 +68,7 @@ class MergeQueue {
 }  // namespace
 
 MergeTable::MergeTable(std::span<const MergeRule> rules)
-    : slots_(std::bit_ceil(rules.size() * 3 + 2), kFreeMergeSlot),
+    : slots_(std::bit_ceil(rules.size() * 5 / 2 + 2), kFreeMergeSlot),
       hash_shift_(64 - std::countr_zero(slots_.size())) {
   results_.reserve(rules.size());
   for (const MergeRule& rule : rules) {
@@ -78,8 +78,12 @@ MergeTable::MergeTable(std::span<const MergeRule> rules)
   }
 }
 
-inline std::size_t MergeTable::slot_of(std::uint64_t pair) const {
-  std::size_t i = (pair * 0x9E37'79B9'7F4A'7C15) >> hash_shift_;
+inline std::size_t MergeTable::home_of(std::uint64_t pair) const {
+  return (pair * 0x9E37'79B9'7F4A'7C15) >> hash_shift_;
+}
+
+std::size_t MergeTable::slot_of(std::uint64_t pair) const {
+  std::size_t i = home_of(pair);
   while (slots_[i] != kFreeMergeSlot && slots_[i] >> kRankBits != pair) {
     i = (i + 1) & (slots_.size() - 1);
   }
@@ -87,7 +91,16 @@ inline std::size_t MergeTable::slot_of(std::uint64_t pair) const {
 }
 
 inline std::uint32_t MergeTable::rank_of(Token left, Token right) const {
-  return slots_[slot_of(pack_pair(left, right))] & kNoRank;
+  // Whether a pair has a rule cannot be predicted, so the first two slots are read without a
+  // branch: the XOR leaves a bare rank only where the pair matches.
+  const std::uint64_t pair = pack_pair(left, right);
+  const std::size_t home = home_of(pair);
+  const std::uint64_t first = slots_[home];
+  const std::uint64_t second = slots_[(home + 1) & (slots_.size() - 1)];
+  const std::uint64_t found = std::min(first ^ pair << kRankBits, second ^ pair << kRankBits);
+  const std::uint64_t rank = std::min<std::uint64_t>(found, kNoRank);
+  const bool is_settled = ((first | second | (rank - kNoRank)) >> 63) != 0;  // Free, or found.
+  return static_cast<std::uint32_t>(is_settled ? rank : slots_[slot_of(pair)] & kNoRank);
 }
 
 std::size_t MergeTable::merge(std::span<Token> symbols) const {
@@ -95,7 +108,7 @@ std::size_t MergeTable::merge(std::span<Token> symbols) const {
   return symbols.size() <= kFewSymbols ? merge_few(symbols) : merge_many(symbols);
 }
 
-std::size_t MergeTable::merge_few(std::span<Token> symbols) const {
+[[gnu::flatten]] std::size_t MergeTable::merge_few(std::span<Token> symbols) const {
   // A key holds the rank of the pair that starts at a position above the position itself, so the
   // least key says both what to merge and where.
   constexpr std::uint32_t kNoPair = kNoRank << 8;

@@ -25,6 +25,7 @@ class MergeTable {
   std::size_t merge(std::span<Token> symbols) const;
 
  private:
+  std::size_t home_of(std::uint64_t pair) const;
   std::size_t slot_of(std::uint64_t pair) const;
   std::uint32_t rank_of(Token left, Token right) const;
   std::size_t merge_few(std::span<Token> symbols) const;

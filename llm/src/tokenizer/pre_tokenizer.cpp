@@ -164,6 +164,7 @@ void read_metaspace(const JsonField& step, std::vector<SplitStep>& steps) {
 }  // namespace
 
 PreTokenizer::PreTokenizer(const std::optional<JsonField>& component) {
+  bool has_metaspace = false;  // With more, each could multiply the text.
   for (const JsonField& step : steps_of(component, "pretokenizers")) {
     const std::string& type = type_of(step);
     if (byte_level_) {
@@ -178,12 +179,13 @@ PreTokenizer::PreTokenizer(const std::optional<JsonField>& component) {
       const bool apart = flag_of(step, "individual_digits", false);
       steps_.push_back(
           delimiter_step(find_digit, apart ? SplitBehavior::Isolated : SplitBehavior::Contiguous));
-    } else if (type == "Metaspace") {
+    } else if (type == "Metaspace" && !has_metaspace) {
+      has_metaspace = true;
       read_metaspace(step, steps_);
     } else if (type == "Split") {
       steps_.push_back(read_split(step));
     } else {
-      refuse_step(step, "ByteLevel, Digits, Metaspace and Split");
+      refuse_step(step, "ByteLevel, Digits, Split and one Metaspace");
     }
   }
 }

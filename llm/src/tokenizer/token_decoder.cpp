@@ -25,7 +25,11 @@ void TokenDecoder::read_steps(const std::vector<JsonField>& steps) {
   const auto next_is = [&](std::string_view type) {
     return step != steps.end() && type_of(*step) == type;
   };
-  const auto take = [&](std::string_view type) { return next_is(type) && (++step, true); };
+  const auto take = [&](std::string_view type) {
+    const bool is_next = next_is(type);
+    if (is_next) ++step;
+    return is_next;
+  };
 
   byte_level_ = take("ByteLevel");
   if (!byte_level_) {

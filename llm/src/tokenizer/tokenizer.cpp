@@ -11,7 +11,8 @@
 namespace calrt {
 namespace {
 
-AddedTokenFinder find_added(const Vocabulary& vocabulary, const Normalizer* normalizer) {
+// For the tokens that are looked for in normalized text or, without a normalizer, for the others.
+AddedTokenFinder added_token_finder(const Vocabulary& vocabulary, const Normalizer* normalizer) {
   std::vector<AddedToken> tokens;
   std::vector<TextRange> no_ranges;
   std::string storage;
@@ -62,8 +63,8 @@ void split_at_added(const AddedTokenFinder& finder, std::string_view text,
 Tokenizer::Parts::Parts(const JsonField& file)
     : vocabulary(file),
       normalizer(file.find("normalizer")),
-      raw_tokens(find_added(vocabulary, nullptr)),
-      normalized_tokens(find_added(vocabulary, &normalizer)),
+      raw_tokens(added_token_finder(vocabulary, nullptr)),
+      normalized_tokens(added_token_finder(vocabulary, &normalizer)),
       pre_tokenizer(file.find("pre_tokenizer")),
       model(file.at("model"), vocabulary, pre_tokenizer.is_byte_level()),
       post_processor(file.find("post_processor"), vocabulary),

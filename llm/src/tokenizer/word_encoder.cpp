@@ -50,7 +50,8 @@ inline WordEncoder::Key WordEncoder::key_of(std::string_view word, const char* l
   return key;
 }
 
-inline void WordEncoder::add_short(std::string_view word, const char* limit) {
+[[gnu::always_inline]] inline void WordEncoder::add_short(std::string_view word,
+                                                          const char* limit) {
   const Key key = key_of(word, limit);
   const std::uint64_t hash = key[0] * 0x9E37'79B9'7F4A'7C15 + key[1] * 0xC2B2'AE3D'27D4'EB4F;
   Remembered& known = remembered_[hash >> hash_shift_];
@@ -79,7 +80,7 @@ void WordEncoder::add_long(std::string_view word, const char* limit) {
   }
 }
 
-inline void WordEncoder::add(std::string_view word, const char* limit) {
+[[gnu::always_inline]] inline void WordEncoder::add(std::string_view word, const char* limit) {
   if (!model_.unmerged_words().empty()) {
     if (const auto token = model_.unmerged_words().find(word)) return add_token(*token);
   }

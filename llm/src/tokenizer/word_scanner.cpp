@@ -122,7 +122,8 @@ std::optional<WordPattern> find_word_pattern(std::string_view regex) {
   return std::nullopt;
 }
 
-std::size_t scan_words(WordPattern pattern, std::string_view text, std::span<std::uint32_t> ends) {
+[[gnu::flatten]] std::size_t scan_words(WordPattern pattern, std::string_view text,
+                                        std::span<std::uint32_t> ends) {
   const char* end = text.data() + text.size();
   const WordScanner scanner(end);
   const int max_digits = pattern == WordPattern::Llama3 ? 3 : 1;
