@@ -104,6 +104,11 @@ class BoundedBuilder {
 }  // namespace
 
 Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame) {
+  // The library takes a NUL for the end of the text, and would ignore all that follows.
+  if (const std::size_t nul = text.find('\0'); nul != std::string_view::npos) {
+    fail(blame, "{}:{}: not valid JSON: it has a NUL byte; save it as UTF-8 text", source,
+         std::ranges::count(text.substr(0, nul), '\n') + 1);
+  }
   BoundedBuilder builder(text, source, blame);
   Json::sax_parse(text, &builder);
   return builder.take();

@@ -1,26 +1,57 @@
 #include "support/output_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <atomic>
 
 #include "support/fail.h"
 
 namespace calrt {
+namespace {
+
+/// The standard stream that is redirected to this file, or -1.
+int standard_stream_to(const struct stat& file) {
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat stream {};
+    if (::fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev &&
+        stream.st_ino == file.st_ino) {
+      return descriptor;
+    }
+  }
+  return -1;
+}
+
+/// Where a chain of links ends, whether or not a file is there yet.
+std::filesystem::path through_links(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;
+  std::error_code error;
+  for (int links = 0; links < kMaxLinks && std::filesystem::is_symlink(path, error); ++links) {
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+  }
+  return path;
+}
+
+}  // namespace
 
 OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {
-  std::error_code error;
-  const auto status = std::filesystem::status(path, error);
-  if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
+  struct stat existing {};
+  const bool exists = ::stat(path.c_str(), &existing) == 0;
+  if (!exists && errno != ENOENT) fail_with_errno();
+  if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+  } else if (const int stream = exists ? standard_stream_to(existing) : -1; stream >= 0) {
+    // Replacing the file behind "/dev/stdout >> log" would lose what it holds.
+    descriptor_ = Descriptor(::fcntl(stream, F_DUPFD_CLOEXEC, 0));
   } else {
-    // A link is written through, not replaced.
-    if (auto target = std::filesystem::canonical(path, error); !error) path_ = std::move(target);
+    path_ = through_links(path);
+    // A private file must stay private when it is replaced.
+    const mode_t mode = exists ? existing.st_mode & 0777 : 0666;
     static std::atomic<unsigned> counter;
     do {
       temporary_ = path_.parent_path() / fmt::format(".calrt-{}-{}.partial", ::getpid(), counter++);
       descriptor_ =
-          Descriptor(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+          Descriptor(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     } while (!descriptor_ && errno == EEXIST);
   }
   if (!descriptor_) fail_with_errno();

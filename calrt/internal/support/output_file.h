@@ -10,7 +10,8 @@
 namespace calrt {
 
 /// A file that appears whole or not at all: it is written under a temporary name beside `path`,
-/// and takes its place on commit(). A path that is a pipe or a device is written directly.
+/// and takes its place on commit(). A link is written through. A pipe, a device and the file behind
+/// stdout or stderr are written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);

@@ -9,6 +9,15 @@
 #include "support/utf8.h"
 
 namespace calrt {
+namespace {
+
+// The marks of text direction count: they make a terminal show the rest of a line backwards.
+bool is_control(char32_t c) {
+  return c < 0x20 || (c >= 0x7F && c < 0xA0) || (c >= 0x202A && c <= 0x202E) ||
+         (c >= 0x2066 && c <= 0x2069);
+}
+
+}  // namespace
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n\v\f";
@@ -62,8 +71,7 @@ std::string printable(std::string_view text, std::string_view kept) {
   while (!text.empty()) {
     const Utf8Unit unit = decode_utf8(text);
     const std::string_view bytes = text.substr(0, unit.length);
-    const bool control =
-        unit.code_point < 0x20 || (unit.code_point >= 0x7F && unit.code_point < 0xA0);
+    const bool control = is_control(unit.code_point);
     if (unit.kind == Utf8Unit::Kind::Valid && (!control || kept.find(bytes) != kept.npos)) {
       safe += bytes;
     } else {
@@ -87,7 +95,8 @@ std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   double value = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
-  for (; value >= 1024; ++unit) value /= 1024;
+  constexpr double kRoundsToNextUnit = 1023.95;
+  for (; value >= kRoundsToNextUnit; ++unit) value /= 1024;
   return fmt::format("{:.{}f} {}", value, value == std::floor(value) ? 0 : 1, kUnits.at(unit));
 }
 
