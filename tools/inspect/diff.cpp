@@ -42,6 +42,8 @@ std::vector<std::pair<RecordKey, const Json*>> keyed_records(const Json& list) {
 // The recursion is as deep as contents_json(), whatever the packages hold.
 class ChangeFinder {
  public:
+  explicit ChangeFinder(bool pair_graphs) : pair_graphs_(pair_graphs) {}
+
   void compare(const std::string& path, const Json& before, const Json& after) {
     if (before.is_object() && after.is_object()) {
       compare_members(path.empty() ? path : path + '.', before, after);
@@ -69,6 +71,10 @@ class ChangeFinder {
       return fmt::format("{}[{}]{}", path, key.first,
                          key.second == 1 ? "" : fmt::format("#{}", key.second));
     };
+    if (path == "submodels" && pair_graphs_) {
+      compare(path_of({identity_of(before[0]), 1}), before[0], after[0]);
+      return;
+    }
     const auto new_records = keyed_records(after);
     std::map<RecordKey, const Json*> unmatched(new_records.begin(), new_records.end());
     for (const auto& [key, record] : keyed_records(before)) {
@@ -80,6 +86,7 @@ class ChangeFinder {
     }
   }
 
+  bool pair_graphs_;
   const Json absent_;
 };
 
@@ -122,7 +129,7 @@ Json number_or_null(std::optional<std::uint64_t> number) { return number ? Json(
 }  // namespace
 
 PackageDiff diff_packages(const Inspection& before, const Inspection& after) {
-  ChangeFinder finder;
+  ChangeFinder finder(have_one_graph_each(before.package, after.package));
   finder.compare("", contents_json(before), contents_json(after));
   return {after.package.root.string(), std::move(finder.changes),
           diff_payloads(before.package, after.package)};

@@ -15,14 +15,16 @@ constexpr std::uint64_t kCompareBlockBytes = std::uint64_t{256} << 10;
 /// Says where a payload is, or throws if its name leads out of the package.
 using PayloadLocator = std::function<std::filesystem::path()>;
 
-std::map<std::string, PayloadLocator> payloads_of(const Calbin& package) {
+std::map<std::string, PayloadLocator> payloads_of(const Calbin& package, const Calbin& named_as) {
   std::map<std::string, PayloadLocator> payloads;
   for (const WeightPiece& piece : package.weights) {
     payloads.emplace(piece.file, [&] { return package.path_of(piece); });
   }
   for (const Submodel& submodel : package.submodels) {
+    const bool paired = have_one_graph_each(package, named_as);
+    const std::string& folder = paired ? named_as.submodels[0].name : submodel.name;
     for (const Program& program : submodel.programs) {
-      payloads.emplace(submodel.name + '/' + program.file,
+      payloads.emplace(folder + '/' + program.file,
                        [&] { return package.path_of(submodel, program); });
     }
   }
@@ -67,8 +69,8 @@ void compare_bytes(const InputFile& before, const InputFile& after, PayloadChang
 
 PayloadDiff diff_payloads(const Calbin& before, const Calbin& after) {
   PayloadDiff diff;
-  const auto after_payloads = payloads_of(after);
-  for (const auto& [name, locate] : payloads_of(before)) {
+  const auto after_payloads = payloads_of(after, before);
+  for (const auto& [name, locate] : payloads_of(before, before)) {
     const auto counterpart = after_payloads.find(name);
     if (counterpart == after_payloads.end()) continue;  // The manifests' changes show it.
     const auto old_file = open_payload(locate);

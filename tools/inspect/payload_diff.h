@@ -25,6 +25,11 @@ struct PayloadDiff {
   std::vector<std::string> not_compared;  ///< Payloads that neither package has at hand.
 };
 
+/// If so, the two are compared as one graph, whatever their names.
+inline bool have_one_graph_each(const Calbin& a, const Calbin& b) {
+  return a.submodels.size() == 1 && b.submodels.size() == 1;
+}
+
 /// Reads the payloads side by side, a small block at a time.
 PayloadDiff diff_payloads(const Calbin& before, const Calbin& after);
 
