@@ -106,7 +106,7 @@ Token LogitsView::argmax() const {
   if (best == kMinusInfinity) fail_no_usable_logit(*this);
 
   const auto logits = std::span(buffer).first(block_size(*this, best_block));
-  widen_logits(*this, best_block, logits);
+  widen_logits(*this, best_block * kLogitBlock, logits);
   return best_block * kLogitBlock + index_of(logits, best);
 }
 

@@ -51,8 +51,15 @@ inline float load_logit(const LogitsView& row, Token token) {
 /// The largest logit of each block from `first_block` on. NaN counts as minus infinity.
 void block_maxima(const LogitsView& row, std::uint32_t first_block, std::span<float> out);
 
-/// The logits from the start of `first_block` on, exactly.
-void widen_logits(const LogitsView& row, std::uint32_t first_block, std::span<float> out);
+/// A block has eight of these.
+inline constexpr std::uint32_t kLogitGroup = 64;
+
+/// Bit i is set if group i of a block has a logit that reaches `floor`. It may be set otherwise
+/// too.
+std::uint8_t groups_reaching(const LogitsView& row, std::uint32_t block, float floor);
+
+/// The logits from `first` on, exactly. `first` starts a group.
+void widen_logits(const LogitsView& row, Token first, std::span<float> out);
 
 /// NaN counts as minus infinity, which is also the result for no values.
 float largest_of(std::span<const float> values);

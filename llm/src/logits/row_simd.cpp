@@ -25,31 +25,93 @@ HWY_INLINE hn::Vec<Tag> load_lanes(Tag tag, const std::byte* run, std::size_t la
   return hn::LoadU(tag, reinterpret_cast<const hn::TFromD<Tag>*>(run) + lane);
 }
 
-// Compares bf16 values as 16-bit integers, three operations a vector. The largest integer is the
-// largest positive value, once an offset has wrapped the NaNs above infinity out of the way. Where
-// nothing is positive, the smallest integer is the negative value nearest to zero.
-HWY_INLINE float largest_in_bf16_block(const std::byte* run, std::size_t stride) {
-  constexpr std::int16_t kInfinity = 0x7F80;
-  constexpr std::int16_t kMagnitude = 0x7FFF;
-  constexpr int kSign = 0x8000;
-  const RunTag<std::int16_t> tag;
-  const auto offset = hn::Set(tag, std::int16_t{kMagnitude - kInfinity});
-  auto high = hn::Zero(tag);
-  auto low = hn::Set(tag, kMagnitude);
+// bf16 values are compared as 16-bit integers, and never widened.
+using Bf16Tag = RunTag<std::int16_t>;
+constexpr std::int16_t kBf16Infinity = 0x7F80;
+constexpr std::int16_t kBf16Magnitude = 0x7FFF;
+
+template <std::size_t Stride, typename Visit>
+HWY_INLINE void for_each_vector_pair(const std::byte* block, const Visit& visit) {
+  const Bf16Tag tag;
 #pragma GCC unroll 16
-  for (std::size_t i = 0; i < kLogitBlock / kRunLanes<Bf16>; i += 2, run += 2 * stride) {
+  for (std::size_t run = 0; run < kLogitBlock / kRunLanes<Bf16>; run += 2) {
     for (std::size_t lane = 0; lane < kRunLanes<Bf16>; lane += hn::Lanes(tag)) {
-      const auto a = load_lanes(tag, run, lane);
-      const auto b = load_lanes(tag, run + stride, lane);
-      high = hn::Max(high, hn::Max(hn::Add(a, offset), hn::Add(b, offset)));
-      low = hn::Min(low, hn::Min(a, b));
+      visit(load_lanes(tag, block + run * Stride, lane),
+            load_lanes(tag, block + (run + 1) * Stride, lane));
     }
   }
-  const auto magnitude = hn::Min(hn::And(low, hn::Set(tag, kMagnitude)), hn::Set(tag, kInfinity));
-  const auto ordered =
-      hn::IfThenElse(hn::Lt(high, offset), hn::Neg(magnitude), hn::Sub(high, offset));
-  const int best = hn::GetLane(hn::MaxOfLanes(tag, ordered));
-  return Bf16{static_cast<std::uint16_t>(std::abs(best) | (best & kSign))}.to_float();
+}
+
+// One operation a vector. This is the largest value's bits if it is from 1 to kBf16Infinity.
+template <std::size_t Stride>
+HWY_INLINE int largest_integer(const std::byte* block) {
+  const Bf16Tag tag;
+  auto first = hn::Zero(tag), second = first;
+  for_each_vector_pair<Stride>(block, [&](auto a, auto b) HWY_ATTR {
+    first = hn::Max(first, a);
+    second = hn::Max(second, b);
+  });
+  return hn::GetLane(hn::MaxOfLanes(tag, hn::Max(first, second)));
+}
+
+// Three operations a vector, for any values. An offset wraps the NaNs above infinity out of the
+// way. Where nothing is positive, the smallest integer is the negative value nearest to zero.
+// Returns the largest value's sign times its magnitude's bits.
+template <std::size_t Stride>
+HWY_INLINE int largest_signed_magnitude(const std::byte* block) {
+  const Bf16Tag tag;
+  const auto offset = hn::Set(tag, std::int16_t{kBf16Magnitude - kBf16Infinity});
+  auto high = hn::Zero(tag);
+  auto low = hn::Set(tag, kBf16Magnitude);
+  for_each_vector_pair<Stride>(block, [&](auto a, auto b) HWY_ATTR {
+    high = hn::Max(high, hn::Max(hn::Add(a, offset), hn::Add(b, offset)));
+    low = hn::Min(low, hn::Min(a, b));
+  });
+  const auto magnitude =
+      hn::Min(hn::And(low, hn::Set(tag, kBf16Magnitude)), hn::Set(tag, kBf16Infinity));
+  return hn::GetLane(hn::MaxOfLanes(
+      tag, hn::IfThenElse(hn::Lt(high, offset), hn::Neg(magnitude), hn::Sub(high, offset))));
+}
+
+template <std::size_t Stride>
+void bf16_block_maxima(const std::byte* block, std::span<float> out) {
+  int best = 1;
+  for (float& maximum : out) {
+    // Some models' logits are all negative, so the short way is tried only after a positive block.
+    if (best > 0) best = largest_integer<Stride>(block);
+    int bits = best;
+    if (best <= 0 || best > kBf16Infinity) {
+      best = largest_signed_magnitude<Stride>(block);
+      bits = best < 0 ? 0x8000 - best : best;
+    }
+    maximum = Bf16{static_cast<std::uint16_t>(bits)}.to_float();
+    block += kLogitBlock / kRunLanes<Bf16> * Stride;
+  }
+}
+
+// Only the usual case is narrowed down: there, integers order as the values do.
+std::uint8_t groups_reaching_kernel(const LogitsView& row, std::uint32_t block, float floor) {
+  if (row.type() != DataType::Bf16 || floor <= 0 || block_size(row, block) < kLogitBlock) {
+    return 0xFF;
+  }
+  const Bf16Tag tag;
+  const auto floor_bits = static_cast<std::int16_t>(std::bit_cast<std::uint32_t>(floor) >> 16);
+  const auto below = hn::Set(tag, static_cast<std::int16_t>(floor_bits - 1));
+  const std::size_t stride = run_stride(row);
+  const std::byte* run = logit_address<Bf16>(row, block * kLogitBlock);
+  unsigned groups = 0;
+#pragma GCC unroll 8
+  for (unsigned group = 0; group < kLogitBlock / kLogitGroup; ++group) {
+    auto largest = below;
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < kLogitGroup / kRunLanes<Bf16>; ++i, run += stride) {
+      for (std::size_t lane = 0; lane < kRunLanes<Bf16>; lane += hn::Lanes(tag)) {
+        largest = hn::Max(largest, load_lanes(tag, run, lane));
+      }
+    }
+    groups |= unsigned{!hn::AllTrue(tag, hn::Eq(largest, below))} << group;
+  }
+  return static_cast<std::uint8_t>(groups);
 }
 
 // Max() treats NaN differently on each target; a comparison does not.
@@ -120,8 +182,7 @@ HWY_INLINE std::size_t widen_runs(const LogitsView& row, Token first, std::span<
   return runs * kRunLanes<Element>;
 }
 
-void widen_logits_kernel(const LogitsView& row, std::uint32_t first_block, std::span<float> out) {
-  const Token first = first_block * kLogitBlock;
+void widen_logits_kernel(const LogitsView& row, Token first, std::span<float> out) {
   std::size_t done = row.type() == DataType::Bf16 ? widen_runs<Bf16>(row, first, out)
                                                   : widen_runs<float>(row, first, out);
   for (; done < out.size(); ++done) out[done] = load_logit(row, first + static_cast<Token>(done));
@@ -130,24 +191,27 @@ void widen_logits_kernel(const LogitsView& row, std::uint32_t first_block, std::
 float largest_in_short_block(const LogitsView& row, std::uint32_t block) {
   std::array<float, kLogitBlock> buffer;
   const std::span<float> logits = std::span(buffer).first(block_size(row, block));
-  widen_logits_kernel(row, block, logits);
+  widen_logits_kernel(row, block * kLogitBlock, logits);
   return largest_of_kernel(logits);
 }
 
-void block_maxima_kernel(const LogitsView& row, std::uint32_t block, std::span<float> out) {
-  for (float& maximum : out) {
-    const Token first = block * kLogitBlock;
-    if (block_size(row, block) < kLogitBlock) {
-      maximum = largest_in_short_block(row, block);
-    } else if (row.type() == DataType::F32) {
+void block_maxima_kernel(const LogitsView& row, std::uint32_t first_block, std::span<float> out) {
+  const std::uint32_t last_block = first_block + static_cast<std::uint32_t>(out.size()) - 1;
+  if (!out.empty() && block_size(row, last_block) < kLogitBlock) {
+    out.back() = largest_in_short_block(row, last_block);
+    out = out.first(out.size() - 1);
+  }
+  Token first = first_block * kLogitBlock;
+  if (row.type() == DataType::F32) {
+    for (float& maximum : out) {
       maximum = largest_in_f32_runs(logit_address<float>(row, first), run_stride(row),
                                     kLogitBlock / kRunLanes<float>);
-    } else if (row.tiled()) {  // Apart, so that each stride is a constant.
-      maximum = largest_in_bf16_block(logit_address<Bf16>(row, first), kTileBytes);
-    } else {
-      maximum = largest_in_bf16_block(logit_address<Bf16>(row, first), kTileRowBytes);
+      first += kLogitBlock;
     }
-    ++block;
+  } else if (row.tiled()) {
+    bf16_block_maxima<kTileBytes>(logit_address<Bf16>(row, first), out);
+  } else {
+    bf16_block_maxima<kTileRowBytes>(logit_address<Bf16>(row, first), out);
   }
 }
 
@@ -159,6 +223,7 @@ HWY_AFTER_NAMESPACE();
 namespace calrt {
 
 HWY_EXPORT(block_maxima_kernel);
+HWY_EXPORT(groups_reaching_kernel);
 HWY_EXPORT(widen_logits_kernel);
 HWY_EXPORT(largest_of_kernel);
 HWY_EXPORT(index_of_kernel);
@@ -167,8 +232,12 @@ void block_maxima(const LogitsView& row, std::uint32_t first_block, std::span<fl
   HWY_DYNAMIC_DISPATCH(block_maxima_kernel)(row, first_block, out);
 }
 
-void widen_logits(const LogitsView& row, std::uint32_t first_block, std::span<float> out) {
-  HWY_DYNAMIC_DISPATCH(widen_logits_kernel)(row, first_block, out);
+std::uint8_t groups_reaching(const LogitsView& row, std::uint32_t block, float floor) {
+  return HWY_DYNAMIC_DISPATCH(groups_reaching_kernel)(row, block, floor);
+}
+
+void widen_logits(const LogitsView& row, Token first, std::span<float> out) {
+  HWY_DYNAMIC_DISPATCH(widen_logits_kernel)(row, first, out);
 }
 
 float largest_of(std::span<const float> values) {

@@ -25,7 +25,7 @@ ScoreAdjuster::ScoreAdjuster(const SamplingOptions& options, std::span<const Tok
   initial_entries_ = entries_.size();
 }
 
-float ScoreAdjuster::score(const Entry& entry, float logit) const {
+inline float ScoreAdjuster::score(const Entry& entry, float logit) const {
   float value = logit + entry.bias;
   if (entry.seen) {
     // A lookup, because a branch on the sign would be mispredicted half of the time.
@@ -46,7 +46,8 @@ std::span<const TokenScore> ScoreAdjuster::adjust(const LogitsView& logits) {
   std::size_t count = 0;
   for (const Entry& entry : entries_) {
     if (entry.token >= logits.size()) break;
-    scores_[count++] = {entry.token, score(entry, load_logit(logits, entry.token))};
+    const float logit = load_logit(logits, entry.token);
+    scores_[count++] = {entry.token, logit, score(entry, logit)};
   }
   return std::span(scores_).first(count);
 }

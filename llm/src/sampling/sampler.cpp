@@ -9,6 +9,7 @@
 
 #include "sampling/adjuster.h"
 #include "sampling/random.h"
+#include "sampling/row_weights.h"
 #include "sampling/shortlist.h"
 
 namespace calrt {
@@ -28,20 +29,6 @@ WeightCurve curve_for(float best, float temperature, float min_p = 0) {
           std::max(std::log2(min_p), WeightCurve::kNegligibleExponent)};
 }
 
-/// Lays the weights end to end and returns the one that `point` falls on; `point` becomes the
-/// distance into it. A point that rounding put past the end falls on the last weight above 0.
-template <typename Weight>
-std::uint32_t locate(std::span<const Weight> weights, double& point) {
-  std::uint32_t last = 0;
-  for (std::uint32_t i = 0; i < weights.size(); ++i) {
-    if (point < weights[i]) return i;
-    point -= weights[i];
-    if (weights[i] > 0) last = i;
-  }
-  point = weights[last];
-  return last;
-}
-
 }  // namespace
 
 class Sampler::State {
@@ -58,7 +45,7 @@ class Sampler::State {
   Token sample(const LogitsView& logits) {
     if (!is_greedy() || options_.logprobs) {
       shortlist_.reserve(logits.size());
-      block_weights_.resize(block_count(logits));
+      row_weights_.resize(block_count(logits));
     }
     row_.scan(logits, adjuster_.adjust(logits));
     const Token token = is_greedy() || std::isinf(row_.best()) ? row_.argmax() : draw();
@@ -82,32 +69,12 @@ class Sampler::State {
       shortlist_.take_best(row_, options_.top_k);
       if (options_.top_p < 1) shortlist_.keep_nucleus(curve, options_.top_p);
     } else if (options_.top_p < 1) {
-      shortlist_.take_nucleus(row_, curve, weigh_blocks(curve), options_.top_p);
+      shortlist_.take_nucleus(row_, curve, row_weights_.total(row_, curve), options_.top_p);
     } else {
-      return draw_from_row(final_curve, uniform);
+      return row_weights_.draw(row_, final_curve, uniform);
     }
     double point = uniform * shortlist_.weigh(final_curve);
     return shortlist_.tokens()[locate(shortlist_.weights(), point)];
-  }
-
-  Token draw_from_row(const WeightCurve& curve, double uniform) {
-    double point = uniform * weigh_blocks(curve);
-    const std::uint32_t block = locate<double>(block_weights_, point);
-    const std::span<const float> scores = row_.block(block);
-    weigh_scores(scores, curve, weights_.data());
-    return block * kLogitBlock + locate<float>({weights_.data(), scores.size()}, point);
-  }
-
-  /// Fills block_weights_, and returns the weight of the whole row.
-  double weigh_blocks(const WeightCurve& curve) {
-    double total = 0;
-    for (std::uint32_t block = 0; block < block_weights_.size(); ++block) {
-      block_weights_[block] = curve.has_weight(row_.maxima()[block])
-                                  ? weigh_scores(row_.block(block), curve, weights_.data())
-                                  : 0;
-      total += block_weights_[block];
-    }
-    return total;
   }
 
   void find_logprobs(const LogitsView& logits, Token chosen) {
@@ -121,7 +88,7 @@ class Sampler::State {
       return;
     }
 
-    const double log_total = std::log(weigh_blocks(curve_for(row_.best(), 1)));
+    const double log_total = std::log(row_weights_.total(row_, curve_for(row_.best(), 1)));
     const auto logprob = [&](float logit) {
       return (logit - row_.best()) - static_cast<float>(log_total);
     };
@@ -147,8 +114,7 @@ class Sampler::State {
   // Scratch space, which carries nothing from one call to the next.
   ScoredRow row_;
   Shortlist shortlist_;
-  std::vector<double> block_weights_;
-  alignas(64) std::array<float, kLogitBlock> weights_;
+  RowWeights row_weights_;
 };
 
 Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt,

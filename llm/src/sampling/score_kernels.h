@@ -16,12 +16,13 @@ struct WeightCurve {
   float best = 0;
   float scale = 1;
   float least_exponent = kNegligibleExponent;
-
-  bool has_weight(float score) const { return (score - best) * scale >= least_exponent; }
 };
 
 /// Writes a weight for each score, none of which exceeds the best, and returns their sum.
 double weigh_scores(std::span<const float> scores, WeightCurve curve, float* weights);
+
+/// The largest bf16 value that at least `count` of `scores` reach, or minus infinity.
+float floor_for_count(std::span<const float> scores, std::size_t count);
 
 /// Copies the scores that reach `floor`, with their tokens, and returns how many they are. The
 /// first score is that of `first`. Both outputs need room for all of `scores`.

@@ -73,6 +73,33 @@ double weigh_scores_kernel(std::span<const float> scores, WeightCurve curve, flo
   return sum;
 }
 
+HWY_INLINE std::size_t count_reaching(std::span<const float> scores, float floor) {
+  const Floats tag;
+  const hn::RebindToSigned<Floats> integers;
+  auto counts = hn::Zero(integers);
+  std::size_t i = 0;
+#pragma GCC unroll 4
+  for (; i + hn::Lanes(tag) <= scores.size(); i += hn::Lanes(tag)) {
+    const auto reaches = hn::Ge(hn::LoadU(tag, &scores[i]), hn::Set(tag, floor));
+    counts = hn::Sub(counts, hn::BitCast(integers, hn::VecFromMask(tag, reaches)));
+  }
+  std::size_t count = hn::GetLane(hn::SumOfLanes(integers, counts));
+  for (; i < scores.size(); ++i) count += scores[i] >= floor;
+  return count;
+}
+
+// A binary search over all bf16 values, numbered in rising order. No score reaches a NaN.
+float floor_for_count_kernel(std::span<const float> scores, std::size_t count) {
+  const auto value_of = [](unsigned rank) {
+    return Bf16{static_cast<std::uint16_t>(rank ^ (rank >= 0x8000 ? 0x8000 : 0xFFFF))}.to_float();
+  };
+  unsigned rank = 0;
+  for (unsigned step = 0x8000; step != 0; step /= 2) {
+    rank += step * (count_reaching(scores, value_of(rank + step)) >= count);
+  }
+  return rank == 0 ? kMinusInfinity : value_of(rank);
+}
+
 // Bit i says whether scores[i] reaches the floor.
 HWY_INLINE std::uint64_t reaching_bits(const float* scores, FloatVector floor) {
   const Floats tag;
@@ -112,10 +139,15 @@ HWY_AFTER_NAMESPACE();
 namespace calrt {
 
 HWY_EXPORT(weigh_scores_kernel);
+HWY_EXPORT(floor_for_count_kernel);
 HWY_EXPORT(copy_reaching_kernel);
 
 double weigh_scores(std::span<const float> scores, WeightCurve curve, float* weights) {
   return HWY_DYNAMIC_DISPATCH(weigh_scores_kernel)(scores, curve, weights);
+}
+
+float floor_for_count(std::span<const float> scores, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(floor_for_count_kernel)(scores, count);
 }
 
 std::size_t copy_reaching(std::span<const float> scores, Token first, float floor,

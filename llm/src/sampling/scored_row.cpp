@@ -1,5 +1,8 @@
 #include "sampling/scored_row.h"
 
+#include <bit>
+#include <numeric>
+
 namespace calrt {
 
 void ScoredRow::scan(const LogitsView& logits, std::span<const TokenScore> replaced) {
@@ -10,37 +13,56 @@ void ScoredRow::scan(const LogitsView& logits, std::span<const TokenScore> repla
   replaced_before_.resize(blocks + 1);
   block_maxima(logits, 0, maxima_);
 
-  if (!replaced.empty()) {
-    std::uint32_t passed = 0;
-    for (std::uint32_t index = 0; index < blocks; ++index) {
-      bool changed = false;
-      for (; passed < replaced.size() && replaced[passed].token / kLogitBlock == index; ++passed) {
-        // The maximum stands unless it was itself replaced, or something now exceeds it.
-        changed |= load_logit(logits, replaced[passed].token) == maxima_[index];
-        changed |= replaced[passed].score > maxima_[index];
-      }
-      replaced_before_[index + 1] = passed;
-      if (changed) maxima_[index] = largest_of(block(index));
-    }
-  }
+  if (!replaced.empty()) apply_replacements();
   best_ = largest_of(maxima_);
   if (best_ == kMinusInfinity) fail_no_usable_logit(logits);
 }
 
-std::span<const float> ScoredRow::block(std::uint32_t index) {
-  const std::span<float> scores = std::span(block_).first(block_size(logits_, index));
-  widen_logits(logits_, index, scores);
-  if (!replaced_.empty()) {
-    for (std::uint32_t i = replaced_before_[index]; i < replaced_before_[index + 1]; ++i) {
-      scores[replaced_[i].token % kLogitBlock] = replaced_[i].score;
+void ScoredRow::apply_replacements() {
+  std::fill(replaced_before_.begin(), replaced_before_.end(), 0);
+  for (const TokenScore& entry : replaced_) ++replaced_before_[entry.token / kLogitBlock + 1];
+  std::partial_sum(replaced_before_.begin(), replaced_before_.end(), replaced_before_.begin());
+
+  // A block's maximum stands unless it was itself replaced, or something now exceeds it.
+  for (std::size_t i = 0; i < replaced_.size();) {
+    const TokenScore& entry = replaced_[i++];
+    const std::uint32_t index = entry.token / kLogitBlock;
+    if (entry.logit == maxima_[index] || entry.score > maxima_[index]) {
+      maxima_[index] = largest_of(block(index));
+      i = replaced_before_[index + 1];
     }
   }
-  return scores;
+}
+
+std::span<const float> ScoredRow::block(std::uint32_t index) { return part(index, 0, kLogitBlock); }
+
+ScoredRow::Stretch ScoredRow::reaching(std::uint32_t index, float floor) {
+  unsigned groups = groups_reaching(logits_, index, floor);
+  for (const TokenScore& entry : replaced_in(index)) {
+    groups |= unsigned{entry.score >= floor} << (entry.token % kLogitBlock / kLogitGroup);
+  }
+  const std::uint32_t begin = std::countr_zero(groups) * kLogitGroup;
+  return {index * kLogitBlock + begin, part(index, begin, std::bit_width(groups) * kLogitGroup)};
 }
 
 Token ScoredRow::argmax() {
-  const std::uint32_t index = index_of(maxima_, best_);
-  return index * kLogitBlock + index_of(block(index), best_);
+  const Stretch stretch = reaching(index_of(maxima_, best_), best_);
+  return stretch.first + index_of(stretch.scores, best_);
+}
+
+std::span<const TokenScore> ScoredRow::replaced_in(std::uint32_t index) const {
+  if (replaced_.empty()) return {};
+  return replaced_.first(replaced_before_[index + 1]).subspan(replaced_before_[index]);
+}
+
+std::span<const float> ScoredRow::part(std::uint32_t index, std::uint32_t begin,
+                                       std::uint32_t end) {
+  const std::span<float> scores =
+      std::span(block_).first(std::min(end, block_size(logits_, index))).subspan(begin);
+  widen_logits(logits_, index * kLogitBlock + begin, scores);
+  for (const TokenScore& entry : replaced_in(index))
+    block_[entry.token % kLogitBlock] = entry.score;
+  return scores;
 }
 
 }  // namespace calrt

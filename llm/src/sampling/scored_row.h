@@ -10,7 +10,8 @@ namespace calrt {
 
 struct TokenScore {
   Token token = 0;
-  float score = 0;
+  float logit = 0;
+  float score = 0;  ///< What stands in for the logit.
 };
 
 /// A row of logits with a few of them replaced. One pass finds each block's largest score; after
@@ -29,10 +30,24 @@ class ScoredRow {
   /// One block's scores, valid until the next call.
   std::span<const float> block(std::uint32_t index);
 
+  struct Stretch {
+    Token first;
+    std::span<const float> scores;
+  };
+
+  /// A part of a block with all of its scores that reach `floor`, as its maximum does. Valid until
+  /// the next call.
+  Stretch reaching(std::uint32_t index, float floor);
+
   /// The lowest token with the best score.
   Token argmax();
 
  private:
+  void apply_replacements();
+  std::span<const TokenScore> replaced_in(std::uint32_t index) const;
+  /// The scores [begin, end) of a block.
+  std::span<const float> part(std::uint32_t index, std::uint32_t begin, std::uint32_t end);
+
   LogitsView logits_;
   std::span<const TokenScore> replaced_;
   std::vector<std::uint32_t> replaced_before_;  ///< For each block, and for the row's end.

@@ -14,7 +14,7 @@ constexpr std::size_t kMostBuckets = 2048;
 class ScoreBuckets {
  public:
   explicit ScoreBuckets(std::span<const float> scores) : best_(largest_of(scores)) {
-    const double range = best_ - *std::min_element(scores.begin(), scores.end());
+    const double range = best_ - std::ranges::min(scores);
     count_ = std::min(scores.size(), kMostBuckets);
     scale_ = range > 0 ? static_cast<double>(count_ - 1) / range : 0;
   }
@@ -49,18 +49,18 @@ void Shortlist::reserve(std::uint32_t size) {
 // Block maxima are scores of different tokens. So if the best of them are already enough, by count
 // or by weight, no token below those is needed, and most blocks are never read again.
 void Shortlist::take_best(ScoredRow& row, std::uint32_t count) {
-  take_block_maxima(row);
-  weigh_equally();
-  take_reaching(row, last_needed(static_cast<double>(std::min<std::size_t>(count, size_)))->score);
-  if (size_ < count) take_reaching(row, kLowestScore);
-  weigh_equally();
+  const std::size_t blocks = std::min<std::size_t>(count, row.maxima().size());
+  const float floor = floor_for_count(row.maxima(), blocks);
+  take_reaching(row, std::max(floor, kLowestScore));
+  if (size_ < count && floor > kLowestScore) take_reaching(row, kLowestScore);
+  std::fill_n(weights_.get(), size_, 1.0F);
   keep_until(count);
 }
 
 void Shortlist::take_nucleus(ScoredRow& row, const WeightCurve& curve, double total,
                              float fraction) {
   const double wanted = total * fraction;
-  take_block_maxima(row);
+  size_ = copy_reaching(row.maxima(), 0, kLowestScore, scores_.get(), tokens_.get());
   weigh(curve);
   const std::optional<Ranked> last = last_needed(wanted);
   // Failing that: all the tokens below this weight together fit in the part that is cut off.
@@ -77,18 +77,13 @@ double Shortlist::weigh(const WeightCurve& curve) {
   return weigh_scores(scores(), curve, weights_.get());
 }
 
-void Shortlist::weigh_equally() { std::fill_n(weights_.get(), size_, 1.0F); }
-
-void Shortlist::take_block_maxima(const ScoredRow& row) {
-  size_ = copy_reaching(row.maxima(), 0, kLowestScore, scores_.get(), tokens_.get());
-}
-
 void Shortlist::take_reaching(ScoredRow& row, float floor) {
   size_ = 0;
   const std::span<const float> maxima = row.maxima();
   for (std::uint32_t block = 0; block < maxima.size(); ++block) {
     if (maxima[block] < floor) continue;
-    size_ += copy_reaching(row.block(block), block * kLogitBlock, floor, scores_.get() + size_,
+    const ScoredRow::Stretch stretch = row.reaching(block, floor);
+    size_ += copy_reaching(stretch.scores, stretch.first, floor, scores_.get() + size_,
                            tokens_.get() + size_);
   }
 }

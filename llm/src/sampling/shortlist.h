@@ -40,8 +40,6 @@ class Shortlist {
   };
 
   void take_reaching(ScoredRow& row, float floor);
-  void take_block_maxima(const ScoredRow& row);
-  void weigh_equally();
   std::optional<Ranked> last_needed(double weight);
   void keep_until(double weight);
 

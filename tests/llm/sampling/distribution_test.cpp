@@ -134,6 +134,19 @@ TEST_CASE("with any options, in any form, each token is the one that a plain sam
   }
 }
 
+TEST_CASE("a long tail of very unlikely tokens keeps its share") {
+  // Each weighs under a millionth of the best, and together they have a tenth of the probability.
+  std::vector<float> logits(200'000, -14);
+  logits[60'000] = 0;
+  logits[150'000] = -1;
+  const SamplingOptions options{.temperature = 1, .seed = 6};
+  const std::vector<double> chances = plain_probabilities(logits, options);
+  Sampler sampler(options);
+  for (std::uint64_t step = 0; step < 100; ++step) {
+    CHECK(is_drawn_by(uniform_draw(6, step), chances, sampler.sample(LogitsView(logits))));
+  }
+}
+
 TEST_CASE("frequencies follow the plain distribution") {
   constexpr int kDraws = 20'000;
   std::vector<float> logits(1100, -kInf);

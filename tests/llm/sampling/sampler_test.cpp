@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "harness/count_allocations.h"
 #include "llm/logits/stored_row.h"
 
 namespace calrt::test {
@@ -146,6 +147,22 @@ TEST_CASE("an infinite logit has all the probability") {
   Sampler sampler({.logprobs = 3});
   sampler.sample(LogitsView(logits));
   CHECK(sampler.logprobs() == TokenLogprobs{{1, 0}, {{1, 0}}});
+}
+
+TEST_CASE("only the first call allocates, whatever the logits and the penalties do later") {
+  std::vector<float> peaked(3000, 0);
+  peaked[7] = 50;
+  const std::vector<float> level(3000, 0);
+  for (SamplingOptions options : kEveryPath) {
+    for (const float penalty : {0.F, 5.F}) {
+      options.frequency_penalty = penalty;
+      Sampler sampler(options);
+      CHECK(count_allocations([&] { sampler.sample(LogitsView(peaked)); }) > 0);
+      CHECK(count_allocations([&] {
+              for (int step = 0; step < 100; ++step) sampler.sample(LogitsView(level));
+            }) == 0);
+    }
+  }
 }
 
 TEST_CASE("an option out of range is named") {
