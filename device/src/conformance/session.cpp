@@ -5,6 +5,7 @@
 #include <random>
 
 #include "conformance/check.h"
+#include "support/describe.h"
 #include "support/fail.h"
 #include "support/input_file.h"
 #include "support/text.h"
@@ -13,17 +14,6 @@ namespace calrt::conformance {
 namespace {
 
 constexpr std::uint64_t kWeightWriteBytes = std::uint64_t{4} << 20;
-constexpr std::uint64_t kMaxProgramBytes = std::uint64_t{1} << 30;
-
-GraphDescription describe(const Calbin& package, const Submodel& submodel) {
-  GraphDescription graph{submodel.name,   submodel.chips(), submodel.tensor_chip(),
-                         submodel.inputs, submodel.outputs, submodel.csrs};
-  for (const Program& program : submodel.programs) {
-    const InputFile file(package.path_of(submodel, program), ErrorCode::BadPackage);
-    graph.programs.push_back({program, file.read_all(kMaxProgramBytes)});
-  }
-  return graph;
-}
 
 }  // namespace
 
@@ -47,28 +37,21 @@ Session::Session(DeviceIo& device, const ConformancePackage& package,
                  const ConformanceOptions& options)
     : device_(device), package_(package), options_(options) {
   const Calbin& calbin = package.calbin;
-  description_.path = std::filesystem::absolute(calbin.root).string();
-  description_.chips = calbin.chips();
-  for (const Reservation& reservation : calbin.reservations) {
-    description_.reservations.push_back(reservation.range);
-  }
-  for (const WeightPiece& piece : calbin.weights) {
-    description_.weights.push_back({piece.range, piece.chips});
-  }
+  throw_if_errors(check_calbin(calbin));
+  description_ = describe_package(calbin);
   for (const ConformanceGraph& graph : package.language_graphs) {
     const Submodel* submodel = calbin.find_submodel(graph.submodel);
     if (submodel == nullptr) {
       fail(ErrorCode::InvalidArgument, "{} has no submodel {}", calbin.root.string(),
            quote(graph.submodel));
     }
-    graphs_.push_back(describe(calbin, *submodel));
-    graphs_.back().language = graph.contract;
+    graphs_.push_back(describe_graph(calbin, *submodel, graph.contract));
   }
   // In a language model, a graph with registers would need values that nobody has stated.
   const auto other = std::ranges::find_if(calbin.submodels, [&](const Submodel& submodel) {
     return package.language_graphs.empty() || submodel.csrs.empty();
   });
-  if (other != calbin.submodels.end()) graphs_.push_back(describe(calbin, *other));
+  if (other != calbin.submodels.end()) graphs_.push_back(describe_graph(calbin, *other, {}));
 }
 
 bool Session::deploy(const Deployment& deployment) {

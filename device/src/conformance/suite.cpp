@@ -25,7 +25,6 @@ CheckResult run_check(const Check& check, Session& session) {
     result.status = verdict.status;
     result.detail = verdict.what();
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::BadPackage && result.name == "deploy") throw;
     result.status = CheckStatus::Failed;
     result.detail = fmt::format("{}: {}", to_string(error.code()), error.what());
   } catch (const std::exception& error) {

@@ -50,7 +50,7 @@ struct ConformanceOptions {
 };
 
 /// Runs every check, and overwrites whatever the device held. A device's errors become failed
-/// checks; only a package that cannot be read throws. The calls made depend on nothing but the
+/// checks; only a package with an error finding throws. The calls made depend on nothing but the
 /// package and the device's answers, so a recording of them replays.
 std::vector<CheckResult> check_conformance(DeviceIo& device, const ConformancePackage& package,
                                            const ConformanceOptions& options = {});

@@ -1,0 +1,42 @@
+#include "support/describe.h"
+
+#include "support/fail.h"
+#include "support/input_file.h"
+#include "support/text.h"
+
+namespace calrt {
+
+PackageDescription describe_package(const Calbin& package) {
+  PackageDescription description{.path = package.root.string(), .chips = package.chips()};
+  for (const Reservation& reservation : package.reservations) {
+    description.reservations.push_back(reservation.range);
+  }
+  for (const WeightPiece& piece : package.weights) {
+    description.weights.push_back({piece.range, piece.chips});
+  }
+  return description;
+}
+
+GraphDescription describe_graph(const Calbin& package, const Submodel& submodel,
+                                const std::optional<LanguageContract>& language) {
+  GraphDescription graph{.name = submodel.name,
+                         .chips = submodel.chips(),
+                         .tensor_chip = submodel.tensor_chip(),
+                         .inputs = submodel.inputs,
+                         .outputs = submodel.outputs,
+                         .csrs = submodel.csrs,
+                         .language = language};
+  std::uint64_t room = kMaxProgramBytesPerGraph;
+  for (const Program& program : submodel.programs) {
+    const InputFile file(package.path_of(submodel, program), ErrorCode::BadPackage);
+    if (file.size() > room) {
+      fail(ErrorCode::LimitExceeded, "{} takes the images and streams of {} past the limit of {}",
+           file.path().string(), quote(submodel.name), format_bytes(kMaxProgramBytesPerGraph));
+    }
+    graph.programs.push_back({program, file.read_all(room)});
+    room -= file.size();
+  }
+  return graph;
+}
+
+}  // namespace calrt
