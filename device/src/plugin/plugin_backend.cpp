@@ -1,16 +1,18 @@
+#include "plugin/plugin_device.h"
+#include "plugin/plugin_library.h"
 #include "registry/backends.h"
-#include "support/fail.h"
 
 namespace calrt {
 
 Backend plugin_backend() {
   return {.name = "plugin",
+          .summary = "a driver in a shared library, behind a C ABI",
           .probe =
               [] {
-                return Availability{false, "not implemented"};
+                return Availability{true, "needs path=LIB"};
               },
-          .open = [](const DeviceUri&) -> std::shared_ptr<DeviceIo> {
-            fail(ErrorCode::Unsupported, "the plugin device is not implemented");
+          .open = [](const DeviceUri& uri) -> std::shared_ptr<DeviceIo> {
+            return std::make_shared<PluginDevice>(load_plugin(uri.required_text("path")), uri);
           }};
 }
 
