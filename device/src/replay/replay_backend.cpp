@@ -6,7 +6,7 @@ namespace calrt {
 Backend replay_backend() {
   return {
       .name = "replay",
-      .summary = "Plays back a recorded run, and reports the first call that differs",
+      .summary = "plays back a recorded run, and reports the first call that differs",
       .probe =
           [] {
             return Availability{true, "needs path=FILE"};
