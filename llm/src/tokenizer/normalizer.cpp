@@ -1,6 +1,7 @@
 #include "tokenizer/normalizer.h"
 
 #include <algorithm>
+#include <span>
 
 #include "support/fail.h"
 #include "tokenizer/bounds.h"
