@@ -14,7 +14,7 @@ inline constexpr std::uint64_t kMaxTextFileBytes = 256U << 20;
 using TextFiles = std::map<std::string, std::string>;
 
 /// The tokenizer, chat template and configuration that go into the package: the source's and
-/// --tokenizer's files as they are, and what a GGUF file states in their place.
+/// --tokenizer's files, as UTF-8 with LF line ends, and what a GGUF file states in their place.
 TextFiles gather_text_files(const SourceModel& model, const PackOptions& options);
 
 }  // namespace calrt::tools

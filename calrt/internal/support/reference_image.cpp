@@ -70,6 +70,21 @@ PlacedWeight decode_weight(const WeightSpec& spec, const JsonField& field) {
   return weight;
 }
 
+/// Otherwise a few bytes of weights could stand for a model whose KV takes gigabytes a token.
+void check_weights_apart(std::vector<PlacedWeight> weights, const JsonField& table) {
+  std::ranges::sort(weights, {}, [](const PlacedWeight& weight) {
+    return std::pair(weight.at.chip, weight.at.address);
+  });
+  for (std::size_t index = 1; index < weights.size(); ++index) {
+    const PlacedWeight& lower = weights[index - 1];
+    const PlacedWeight& upper = weights[index];
+    if (lower.at.chip == upper.at.chip && upper.at.address - lower.at.address < lower.byte_size()) {
+      table.fail(fmt::format("{} and {} overlap; pack the model again", lower.spec.name(),
+                             upper.spec.name()));
+    }
+  }
+}
+
 }  // namespace
 
 std::string encode_reference_image(const ReferenceImage& image) {
@@ -117,6 +132,7 @@ ReferenceImage decode_reference_image(std::span<const std::byte> bytes, const st
     image.weights.push_back(decode_weight(spec, entry.mapped()));
   }
   if (!unused.empty()) unused.begin()->second.fail("is no weight of this model; pack it again");
+  check_weights_apart(image.weights, table);
   return image;
 }
 
