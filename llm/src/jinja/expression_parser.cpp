@@ -191,9 +191,9 @@ Node ExpressionParser::call(ExpressionKind kind, Node subject, Value callee_name
   if (!tokens_.skip("(")) return node;
   while (has_element(node->operands.size() == 1, ")")) {
     if (tokens_.at("*") || tokens_.at("**")) {
-      fail(ErrorCode::Unsupported, "unpacking arguments with \"*\" is not supported");
-    }
-    if (tokens_.at("=", 1)) {
+      const Value stars = Value::string(tokens_.next().text);
+      node->operands.push_back(make(ExpressionKind::Unpack, {expression()}, stars));
+    } else if (tokens_.at("=", 1)) {
       const Value keyword = name();
       tokens_.next();
       node->operands.push_back(make(ExpressionKind::Keyword, {expression()}, keyword));

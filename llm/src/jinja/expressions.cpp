@@ -15,6 +15,18 @@ Value look_up(const Value& name, const Scope* scope) {
   return has_function(name.view()) ? Value::function(name) : Value::undefined(name);
 }
 
+void add_argument(Arguments& arguments, const Expression& source, const Value& value) {
+  if (source.kind == ExpressionKind::Keyword) return arguments.keywords.set(source.value, value);
+  if (source.kind != ExpressionKind::Unpack) return arguments.positional.push_back(value);
+  if (source.value.view() == "**") {
+    for (const auto& [name, item] : value.entries()) arguments.keywords.set(name, item);
+    return;
+  }
+  const Value items = iterate(value);
+  spend_steps(items.items().size());
+  for (const Value& item : items.items()) arguments.positional.push_back(item);
+}
+
 }  // namespace
 
 Value Evaluator::evaluate(const Expression& node, const Scope& scope) {
@@ -69,7 +81,7 @@ Value Evaluator::evaluate_collection(const Expression& node, const Scope& scope)
 
 Value Evaluator::evaluate_operation(const Expression& node, const Scope& scope) {
   Value first = operand(node, 0, scope);
-  if (node.kind == ExpressionKind::Keyword) return first;
+  if (node.kind == ExpressionKind::Keyword || node.kind == ExpressionKind::Unpack) return first;
   if (node.kind == ExpressionKind::Attribute) return get_attribute(first, node.value);
   if (node.kind == ExpressionKind::Negative) return negate(first);
   const Value second = operand(node, 1, scope);
@@ -129,12 +141,7 @@ Value Evaluator::evaluate_filter_or_test(const Expression& node, const Scope& sc
 Arguments Evaluator::evaluate_arguments(const Expression& node, const Scope& scope) {
   Arguments arguments;
   for (std::size_t index = 1; index < node.operands.size(); ++index) {
-    Value value = operand(node, index, scope);
-    if (node.operands[index]->kind == ExpressionKind::Keyword) {
-      arguments.keywords.set(node.operands[index]->value, std::move(value));
-    } else {
-      arguments.positional.push_back(std::move(value));
-    }
+    add_argument(arguments, *node.operands[index], operand(node, index, scope));
   }
   return arguments;
 }

@@ -30,6 +30,14 @@ Value filter_string(const Value& input, const Arguments& arguments) {
   return stringify(input);
 }
 
+Value filter_safe(const Value& input, const Arguments& arguments) {
+  return filter_string(input, arguments).as_markup();
+}
+
+Value filter_escape(const Value& input, const Arguments& arguments) {
+  return escape_html(filter_string(input, arguments));
+}
+
 template <Case kStyle>
 Value filter_case(const Value& input, const Arguments& arguments) {
   return change_case(filter_string(input, arguments).text(), kStyle);
@@ -135,7 +143,9 @@ constexpr Builtin kFilters[] = {
     {"default", filter_default},
     {"d", filter_default},
     {"string", filter_string},
-    {"safe", filter_string},
+    {"safe", filter_safe},
+    {"escape", filter_escape},
+    {"e", filter_escape},
     {"replace", filter_replace},
     {"format", filter_format},
     {"indent", filter_indent},

@@ -7,6 +7,7 @@
 #include "jinja/characters.h"
 #include "jinja/formatting.h"
 #include "jinja/printing.h"
+#include "jinja/strings.h"
 #include "support/fail.h"
 
 namespace calrt::jinja {
@@ -93,6 +94,8 @@ Value concatenate(const Value& a, const Value& b) {
 
 Value add_sequences(const Value& a, const Value& b) {
   if (!b.is(a.kind())) b.fail_expecting(fmt::format("{} after \"+\"", a.type_name()));
+  if (a.is_markup() || b.is_markup())
+    return concatenate(escape_html(a), escape_html(b)).as_markup();
   if (a.is(Kind::String)) return concatenate(a, b);
   Values items = a.items();
   items.insert(items.end(), b.items().begin(), b.items().end());

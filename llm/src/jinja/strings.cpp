@@ -147,6 +147,22 @@ Value replace(const Text& text, const Text& old, const Text& replacement, const 
   return Value::string(std::move(out));
 }
 
+Value escape_html(const Value& string) {
+  if (string.is_markup()) return string;
+  constexpr std::string_view kSpecial = "&<>'\"";
+  constexpr std::string_view kEntities[] = {"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
+  const Text& text = string.text();
+  Text out;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.view().find_first_of(kSpecial, done)) != kNowhere;
+       done = at + 1) {
+    out.append(text, done, at);
+    out.append(kEntities[kSpecial.find(text.view()[at])], text.is_marked(at));
+  }
+  out.append(text, done, text.size());
+  return Value::string(std::move(out)).as_markup();
+}
+
 Value change_case(const Text& text, Case style) {
   Text out;
   std::string_view previous;

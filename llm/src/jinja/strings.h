@@ -16,6 +16,9 @@ Values split_lines(const Text& text);
 Value join(const Text& separator, const Values& items);
 Value replace(const Text& text, const Text& old, const Text& replacement, const Value& count);
 
+/// `string` as markup: escaped for HTML, unless it is markup already.
+Value escape_html(const Value& string);
+
 enum class Case {
   Lower,
   Upper,

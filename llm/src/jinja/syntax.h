@@ -23,6 +23,7 @@ enum class ExpressionKind : std::uint8_t {
   Filter,       ///< Named `value`: input, arguments.
   Test,         ///< Named `value`: input, arguments.
   Keyword,      ///< The operand as the argument named `value`.
+  Unpack,       ///< The operand as arguments, after the `value` "*" or "**".
   Not,          ///< One operand.
   Negative,     ///< One operand.
   And,          ///< Two operands.

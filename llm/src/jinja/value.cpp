@@ -89,6 +89,12 @@ Value Value::marked(bool from_caller) const {
 
 bool Value::is_marked() const { return marked_ || (is(Kind::String) && text().has_marks()); }
 
+Value Value::as_markup() const {
+  Value value = *this;
+  value.markup_ = true;
+  return value;
+}
+
 bool Value::is_true() const {
   if (is_absent()) return false;
   if (is_number()) return number() != 0;

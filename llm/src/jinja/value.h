@@ -60,6 +60,9 @@ class Value {
   /// The same value, printed as the caller's if `from_caller`. A string has marks of its own.
   Value marked(bool from_caller = true) const;
   bool is_marked() const;
+  /// The same string as the filter "safe" leaves it: "+" escapes for HTML what is added to it.
+  Value as_markup() const;
+  bool is_markup() const { return markup_; }
 
   Kind kind() const { return kind_; }
   bool is(Kind kind) const { return kind_ == kind; }
@@ -97,6 +100,7 @@ class Value {
 
   Kind kind_ = Kind::Undefined;
   bool marked_ = false;
+  bool markup_ = false;
   std::uint8_t nesting_ = 0;
   union {
     std::int64_t whole_ = 0;
