@@ -7,6 +7,7 @@ and null stands for an error. So does each line of FOLDER/snippets.txt, with the
 """
 
 import contextlib
+import copy
 import datetime
 import json
 import sys
@@ -89,7 +90,7 @@ def render(source: str, variable_sets: list[dict[str, Any]]) -> list[str | None]
         template = make_environment().from_string(source)
         for index, variables in enumerate(variable_sets):
             with contextlib.suppress(Exception):
-                results[index] = template.render(variables)
+                results[index] = template.render(copy.deepcopy(variables))
     return results
 
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "jinja/expression_parser.h"
+#include "jinja/shadowing.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -191,6 +192,7 @@ class StatementParser {
 void parse_program(std::string_view source, Program& program, int& line) {
   TokenStream tokens(tokenize(source, line), line);
   StatementParser(tokens, program).run();
+  shadow_callers_variables(program);
 }
 
 }  // namespace calrt::jinja

@@ -57,10 +57,8 @@ Evaluator::Flow Evaluator::execute(const Statement& node, Scope& scope, Text& ou
 Evaluator::Flow Evaluator::execute_if(const Statement& node, Scope& scope, Text& out) {
   const Statement* branch = &node;
   while (!evaluate(*branch->expression, scope).is_true()) {
-    const Block& rest = branch->otherwise;
-    // A chain of "elif" is followed here, so that its length is no depth.
-    if (rest.size() != 1 || rest[0]->kind != StatementKind::If) return execute(rest, scope, out);
-    branch = rest[0];
+    if (branch->next_branch() == nullptr) return execute(branch->otherwise, scope, out);
+    branch = branch->next_branch();
   }
   return execute(branch->body, scope, out);
 }

@@ -53,7 +53,7 @@ enum class StatementKind : std::uint8_t {
 };
 
 struct Statement;
-using Block = std::vector<const Statement*>;
+using Block = std::vector<Statement*>;
 
 struct Statement {
   StatementKind kind;
@@ -66,6 +66,12 @@ struct Statement {
   bool looks_ahead = false;
   Block body;
   Block otherwise;
+
+  /// An If's "elif", or null. Chains are followed in a loop, so that their length is no depth.
+  const Statement* next_branch() const {
+    return otherwise.size() == 1 && otherwise[0]->kind == StatementKind::If ? otherwise[0]
+                                                                            : nullptr;
+  }
 };
 
 /// A parsed template. Nodes lie side by side, so that no depth of tree is a depth of destructors.
