@@ -14,7 +14,7 @@
 namespace calrt {
 
 inline constexpr std::size_t kMaxStopStrings = 64;
-inline constexpr std::size_t kMaxStopStringBytes = 4096;
+inline constexpr std::size_t kMaxStopStringBytes = 1024;
 
 struct GenerationRequest {
   std::vector<Token> prompt;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "calrt/calbin.h"
 #include "calrt/llm/chat_template.h"
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
@@ -22,9 +23,8 @@ struct ModelText {
   /// If set, every prompt from text starts with this id, once. load() leaves that to the files.
   std::optional<Token> bos_id;
 
-  /// Reads the files in `package`. Those in `tokenizer_folder`, if one is given, win.
-  static ModelText load(const std::filesystem::path& package,
-                        const std::filesystem::path& tokenizer_folder = {});
+  /// Reads the files in the package's folder. Those in `tokenizer_folder`, if one is given, win.
+  static ModelText load(const Calbin& package, const std::filesystem::path& tokenizer_folder = {});
 
   /// Each of these makes a request with the model's own sampling and end ids. The last two are
   /// Unsupported without a tokenizer, and the last without a chat template.

@@ -1,0 +1,128 @@
+#include "calrt/llm/model_text.h"
+
+#include <algorithm>
+
+#include "generation/config_file.h"
+#include "support/fail.h"
+
+namespace calrt {
+namespace {
+
+SamplingOptions read_sampling(const JsonField& config) {
+  SamplingOptions options;
+  const auto read = [&](std::string_view key, float& target) {
+    const auto field = config.find(key);
+    if (!field) return;
+    target = static_cast<float>(field->as_number());
+    try {
+      validate(options);
+    } catch (const Error& error) {
+      field->fail(error.what());
+    }
+  };
+  const auto do_sample = config.find("do_sample");
+  if (do_sample && do_sample->as_bool()) options.temperature = 1;
+  read("temperature", options.temperature);
+  if (do_sample && !do_sample->as_bool()) options.temperature = 0;
+  read("top_p", options.top_p);
+  read("min_p", options.min_p);
+  read("repetition_penalty", options.repetition_penalty);
+  // Some files turn top-k off with -1.
+  if (const auto top_k = config.find("top_k"); top_k && top_k->as_int64() > 0) {
+    options.top_k = top_k->as_uint32();
+  }
+  return options;
+}
+
+void add_end_ids(const JsonField& config, std::vector<Token>& end_ids) {
+  const auto field = config.find("eos_token_id");
+  if (!field) return;
+  for (const JsonField& id : field->is_array() ? field->elements() : std::vector{*field}) {
+    if (id.as_int64() >= 0) end_ids.push_back(id.as_uint32());
+  }
+}
+
+void add_end_token(const JsonField& config, const Tokenizer& tokenizer,
+                   std::vector<Token>& end_ids) {
+  const auto field = config.find("eos_token");
+  if (!field) return;
+  const JsonField spelling = field->is_object() ? field->at("content") : *field;
+  if (const auto id = tokenizer.find(spelling.as_string())) end_ids.push_back(*id);
+}
+
+const Tokenizer& tokenizer_of(const ModelText& model) {
+  if (model.tokenizer) return *model.tokenizer;
+  fail(ErrorCode::Unsupported,
+       "the package has no tokenizer.json; copy the model's into it, name its folder with "
+       "--tokenizer, or give token ids");
+}
+
+std::vector<Token> with_bos(std::vector<Token> tokens, std::optional<Token> bos_id) {
+  if (bos_id && (tokens.empty() || tokens.front() != *bos_id))
+    tokens.insert(tokens.begin(), *bos_id);
+  return tokens;
+}
+
+}  // namespace
+
+ModelText ModelText::load(const Calbin& package, const std::filesystem::path& tokenizer_folder) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  ModelText model;
+  fs::path preferred = package.root;
+  if (!tokenizer_folder.empty()) {
+    model.tokenizer = Tokenizer::load(tokenizer_folder);
+    preferred = fs::is_directory(tokenizer_folder, ignored) ? tokenizer_folder
+                                                            : tokenizer_folder.parent_path();
+    model.chat_template = ChatTemplate::load(preferred.empty() ? "." : preferred);
+  } else if (fs::exists(fs::symlink_status(package.root / "tokenizer.json", ignored))) {
+    model.tokenizer = Tokenizer::load(package.root);
+  }
+  if (!model.chat_template) model.chat_template = ChatTemplate::load(package.root);
+
+  const auto load_config = [&](std::string_view name) {
+    auto config = load_config_file(preferred / name);
+    return config ? config : load_config_file(package.root / name);
+  };
+  if (const auto config = load_config("generation_config.json")) {
+    model.sampling = read_sampling(config->root());
+    add_end_ids(config->root(), model.end_ids);
+  }
+  if (const auto config = load_config("config.json")) add_end_ids(config->root(), model.end_ids);
+  if (const auto config = load_config("tokenizer_config.json"); config && model.tokenizer) {
+    add_end_token(config->root(), *model.tokenizer, model.end_ids);
+  }
+  std::ranges::sort(model.end_ids);
+  model.end_ids.erase(std::unique(model.end_ids.begin(), model.end_ids.end()), model.end_ids.end());
+  // A graph that samples takes only a temperature, and a default must not get a request refused.
+  if (package.settings.token_output) model.sampling = {.temperature = model.sampling.temperature};
+  return model;
+}
+
+GenerationRequest ModelText::request_for_tokens(std::vector<Token> prompt) const {
+  return {.prompt = std::move(prompt),
+          .sampling = sampling,
+          .end_ids = end_ids,
+          .continues_text = true};
+}
+
+GenerationRequest ModelText::request_for_text(std::string_view prompt) const {
+  return request_for_tokens(
+      with_bos(tokenizer_of(*this).encode(prompt, {.add_special_tokens = !bos_id}), bos_id));
+}
+
+GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messages,
+                                              const ChatOptions& options) const {
+  const Tokenizer& encoder = tokenizer_of(*this);
+  if (!chat_template) {
+    fail(ErrorCode::Unsupported,
+         "the model has no chat template in tokenizer_config.json or chat_template.jinja; add one, "
+         "or give a raw prompt");
+  }
+  GenerationRequest request = request_for_tokens(
+      with_bos(encoder.encode(chat_template->render(messages, options)), bos_id));
+  request.continues_text = false;
+  return request;
+}
+
+}  // namespace calrt

@@ -1,0 +1,49 @@
+#include "common/device_options.h"
+
+#include "calrt/device/registry.h"
+#include "common/progress_bar.h"
+
+namespace calrt::tools {
+
+void DeviceOptions::add_to(Options& options, bool with_device) {
+  if (with_device) {
+    options.text("--device", "URI", uri_,
+                 "NAME[:option=value,...], such as fake; calrt-device list shows them all");
+  }
+  options.value(
+      "--timeout", "SECONDS", "The longest that one job may take (default 60)",
+      [this](const std::string& given) {
+        const std::chrono::duration<double> seconds(Options::read_real(given, 0.001, 1e6));
+        runtime_.job_timeout = std::chrono::round<std::chrono::milliseconds>(seconds);
+      });
+  options.choice<ParameterMode>("--parameter-mode", runtime_.parameter_mode,
+                                "How weights are read (default stream)",
+                                {{"stream", ParameterMode::Stream},
+                                 {"mmap", ParameterMode::Mmap},
+                                 {"preload", ParameterMode::Preload}});
+  options.choice<bool>("--fingerprint", runtime_.fingerprint_content,
+                       "How a resident device tells payload files apart (default identity)",
+                       {{"identity", false}, {"content", true}});
+  options.text("--trace", "FILE", trace_file_,
+               "Write a Chrome/Perfetto trace; CALRT_TRACE=FILE does the same");
+}
+
+std::shared_ptr<DeviceIo> DeviceOptions::open(const std::string& uri, const Calbin& package) {
+  const DeviceRegistry registry = DeviceRegistry::builtin();
+  return registry.open(uri.empty() ? registry.default_uri(package) : uri);
+}
+
+RuntimeOptions DeviceOptions::runtime_options() {
+  if (!runtime_.trace) {
+    runtime_.trace =
+        trace_file_.empty() ? Trace::from_environment() : std::make_shared<Trace>(trace_file_);
+  }
+  runtime_.progress = progress_bar("Deploying");
+  return runtime_;
+}
+
+void DeviceOptions::finish_trace() const {
+  if (runtime_.trace) runtime_.trace->finish();
+}
+
+}  // namespace calrt::tools
