@@ -55,7 +55,9 @@ int report_failure(const std::string& program, const Error& error, bool as_json)
   const Json document{{"error", {{"code", to_string(error.code())}, {"message", error.what()}}}};
   if (as_json) write_now(stdout, dump_json(document, 2) + '\n');
   print_aside(fmt::format("{}: error: {}\n", program, printable(error.what(), "\n")));
-  return error.code() == ErrorCode::Usage ? 2 : is_device_error(error.code()) ? 3 : 1;
+  if (error.code() == ErrorCode::Usage) return 2;
+  // Logits come from the device, so it is the device that failed where they are no use.
+  return is_device_error(error.code()) || error.code() == ErrorCode::InvalidLogits ? 3 : 1;
 }
 
 }  // namespace calrt::tools

@@ -9,23 +9,18 @@
 namespace calrt {
 namespace {
 
-ModelPlan runnable_plan(const Calbin& package, const Settings& overrides) {
-  PlanResult result = plan_model(package, overrides);
-  throw_if_errors(result.findings);
-  for (const Finding& finding : result.findings) {
-    if (finding.code == "not_a_language_model" || finding.code == "unstated_vocabulary") {
-      throw Error(ErrorCode::BadPackage, to_string(finding));
-    }
+ModelPlan plan_with_warnings(const Calbin& package, const Settings& overrides) {
+  for (const Finding& finding : plan_model(package, overrides).findings) {
     if (finding.severity == Severity::Warning) log_warning("{}", to_string(finding));
   }
-  return std::move(result.plan).value();
+  return runnable_plan(package, overrides);
 }
 
 }  // namespace
 
 ExecutorState::ExecutorState(Calbin package, std::shared_ptr<DeviceIo> device,
                              ExecutorOptions options)
-    : plan_(runnable_plan(package, options.overrides)),
+    : plan_(plan_with_warnings(package, options.overrides)),
       runtime_(std::move(package), std::move(device), std::move(options.runtime)),
       keeps_kv_(runtime_.capabilities().keeps_kv),
       prefill_graph_(*runtime_.package().find_submodel(plan_.prefill.model)),

@@ -1,12 +1,29 @@
 #include "executor/step_results.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "support/fail.h"
 #include "support/text.h"
 
 namespace calrt {
+namespace {
+
+/// Takes `count` rows that alternate every 32 bytes, as in a tile, and lays them end to end.
+void separate_rows(std::span<const std::byte> interleaved, std::uint32_t count,
+                   std::span<std::byte> rows) {
+  const std::size_t row_bytes = rows.size() / count;
+  const std::byte* from = interleaved.data();
+  for (std::size_t done = 0; done < row_bytes; done += kTileRowBytes) {
+    const std::size_t size = std::min<std::size_t>(kTileRowBytes, row_bytes - done);
+    for (std::uint32_t row = 0; row < count; ++row, from += kTileRowBytes) {
+      std::memcpy(&rows[row * row_bytes + done], from, size);
+    }
+  }
+}
+
+}  // namespace
 
 Step::Step(std::shared_ptr<StepResults> results) : results_(std::move(results)) {}
 Step::Step(Step&&) noexcept = default;
@@ -57,7 +74,8 @@ LogitsView StepResults::logits(std::size_t result) {
          "the graph samples on the device and has no logits output; use Step::sampled_token()");
   }
   if (results_[result].logits.empty()) {
-    layout_.tiled && !strided_read_ ? read_row_block(result) : read_rows(result);
+    layout_.tiled && !strided_read_ ? read_row_block(result)
+                                    : read_rows(run_around(results_[result].logits_row));
   }
   return results_[result].logits;
 }
@@ -99,27 +117,48 @@ std::span<const std::byte> StepResults::read(const Tensor& output, std::uint64_t
   return buffers_.emplace_back(std::move(buffer)).bytes();
 }
 
-void StepResults::read_rows(std::size_t first) {
-  const std::uint32_t first_row = results_[first].logits_row;
-  const std::uint64_t row_bytes = std::uint64_t{layout_.vocabulary} * element_size(layout_.type);
-  const Stride flat_stride{row_bytes, layout_.offset_of(layout_.rows_per_sequence, 0)};
+// All of a batch will be read, and over a link each transfer costs a round trip.
+StepResults::RowRun StepResults::run_around(std::uint32_t row) const {
+  RowRun run{row, 1};
+  const std::uint32_t step = layout_.rows_per_sequence;
+  const bool rows_touch = step == 1 && layout_.width == layout_.vocabulary;
+  if (!is_batch_ || !(strided_read_ || rows_touch)) return run;
+  const auto joins = [&](std::uint32_t other) {
+    return (!layout_.tiled || other / kTileRows == row / kTileRows) &&
+           std::ranges::find(results_, other, &Result::logits_row) != results_.end();
+  };
+  for (; run.first >= step && joins(run.first - step); ++run.count) run.first -= step;
+  while (joins(run.first + run.count * step)) ++run.count;
+  return run;
+}
 
-  // All of a batch will be read, so flat rows that follow each other come in one transfer.
-  std::uint32_t count = 1;
-  if (is_batch_ && !layout_.tiled && (strided_read_ || flat_stride.is_contiguous())) {
-    while (first + count < results_.size() && results_[first + count].logits.empty() &&
-           results_[first + count].logits_row == first_row + count * layout_.rows_per_sequence) {
-      ++count;
-    }
+void StepResults::read_rows(RowRun run) {
+  const std::uint64_t offset = layout_.offset_of(run.first, 0);
+  const std::uint64_t row_bytes = std::uint64_t{layout_.vocabulary} * element_size(layout_.type);
+  std::span<const std::byte> bytes;
+  if (run.count == 1) {
+    bytes = read(*logits_output_, offset, row_bytes, layout_.row_stride());
+  } else if (!layout_.tiled) {
+    bytes = read(*logits_output_, offset, run.count * row_bytes,
+                 {row_bytes, layout_.offset_of(layout_.rows_per_sequence, 0)});
+  } else {
+    const std::uint64_t tiles = (row_bytes + kTileRowBytes - 1) / kTileRowBytes;
+    const Stride stride{run.count * kTileRowBytes, kTileBytes};
+    const auto interleaved = read(*logits_output_, offset, tiles * stride.run, stride);
+    const auto rows = buffers_.emplace_back(pool_.take(run.count * row_bytes)).bytes();
+    separate_rows(interleaved, run.count, rows);
+    bytes = rows;
   }
-  const auto bytes = read(*logits_output_, layout_.offset_of(first_row, 0), count * row_bytes,
-                          count > 1 ? flat_stride : layout_.row_stride());
+
   const LogitsLayout gathered{.type = layout_.type,
                               .vocabulary = layout_.vocabulary,
                               .width = layout_.vocabulary,
-                              .rows = count};
-  for (std::uint32_t row = 0; row < count; ++row) {
-    results_[first + row].logits = LogitsView(bytes, gathered, row);
+                              .rows = run.count};
+  for (Result& result : results_) {
+    if (result.logits_row < run.first) continue;
+    const std::uint32_t row =
+        (result.logits_row - run.first) / (is_batch_ ? layout_.rows_per_sequence : 1);
+    if (row < run.count) result.logits = LogitsView(bytes, gathered, row);
   }
 }
 

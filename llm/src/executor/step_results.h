@@ -39,10 +39,18 @@ class StepResults {
     std::optional<Token> token;
   };
 
+  /// The logits rows of some KV rows that follow each other.
+  struct RowRun {
+    std::uint32_t first;
+    std::uint32_t count;
+  };
+
   void check_index(std::size_t result) const;
   std::span<const std::byte> read(const Tensor& output, std::uint64_t offset, std::uint64_t size,
                                   Stride stride = {});
-  void read_rows(std::size_t first);
+  /// The wanted rows around one that can come in the same transfer.
+  RowRun run_around(std::uint32_t row) const;
+  void read_rows(RowRun run);
   void read_row_block(std::size_t result);
   void read_token(Result& result);
 

@@ -5,9 +5,8 @@
 #include "generation/completion.h"
 #include "generation/drafter.h"
 #include "generation/prefix_reuse.h"
-#include "generation/retry_policy.h"
 #include "support/fail.h"
-#include "support/log.h"
+#include "support/retry_policy.h"
 #include "support/text.h"
 
 namespace calrt {
@@ -56,8 +55,7 @@ class Generator::Run {
       } catch (const Error& error) {
         forget_kv();
         if (!is_worth_retrying(error.code()) || stats().retries >= options_.retries) throw;
-        log_warning("{}; recovering and going on (retry {} of {})", error.what(), ++stats().retries,
-                    options_.retries);
+        log_retry(error, ++stats().retries, options_.retries);
       } catch (...) {
         forget_kv();
         throw;

@@ -50,35 +50,42 @@ void add_end_token(const JsonField& config, const Tokenizer& tokenizer,
   if (const auto id = tokenizer.find(spelling.as_string())) end_ids.push_back(*id);
 }
 
-const Tokenizer& tokenizer_of(const ModelText& model) {
-  if (model.tokenizer) return *model.tokenizer;
+}  // namespace
+
+void ModelText::load_tokenizer_and_template(const std::filesystem::path& package,
+                                            const std::filesystem::path& preferred) {
+  try {
+    if (!tokenizer && is_present(package / "tokenizer.json")) tokenizer = Tokenizer::load(package);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Unsupported) throw;
+    tokenizer_failure_ = error;
+  }
+  try {
+    chat_template = ChatTemplate::load(preferred);
+    if (!chat_template && preferred != package) chat_template = ChatTemplate::load(package);
+  } catch (const Error& error) {
+    template_failure_ = error;
+  }
+}
+
+const Tokenizer& ModelText::required_tokenizer() const {
+  if (tokenizer) return *tokenizer;
+  if (tokenizer_failure_) throw Error(*tokenizer_failure_);
   fail(ErrorCode::Unsupported,
        "the package has no tokenizer.json; copy the model's into it, name its folder with "
        "--tokenizer, or give token ids");
 }
 
-std::vector<Token> with_bos(std::vector<Token> tokens, std::optional<Token> bos_id) {
-  if (bos_id && (tokens.empty() || tokens.front() != *bos_id))
-    tokens.insert(tokens.begin(), *bos_id);
-  return tokens;
-}
-
-}  // namespace
-
 ModelText ModelText::load(const Calbin& package, const std::filesystem::path& tokenizer_folder) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
   ModelText model;
-  fs::path preferred = package.root;
+  std::filesystem::path preferred = package.root;
   if (!tokenizer_folder.empty()) {
     model.tokenizer = Tokenizer::load(tokenizer_folder);
-    preferred = fs::is_directory(tokenizer_folder, ignored) ? tokenizer_folder
-                                                            : tokenizer_folder.parent_path();
-    model.chat_template = ChatTemplate::load(preferred.empty() ? "." : preferred);
-  } else if (fs::exists(fs::symlink_status(package.root / "tokenizer.json", ignored))) {
-    model.tokenizer = Tokenizer::load(package.root);
+    std::error_code ignored;
+    const bool is_folder = std::filesystem::is_directory(tokenizer_folder, ignored);
+    preferred = is_folder ? tokenizer_folder : ("." / tokenizer_folder).parent_path();
   }
-  if (!model.chat_template) model.chat_template = ChatTemplate::load(package.root);
+  model.load_tokenizer_and_template(package.root, preferred);
 
   const auto load_config = [&](std::string_view name) {
     auto config = load_config_file(preferred / name);
@@ -100,6 +107,8 @@ ModelText ModelText::load(const Calbin& package, const std::filesystem::path& to
 }
 
 GenerationRequest ModelText::request_for_tokens(std::vector<Token> prompt) const {
+  if (bos_id && (prompt.empty() || prompt.front() != *bos_id))
+    prompt.insert(prompt.begin(), *bos_id);
   return {.prompt = std::move(prompt),
           .sampling = sampling,
           .end_ids = end_ids,
@@ -107,20 +116,20 @@ GenerationRequest ModelText::request_for_tokens(std::vector<Token> prompt) const
 }
 
 GenerationRequest ModelText::request_for_text(std::string_view prompt) const {
-  return request_for_tokens(
-      with_bos(tokenizer_of(*this).encode(prompt, {.add_special_tokens = !bos_id}), bos_id));
+  return request_for_tokens(required_tokenizer().encode(prompt, {.add_special_tokens = !bos_id}));
 }
 
 GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messages,
                                               const ChatOptions& options) const {
-  const Tokenizer& encoder = tokenizer_of(*this);
+  const Tokenizer& encoder = required_tokenizer();
   if (!chat_template) {
+    if (template_failure_) throw Error(*template_failure_);
     fail(ErrorCode::Unsupported,
          "the model has no chat template in tokenizer_config.json or chat_template.jinja; add one, "
          "or give a raw prompt");
   }
-  GenerationRequest request = request_for_tokens(
-      with_bos(encoder.encode(chat_template->render(messages, options)), bos_id));
+  GenerationRequest request =
+      request_for_tokens(encoder.encode(chat_template->render(messages, options)));
   request.continues_text = false;
   return request;
 }

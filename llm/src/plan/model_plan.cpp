@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "calrt/error.h"
 #include "plan/graph_choice.h"
 #include "plan/tensor_roles.h"
 #include "plan/vocabulary.h"
@@ -187,6 +188,17 @@ PlanResult plan_model(const Calbin& package, const Settings& overrides) {
   PlanFindings findings;
   auto plan = make_plan(package, merge_settings(package.settings, overrides), findings);
   return {std::move(plan), findings.take()};
+}
+
+ModelPlan runnable_plan(const Calbin& package, const Settings& overrides) {
+  PlanResult result = plan_model(package, overrides);
+  throw_if_errors(result.findings);
+  for (const Finding& finding : result.findings) {
+    if (finding.code == "not_a_language_model" || finding.code == "unstated_vocabulary") {
+      throw Error(ErrorCode::BadPackage, to_string(finding));
+    }
+  }
+  return std::move(result.plan).value();
 }
 
 }  // namespace calrt

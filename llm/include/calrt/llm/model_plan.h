@@ -42,6 +42,9 @@ struct PlanResult {
 /// Reads nothing but the package's config.json, and that only for an untyped output's vocabulary.
 PlanResult plan_model(const Calbin& package, const Settings& overrides = {});
 
+/// The same plan if it can run. Otherwise BadPackage, with the findings that say why not.
+ModelPlan runnable_plan(const Calbin& package, const Settings& overrides = {});
+
 /// The plan as a JSON object: the "plan" of `calrt-inspect --json`.
 std::string to_json(const ModelPlan& plan);
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "calrt/calbin.h"
+#include "calrt/error.h"
 #include "calrt/llm/chat_template.h"
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
@@ -14,16 +15,19 @@
 namespace calrt {
 
 /// A model's text side, as its Hugging Face files give it. Any of the files may be absent.
-struct ModelText {
+class ModelText {
+ public:
   std::optional<Tokenizer> tokenizer;
   std::optional<ChatTemplate> chat_template;
   SamplingOptions sampling;  ///< From generation_config.json; greedy without one.
   /// All that generation_config.json, config.json and tokenizer_config.json name.
   std::vector<Token> end_ids;
-  /// If set, every prompt from text starts with this id, once. load() leaves that to the files.
+  /// If set, every prompt starts with this id, once. load() leaves that to the files.
   std::optional<Token> bos_id;
 
   /// Reads the files in the package's folder. Those in `tokenizer_folder`, if one is given, win.
+  /// A chat template that cannot be read, or a package's tokenizer of an unsupported kind, fails
+  /// only the requests that need it.
   static ModelText load(const Calbin& package, const std::filesystem::path& tokenizer_folder = {});
 
   /// Each of these makes a request with the model's own sampling and end ids. The last two are
@@ -32,6 +36,17 @@ struct ModelText {
   GenerationRequest request_for_text(std::string_view prompt) const;
   GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
                                      const ChatOptions& options = {}) const;
+
+  /// Whether the model has a chat template, readable or not.
+  bool is_chat_model() const { return chat_template || template_failure_; }
+
+ private:
+  void load_tokenizer_and_template(const std::filesystem::path& package,
+                                   const std::filesystem::path& preferred);
+  const Tokenizer& required_tokenizer() const;
+
+  std::optional<Error> tokenizer_failure_;
+  std::optional<Error> template_failure_;
 };
 
 }  // namespace calrt

@@ -1,0 +1,1 @@
+calrt_add_program(run)

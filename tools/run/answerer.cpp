@@ -1,0 +1,59 @@
+#include "run/answerer.h"
+
+#include <unistd.h>
+
+#include "common/console.h"
+#include "run/interrupt.h"
+#include "support/fail.h"
+
+namespace calrt::tools {
+
+Answerer::Answerer(RunOptions& options, const Calbin& package, const ModelText& model)
+    : options_(options),
+      dump_(options.dump_folder.empty() ? std::nullopt
+                                        : std::optional(LogitsDump(options.dump_folder))),
+      device_(options, package),
+      executor_(package, device_.get(),
+                {options.package.overrides, options.device.runtime_options()}),
+      generator_(executor_, model.tokenizer, options.generator) {
+  if (dump_ && !executor_.plan().decode.contract.logits_output) {
+    fail(ErrorCode::Unsupported,
+         "the package samples on the device, so there are no logits for --dump-out");
+  }
+}
+
+Answer Answerer::answer(GenerationRequest request) {
+  request.max_new_tokens = options_.max_new_tokens;
+  request.stop = options_.stop;
+  GenerationCallbacks callbacks{.is_cancelled = InterruptGuard::was_interrupted};
+  if (!options_.json) callbacks.on_piece = [this](const Piece& piece) { show(piece); };
+  if (dump_) {
+    dump_->begin_answer();
+    callbacks.on_logits = [this](const LogitsView& logits) { dump_->write(logits); };
+  }
+
+  const InterruptGuard guard;
+  Answer answer{request.prompt};
+  is_line_open_ = false;
+  try {
+    answer.result = generator_.generate(std::move(request), callbacks);
+  } catch (const Error& error) {
+    if (is_line_open_ && error.code() != ErrorCode::Io) print("\n");
+    throw;
+  }
+  if (!options_.json) print("\n");
+  return answer;
+}
+
+void Answerer::show(const Piece& piece) {
+  if (options_.tokens.empty()) {
+    // A model's text must not be able to drive the terminal.
+    static const bool to_terminal = is_terminal(STDOUT_FILENO);
+    print(to_terminal ? printable(piece.text, "\n\t") : piece.text);
+  } else if (piece.token) {
+    print(fmt::format("{}{}", is_line_open_ ? "," : "", *piece.token));
+  }
+  is_line_open_ = true;
+}
+
+}  // namespace calrt::tools

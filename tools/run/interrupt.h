@@ -1,0 +1,21 @@
+#pragma once
+
+#include <csignal>
+
+namespace calrt::tools {
+
+/// While one lives, Ctrl-C sets a flag and does not end the program. A second Ctrl-C does.
+class InterruptGuard {
+ public:
+  InterruptGuard();
+  InterruptGuard(const InterruptGuard&) = delete;
+  InterruptGuard& operator=(const InterruptGuard&) = delete;
+  ~InterruptGuard();
+
+  static bool was_interrupted();
+
+ private:
+  struct sigaction previous_ {};
+};
+
+}  // namespace calrt::tools

@@ -1,0 +1,52 @@
+#include "run/prompt_source.h"
+
+#include <cstdio>
+
+#include "support/fail.h"
+#include "support/input_file.h"
+#include "support/utf8.h"
+
+namespace calrt::tools {
+namespace {
+
+/// Reads through `last`, or to the end.
+std::string read_stdin_until(int last) {
+  std::string bytes;
+  for (int byte = 0; (byte = std::getchar()) != EOF;) {
+    if (bytes.size() == kMaxPromptBytes) {
+      fail(ErrorCode::LimitExceeded, "stdin has a prompt of over {}; shorten it",
+           format_bytes(kMaxPromptBytes));
+    }
+    bytes += static_cast<char>(byte);
+    if (byte == last) break;
+  }
+  return bytes;
+}
+
+std::string without_last_line_ends(std::string text) {
+  text.erase(text.find_last_not_of('\n') + 1);
+  return text;
+}
+
+}  // namespace
+
+std::optional<std::string> read_prompt(const RunOptions& options) {
+  if (options.prompt_file.empty()) return options.prompt;
+  const std::string text = options.prompt_file == "-"
+                               ? decode_text(read_stdin_until(EOF))
+                               : read_text_file(options.prompt_file, kMaxPromptBytes);
+  if (const std::size_t offset = find_invalid_utf8(text); offset != std::string::npos) {
+    fail(ErrorCode::BadInput, "{}:{}: this line is not UTF-8; save the file as UTF-8",
+         options.prompt_file.string(),
+         split(std::string_view(text).substr(0, offset), '\n').size());
+  }
+  return without_last_line_ends(text);
+}
+
+std::optional<std::string> read_typed_line() {
+  const std::string line = read_stdin_until('\n');
+  if (line.empty()) return std::nullopt;
+  return without_last_line_ends(decode_text(line));
+}
+
+}  // namespace calrt::tools

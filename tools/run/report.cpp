@@ -1,0 +1,124 @@
+#include "run/report.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "common/console.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+namespace {
+
+double seconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+std::string format_time(std::chrono::nanoseconds time) {
+  return seconds(time) < 1 ? fmt::format("{:.1f} ms", seconds(time) * 1000)
+                           : fmt::format("{:.2f} s", seconds(time));
+}
+
+Json runtime_json(const RuntimeStats& stats, std::chrono::nanoseconds load_time) {
+  return {{"jobs", stats.jobs},
+          {"bytes_deployed", stats.bytes_deployed},
+          {"bytes_written", stats.written.bytes},
+          {"bytes_read", stats.read.bytes},
+          {"writes", stats.written.transfers},
+          {"reads", stats.read.transfers},
+          {"write_seconds", seconds(stats.written.time)},
+          {"read_seconds", seconds(stats.read.time)},
+          {"program_bytes", stats.program_bytes},
+          {"recoveries", stats.recoveries},
+          {"load_seconds", seconds(load_time)},
+          {"deploy_seconds", seconds(stats.deploy_time)},
+          {"peak_host_memory", peak_host_memory()},
+          {"device_memory", stats.device_memory}};
+}
+
+Json generation_json(const GenerationStats& stats) {
+  return {{"cached_tokens", stats.cached_tokens},
+          {"time_to_first_token_seconds", seconds(stats.time_to_first_token)},
+          {"prefill_tokens_per_second", stats.prefill_tokens_per_second()},
+          {"decode_tokens_per_second", stats.decode_tokens_per_second()},
+          {"host_seconds", seconds(stats.host_time())},
+          {"device_seconds", seconds(stats.device_time)},
+          {"drafted_tokens", stats.drafted_tokens},
+          {"accepted_tokens", stats.accepted_tokens},
+          {"tokens_per_decode_job", stats.tokens_per_decode_job()},
+          {"retries", stats.retries}};
+}
+
+Json answer_json(const Answer& answer) {
+  return {{"prompt_tokens", answer.prompt},
+          {"tokens", answer.result.tokens},
+          {"text", answer.result.text},
+          {"finish_reason", to_string(answer.result.finish_reason)},
+          {"stats", generation_json(answer.result.stats)}};
+}
+
+void print_document(Json document, const Runtime& runtime, std::chrono::nanoseconds load_time) {
+  Json stats = runtime_json(runtime.stats(), load_time);
+  if (document.contains("stats")) stats.update(document["stats"]);
+  document["stats"] = stats;
+  document["device"] = runtime.capabilities().name;
+  print_json(document);
+}
+
+std::string describe_runtime(const Runtime& runtime, std::chrono::nanoseconds load_time) {
+  const RuntimeStats& stats = runtime.stats();
+  const std::string& device = runtime.capabilities().name;
+  return fmt::format(
+      "device   {}{}: {}, {} written, {} read\n"
+      "start    loaded in {}, {} deployed in {}\n"
+      "memory   {} on the host at most, {} on the device\n",
+      printable(device), device == "fake" ? " (its output is a formula, not a model's)" : "",
+      count_of(stats.jobs, "job"), format_bytes(stats.written.bytes),
+      format_bytes(stats.read.bytes), format_time(load_time), format_bytes(stats.bytes_deployed),
+      format_time(stats.deploy_time), format_bytes(peak_host_memory()),
+      format_bytes(stats.device_memory));
+}
+
+std::string describe_result(const GenerationResult& result) {
+  const GenerationStats& stats = result.stats;
+  std::string text = fmt::format(
+      "prefill  {} at {:.1f} a second; first token after {}\n"
+      "decode   {} at {:.1f} a second; finish reason: {}\n"
+      "time     {} on the host, {} on the device\n",
+      count_of(stats.prompt_tokens, "token"), stats.prefill_tokens_per_second(),
+      format_time(stats.time_to_first_token), count_of(result.tokens.size(), "token"),
+      stats.decode_tokens_per_second(), to_string(result.finish_reason),
+      format_time(stats.host_time()), format_time(stats.device_time));
+  if (stats.drafted_tokens > 0) {
+    text += fmt::format("drafts   {} of {} accepted; {:.2f} tokens a job\n", stats.accepted_tokens,
+                        count_of(stats.drafted_tokens, "token"), stats.tokens_per_decode_job());
+  }
+  return text;
+}
+
+}  // namespace
+
+void Report::answer(const Answer& answer) const {
+  if (as_json_) return print_document(answer_json(answer), runtime_, load_time_);
+  print_aside("\n" + describe_result(answer.result) + describe_runtime(runtime_, load_time_));
+}
+
+void Report::chat(const std::vector<Answer>& answers) const {
+  if (!as_json_) return;
+  Json turns = Json::array();
+  for (const Answer& answer : answers) turns.push_back(answer_json(answer));
+  print_document({{"turns", turns}}, runtime_, load_time_);
+}
+
+void Report::graph(const std::string& model, const std::vector<SavedOutput>& outputs) const {
+  Json list = Json::array();
+  std::string text;
+  for (const SavedOutput& output : outputs) {
+    list.push_back({{"name", output.name}, {"file", output.file}, {"byte_size", output.bytes}});
+    text += fmt::format("output   {}: {} to {}\n", printable(output.name),
+                        format_bytes(output.bytes), printable(output.file));
+  }
+  if (as_json_) return print_document({{"model", model}, {"outputs", list}}, runtime_, load_time_);
+  print_aside(text + describe_runtime(runtime_, load_time_));
+}
+
+}  // namespace calrt::tools

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calrt/llm/generator.h"
+#include "common/command_line.h"
+#include "common/device_options.h"
+#include "common/package_options.h"
+
+namespace calrt::tools {
+
+/// Sampling options from the command line. Those not given keep the model's own values.
+struct SamplingOverrides {
+  std::optional<float> temperature;
+  std::optional<std::uint32_t> top_k;
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+  std::optional<float> presence_penalty;
+  std::optional<float> frequency_penalty;
+  std::optional<std::uint64_t> seed;
+
+  void add_to(Options& options);
+  void apply_to(SamplingOptions& sampling) const;
+};
+
+/// calrt-run's command line.
+struct RunOptions {
+  PackageOptions package;
+  DeviceOptions device;
+  GeneratorOptions generator;
+  std::filesystem::path dump_folder;
+  std::filesystem::path recording;
+  bool json = false;
+
+  std::vector<Token> tokens;
+  std::optional<std::string> prompt;
+  std::filesystem::path prompt_file;
+  bool raw_prompt = false;
+  std::optional<std::string> system;
+  bool chat = false;
+  std::string template_variables;
+  std::filesystem::path tokenizer_folder;
+  std::optional<std::uint32_t> max_new_tokens;
+  std::vector<std::string> stop;
+  std::vector<Token> end_ids;
+  std::optional<Token> bos_id;
+  SamplingOverrides sampling;
+
+  std::optional<std::string> model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> csrs;
+
+  void add_to(Options& options);
+
+  /// After parsing: Usage for options that contradict each other or ask for nothing.
+  void check(const Options& options) const;
+
+  bool runs_one_graph() const {
+    return model || !inputs.empty() || !outputs.empty() || !csrs.empty();
+  }
+};
+
+}  // namespace calrt::tools
