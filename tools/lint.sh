@@ -33,11 +33,20 @@ units_to_tidy() {
     done
 }
 
+# The libraries share one namespace, and a linker silently merges two types of one name.
+check_type_names() {
+  local twice
+  twice=$(grep -rhoE --include='*.h' '^(class|struct|enum class) \w+( final)?( :.*| \{)' \
+    calrt device llm | sed -E 's/^(enum )?\w+ (\w+).*/\2/' | sort | uniq -d)
+  [[ -z $twice ]] || { echo "Two headers define a type of this name: $twice" >&2 && return 1; }
+}
+
 install_python_tools
 cmake --preset release --log-level=WARNING >/dev/null
 
 say "clang-format, shellcheck, ruff, mypy"
 for_files '.*\.(c|cpp|h)' clang-format --dry-run --Werror
+check_type_names
 for_files '.*(\.sh|\.ci/run)' shellcheck --external-sources
 for_files '.*\.py' build/venv/bin/ruff check --quiet --no-cache
 for_files '.*\.py' build/venv/bin/ruff format --check --quiet --no-cache

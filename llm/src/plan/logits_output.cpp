@@ -18,7 +18,7 @@ bool is_plain_words(const Tensor& tensor) {
   return tensor.type == DataType::U32 && tensor.shape.size() == 1;
 }
 
-std::optional<DataType> true_type(const Tensor& tensor, const Place& place,
+std::optional<DataType> true_type(const Tensor& tensor, const FindingPlace& place,
                                   const Settings& settings, PlanFindings& findings) {
   if (is_logits_type(tensor.type)) {
     if (settings.logits_type.value_or(tensor.type) != tensor.type) {

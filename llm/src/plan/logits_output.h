@@ -10,7 +10,7 @@ namespace calrt {
 /// What a graph's manifest says about its logits, before the vocabulary is known.
 struct LogitsOutput {
   const Tensor* tensor = nullptr;
-  Place place;
+  FindingPlace place;
   LogitsLayout layout;  ///< Without a vocabulary, and without a width if it is untyped.
   /// The rows that one prefill job can fill; 0 if it is untyped.
   std::uint32_t prefill_rows = 0;

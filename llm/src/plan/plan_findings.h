@@ -10,7 +10,7 @@
 namespace calrt {
 
 /// A line of a package's file, or the whole file.
-struct Place {
+struct FindingPlace {
   std::string file;
   std::uint32_t line = 0;
 };
@@ -18,13 +18,13 @@ struct Place {
 /// What planning has found so far.
 class PlanFindings {
  public:
-  void add(Severity severity, std::string code, Place place, std::string message,
+  void add(Severity severity, std::string code, FindingPlace place, std::string message,
            std::string remedy) {
     findings_.push_back({severity, std::move(code), std::move(place.file), place.line,
                          std::move(message), std::move(remedy)});
   }
 
-  void error(std::string code, Place place, std::string message, std::string remedy) {
+  void error(std::string code, FindingPlace place, std::string message, std::string remedy) {
     add(Severity::Error, std::move(code), std::move(place), std::move(message), std::move(remedy));
   }
 

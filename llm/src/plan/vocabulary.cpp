@@ -50,7 +50,7 @@ std::optional<std::uint32_t> find_vocabulary(const Calbin& package, const Settin
   if (const auto configured = configured_vocabulary(package, findings)) return configured;
 
   findings.add(Severity::Note, "unstated_vocabulary",
-               outputs.empty() ? Place{std::string(kSettingsFile)} : outputs.back().place,
+               outputs.empty() ? FindingPlace{std::string(kSettingsFile)} : outputs.back().place,
                outputs.empty() ? "the graphs give no logits, so the vocabulary is unknown"
                                : fmt::format("{} is untyped, so the vocabulary is unknown",
                                              quote(outputs.back().tensor->name)),
