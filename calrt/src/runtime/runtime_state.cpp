@@ -30,13 +30,13 @@ RuntimeState::RuntimeState(Calbin package, std::shared_ptr<DeviceIo> device, Run
     : package_(with_absolute_paths(std::move(package))),
       options_(std::move(options)),
       queue_(std::move(device), options_),
-      deployment_(package_, options_, queue_.stats()) {
+      deployer_(package_, options_, queue_.stats()) {
   deploy_weights();
   queue_.stats().device_memory = device_memory_of(package_, {});
 }
 
 void RuntimeState::deploy_weights() {
-  queue_.deploy("deploy weights", [&](DeviceIo& device) { deployment_.deploy_weights(device); });
+  queue_.deploy("deploy weights", [&](DeviceIo& device) { deployer_.deploy_weights(device); });
 }
 
 GraphId RuntimeState::deploy_graph(const GraphDescription& description) {
@@ -64,7 +64,7 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
          quote(name));
   }
   const Submodel& submodel = submodel_named(package_, name);
-  const GraphDescription description = deployment_.describe(submodel, language);
+  const GraphDescription description = deployer_.describe(submodel, language);
   queue_.wait_for_all();
   const GraphId id = deploy_graph(description);
   graphs_.emplace_back(submodel, std::move(language)).id = id;
@@ -76,10 +76,10 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
 }
 
 void RuntimeState::recover() {
-  deployment_.check_unchanged();
+  deployer_.check_unchanged();
   std::vector<GraphDescription> descriptions;
   for (const LoadedGraph& graph : graphs_) {
-    descriptions.push_back(deployment_.describe(graph.submodel(), graph.language()));
+    descriptions.push_back(deployer_.describe(graph.submodel(), graph.language()));
   }
   for (LoadedGraph& graph : graphs_) {
     for (const Slot slot : {Slot::Ping, Slot::Pong}) graph.hold_outputs(slot, 0);

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "calrt/runtime.h"
-#include "deploy/deployment.h"
+#include "deploy/deployer.h"
 #include "runtime/device_queue.h"
 #include "runtime/loaded_graph.h"
 #include "support/buffer_pool.h"
@@ -56,7 +56,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
   Calbin package_;
   RuntimeOptions options_;
   DeviceQueue queue_;
-  Deployment deployment_;
+  Deployer deployer_;
   std::deque<LoadedGraph> graphs_;
   BufferPool pool_;
   std::vector<bool> given_inputs_;  ///< Scratch for check_inputs().

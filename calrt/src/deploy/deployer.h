@@ -12,10 +12,10 @@ namespace calrt {
 inline constexpr std::uint64_t kMaxGraphProgramBytes = std::uint64_t{1} << 30;
 
 /// Puts a package's weights and graphs on a device, as often as needed.
-class Deployment {
+class Deployer {
  public:
   /// BadPackage if the package has an error finding. The arguments must outlive the object.
-  Deployment(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats);
+  Deployer(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats);
 
   /// Attaches the package, and writes its weights unless they are in place.
   void deploy_weights(DeviceIo& device);

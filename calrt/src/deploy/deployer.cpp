@@ -1,4 +1,4 @@
-#include "deploy/deployment.h"
+#include "deploy/deployer.h"
 
 #include <map>
 
@@ -20,7 +20,7 @@ std::uint64_t weight_bytes_of(const Calbin& package) {
 
 }  // namespace
 
-Deployment::Deployment(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats)
+Deployer::Deployer(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats)
     : package_(package),
       options_(options),
       stats_(stats),
@@ -37,7 +37,7 @@ Deployment::Deployment(const Calbin& package, const RuntimeOptions& options, Run
   }
 }
 
-void Deployment::deploy_weights(DeviceIo& device) {
+void Deployer::deploy_weights(DeviceIo& device) {
   if (device.attach(description_)) {
     log_info("the weights are in place already");
     return;
@@ -56,8 +56,8 @@ void Deployment::deploy_weights(DeviceIo& device) {
   log_info("deployed {} of weights", format_bytes(total));
 }
 
-GraphDescription Deployment::describe(const Submodel& submodel,
-                                      const std::optional<LanguageContract>& language) const {
+GraphDescription Deployer::describe(const Submodel& submodel,
+                                    const std::optional<LanguageContract>& language) const {
   GraphDescription graph{.name = submodel.name,
                          .chips = submodel.chips(),
                          .tensor_chip = submodel.tensor_chip(),
@@ -78,7 +78,7 @@ GraphDescription Deployment::describe(const Submodel& submodel,
   return graph;
 }
 
-void Deployment::check_unchanged() const {
+void Deployer::check_unchanged() const {
   if (fingerprint_package(package_, options_.fingerprint_content) != description_.fingerprint) {
     fail(ErrorCode::BadPackage,
          "the files of {} have changed since it was deployed, so it cannot be deployed again; load "
