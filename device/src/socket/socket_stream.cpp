@@ -1,5 +1,6 @@
 #include "socket/socket_stream.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -34,6 +35,20 @@ int connect_socket(const Descriptor& socket, const sockaddr_un& address) {
   return ::connect(socket.get(), generic, sizeof address) == 0 ? 0 : errno;
 }
 
+SocketStream::SocketStream(Descriptor socket) : socket_(std::move(socket)) {
+  // With room for several pieces, neither end sleeps while the other checks one.
+  constexpr int kSendBufferBytes = 4 * kWritePieceBytes;
+  // Blocking takes one system call where polling takes three, so each call blocks for a moment.
+  constexpr timeval kMoment{.tv_sec = 0, .tv_usec = 20'000};
+  const auto set = [this](int option, const auto& value) {
+    return ::setsockopt(socket_.get(), SOL_SOCKET, option, &value, sizeof value) == 0;
+  };
+  if (!set(SO_SNDBUF, kSendBufferBytes) || !set(SO_SNDTIMEO, kMoment) ||
+      !set(SO_RCVTIMEO, kMoment) || ::fcntl(socket_.get(), F_SETFL, 0) != 0) {
+    fail(ErrorCode::DeviceLost, "cannot set up the socket: {}", system_message());
+  }
+}
+
 void SocketStream::send(ByteView head, ByteView tail, Patience patience) {
   while (!head.empty() || !tail.empty()) {
     std::array<iovec, 2> parts{{{const_cast<std::byte*>(head.data()), head.size()},
@@ -41,7 +56,7 @@ void SocketStream::send(ByteView head, ByteView tail, Patience patience) {
     msghdr message{};
     message.msg_iov = parts.data();
     message.msg_iovlen = parts.size();
-    const ssize_t sent = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t sent = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
     if (sent >= 0) {
       const std::size_t of_head = std::min<std::size_t>(sent, head.size());
       head = head.subspan(of_head);
@@ -55,7 +70,7 @@ void SocketStream::send(ByteView head, ByteView tail, Patience patience) {
 
 std::size_t SocketStream::receive(std::span<std::byte> bytes, Patience patience) {
   while (true) {
-    const ssize_t size = ::recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    const ssize_t size = ::recv(socket_.get(), bytes.data(), bytes.size(), 0);
     if (size > 0) return size;
     if (size == 0) fail(ErrorCode::DeviceLost, "the connection was closed");
     if (!ready_again(POLLIN, patience)) fail_stalled("waiting for the other end", patience);

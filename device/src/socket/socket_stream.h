@@ -12,7 +12,7 @@ namespace calrt {
 /// Usage if the path cannot name a socket.
 sockaddr_un socket_address(const std::filesystem::path& path);
 
-/// A Unix stream socket that never blocks.
+/// A Unix stream socket that does not block in connect() or accept().
 Descriptor new_socket();
 
 /// Returns 0, or the errno that says why not.
@@ -20,7 +20,7 @@ int connect_socket(const Descriptor& socket, const sockaddr_un& address);
 
 class SocketStream final : public ByteStream {
  public:
-  explicit SocketStream(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit SocketStream(Descriptor socket);
 
   void send(ByteView head, ByteView tail, Patience patience) override;
   std::size_t receive(std::span<std::byte> bytes, Patience patience) override;
