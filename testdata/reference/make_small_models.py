@@ -91,6 +91,8 @@ def add_settings(writer: Any, config: Any, head_size: int) -> None:
     if head_size * config.num_attention_heads != config.hidden_size:
         writer.add_key_length(head_size)
         writer.add_value_length(head_size)
+    writer.add_vocab_size(config.vocab_size)
+    writer.add_tokenizer_model("none")
     writer.add_token_list([f"<{token}>" for token in range(config.vocab_size)])
     writer.add_token_scores([0.0] * config.vocab_size)
     writer.add_bos_token_id(1)
