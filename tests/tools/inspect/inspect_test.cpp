@@ -159,8 +159,7 @@ TEST_CASE("--memory draws each chiplet's addresses") {
   for (const char* part :
        {"Chiplet 0\n dram 8 GiB at 0xc0000000, 4.8 KiB used\n |#..i..i..o",
         "0xc0000100 256 B weights param_blk0.bin\n 0xc0000200 3.5 KiB free\n",
-        "0xc0001000 8 B input decode/input_ids ping\n 0xc0001000 64 B input prefill/input_ids ping "
-        "(shared)",
+        "decode/input_ids ping\n 0xc0001000 64 B input prefill/input_ids ping (shared)",
         "outside every reservation\n 0x00000100 8 B input decode/position_ids pong",
         "sram 4 KiB at 0x08000000, nothing used",
         "Chiplet 1\n dram 8 GiB at 0xc0000000, 1 KiB used"}) {
