@@ -74,10 +74,14 @@ void check_logits(Session& session) {
   const Tokens prompt = model.prompt(1);
   const Logits first = model.alone(prompt);
   for (const std::size_t index : {std::size_t{0}, prompt.size() - 1}) {
+    // More than one try, since a test device with few distinct outputs may repeat one by chance.
     Tokens changed = prompt;
-    changed[index] = changed[index] == 2 ? 3 : 2;
-    expect(model.alone(changed) != first, "changing token {} of {} changed no logit", index + 1,
-           prompt.size());
+    bool differs = false;
+    for (Token token = 0; token < LanguageModel::kMinVocabulary && !differs; ++token) {
+      changed[index] = token;
+      differs = token != prompt[index] && model.alone(changed) != first;
+    }
+    expect(differs, "changing token {} of {} changed no logit", index + 1, prompt.size());
   }
   model.expect_same(model.alone(prompt), first, "the same prompt again");
 }
@@ -134,21 +138,26 @@ void check_output_access(Session& session) {
   skip_unless(capabilities.strided_read || capabilities.copy,
               "the device has neither strided reads nor copies");
   LanguageModel model(session);
-  session.device().reset_row(0);
-  const LanguageJob job =
-      model.run(LanguageModel::kPrefill, Slot::Ping, {{.tokens = model.prompt(2)}});
-  const DeviceAddress logits = model.logits_address(job);
-  const Bytes plain = session.read(logits, 8);
+  const auto new_logits = [&](std::uint32_t seed) {
+    session.device().reset_row(0);
+    return model.logits_address(
+        model.run(LanguageModel::kPrefill, Slot::Ping, {{.tokens = model.prompt(seed)}}));
+  };
+  // The plain read comes last, in case it is what brings a device's copy of the output up to date.
   if (capabilities.strided_read) {
-    expect_same_bytes(session.read(logits, 4, {2, 4}),
-                      Bytes{plain[0], plain[1], plain[4], plain[5]}, "logits read with a stride");
+    const DeviceAddress logits = new_logits(2);
+    const Bytes strided = session.read(logits, 4, {2, 4});
+    const Bytes plain = session.read(logits, 8);
+    expect_same_bytes(strided, Bytes{plain[0], plain[1], plain[4], plain[5]},
+                      "logits read with a stride");
   }
   if (capabilities.copy) {
-    const GraphDescription& graph = session.graphs()[job.graph];
+    const DeviceAddress logits = new_logits(3);
+    const GraphDescription& graph = session.graphs()[LanguageModel::kPrefill];
     const DeviceAddress input =
         address_of(graph, graph.inputs[graph.language->tokens_input], Slot::Ping);
     session.device().copy(logits, input, 4);
-    expect_same_bytes(session.read(input, 4), plain, "logits copied to an input");
+    expect_same_bytes(session.read(input, 4), session.read(logits, 4), "logits copied to an input");
   }
 }
 

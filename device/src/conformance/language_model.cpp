@@ -11,8 +11,6 @@ namespace calrt::conformance {
 namespace {
 
 constexpr std::uint32_t kPromptTokens = 5;
-/// Enough for every seed in use to start with another token.
-constexpr std::uint32_t kMinVocabulary = 4;
 
 double spread_of(const Logits& logits) {
   double low = HUGE_VAL;

@@ -26,6 +26,8 @@ struct LanguageJob {
 class LanguageModel {
  public:
   static constexpr GraphId kPrefill = 0;
+  /// Enough for every seed in use to start with another token.
+  static constexpr std::uint32_t kMinVocabulary = 4;
 
   /// Skips the check unless the package is a language model that gives logits.
   explicit LanguageModel(Session& session);

@@ -3,6 +3,7 @@
 
 #include "conformance/check.h"
 #include "conformance/session.h"
+#include "support/text.h"
 
 namespace calrt::conformance {
 namespace {
@@ -63,7 +64,7 @@ void check_round_trip(Session& session) {
     std::ranges::copy(bytes, &scratch.content[offset]);
     // This shows a device that sends the buffer only later.
     std::ranges::fill(bytes, std::byte{0});
-    const std::string what = fmt::format("{} bytes written at offset {}", size, offset);
+    const std::string what = fmt::format("{} written at offset {}", count_of(size, "byte"), offset);
     expect_same_bytes(session.read(scratch.at(offset), size),
                       std::span(scratch.content).subspan(offset, size), what);
     scratch.verify("the tensor around " + what);
