@@ -7,7 +7,8 @@
 namespace calrt {
 
 PackageDescription describe_package(const Calbin& package) {
-  PackageDescription description{.path = package.root.string(), .chips = package.chips()};
+  PackageDescription description{.path = std::filesystem::absolute(package.root).string(),
+                                 .chips = package.chips()};
   for (const Reservation& reservation : package.reservations) {
     description.reservations.push_back(reservation.range);
   }
