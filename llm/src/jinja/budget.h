@@ -51,14 +51,18 @@ struct Metered {
   Metered(const Metered<Other>& /*other*/) {}
 
   T* allocate(std::size_t count) {
-    claim_memory(count * sizeof(T));
+    claim_memory(count * kBytes);
     return std::allocator<T>().allocate(count);
   }
   void deallocate(T* memory, std::size_t count) noexcept {
-    release_memory(count * sizeof(T));
+    release_memory(count * kBytes);
     std::allocator<T>().deallocate(memory, count);
   }
   friend bool operator==(const Metered&, const Metered&) { return true; }
+
+ private:
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may rightly be a pointer.
+  static constexpr std::size_t kBytes = sizeof(T);
 };
 
 template <typename T>

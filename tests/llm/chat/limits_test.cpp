@@ -17,8 +17,8 @@ std::string repeated(std::string_view part, std::size_t times) {
 }
 
 void on_small_stack(std::function<void()> work) {
-  // An eighth of a thread's usual stack, in whichever way the tests were built.
-  constexpr std::size_t kStackBytes = std::size_t{1} << 20;
+  // A quarter of a thread's usual stack. Under AddressSanitizer, 1 MiB is too little.
+  constexpr std::size_t kStackBytes = std::size_t{2} << 20;
   pthread_attr_t attributes;
   ::pthread_attr_init(&attributes);
   ::pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -60,11 +60,10 @@ TEST_CASE("no nesting overflows a small stack") {
              "{% set " + repeated("(", 2000) + " %}",
              "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
              "{% macro m(a=m()) %}{% endmacro %}{{ m() }}",
-             "{% macro m() %}{% for x in [1] %}{% set y %}{{ m() }}{% endset %}{% endfor %}"
-             "{% endmacro %}{{ m() }}",
+             "{% macro m() %}{% for x in [1] %}{{ m() }}{% endfor %}{% endmacro %}{{ m() }}",
+             "{% macro m() %}{% set y %}{{ m() }}{% endset %}{% endmacro %}{{ m() }}",
              "{{ 'a' | map(" + repeated("'map', ", 600) + "'trim') }}",
-             "{% set n = namespace() %}{% for i in range(200) %}{% set n.x = [n.x] %}{% endfor "
-             "%}"}) {
+             repeated("{% set x = [x] %}", 200)}) {
       CHECK_ERROR(render_alone(source), LimitExceeded, "deep");
     }
     CHECK(render_alone("{% if 0 %}" + repeated("{% elif 0 %}", 2000) + "{% else %}a{% endif %}") ==
