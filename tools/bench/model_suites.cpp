@@ -1,0 +1,112 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "bench/measure.h"
+#include "bench/suites.h"
+#include "bench/workloads.h"
+#include "calrt/device/registry.h"
+#include "calrt/llm/generator.h"
+#include "calrt/llm/model_text.h"
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+namespace {
+
+constexpr int kMostStreamingThreads = 8;
+constexpr std::uint32_t kDraftTokens = 8;
+constexpr std::uint32_t kSpeculationAnswerTokens = 160;
+
+constexpr std::string_view kEditPrompt =
+    R"(Rename the variable `total` to `result` in this function, and give the whole function.
+
+```python
+def average_price(orders):
+    total = 0
+    count = 0
+    for order in orders:
+        if order.status == "cancelled":
+            continue
+        total += order.price * order.quantity
+        count += order.quantity
+    if count == 0:
+        raise ValueError("there are no orders to average")
+    return total / count
+```)";
+constexpr std::string_view kFreePrompt = "Write a short story about a lighthouse keeper.";
+
+std::size_t usable_threads() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  return std::clamp(CPU_COUNT(&allowed), 1, kMostStreamingThreads);
+}
+
+void read_in_parallel(std::span<const std::byte> bytes, std::size_t threads) {
+  const std::size_t share = bytes.size() / threads / 64 * 64;
+  std::vector<std::jthread> others;
+  for (std::size_t i = 1; i < threads; ++i) {
+    others.emplace_back(read_plainly, bytes.subspan(i * share, share));
+  }
+  read_plainly(bytes.first(share));
+}
+
+BenchResult speculate_on(Executor& executor, const ModelText& text, std::string_view prompt,
+                         BenchResult result) {
+  const ChatMessage message{.role = "user", .content = std::string(prompt)};
+  GenerationRequest request = text.request_for_chat({&message, 1});
+  request.sampling = {};
+  request.max_new_tokens = kSpeculationAnswerTokens;
+  const auto generate = [&](std::uint32_t draft) {
+    return Generator(executor, text.tokenizer, {.speculate = draft}).generate(request);
+  };
+  const GenerationResult drafted = generate(kDraftTokens);
+  const GenerationResult plain = generate(0);
+  if (drafted.tokens != plain.tokens) fail(ErrorCode::Internal, "speculation changed the answer");
+
+  result.value = drafted.stats.tokens_per_decode_job();
+  result.unit = "tokens/job";
+  result.baseline = "no speculation";
+  result.baseline_value = plain.stats.tokens_per_decode_job();
+  return result;
+}
+
+}  // namespace
+
+BenchResults reference_suite(const SuiteInputs& inputs) {
+  const std::size_t threads = usable_threads();
+  Executor executor(load_calbin(inputs.model),
+                    open_device(fmt::format("reference:threads={}", threads)));
+  Token token = executor.forward(0, make_prompt(32, *executor.plan().vocabulary_size)).argmax();
+  AlignedBytes weights(executor.runtime().stats().bytes_deployed);
+
+  const Trial decode = [&] {
+    return 1 / wall_seconds([&] { token = executor.forward(0, {&token, 1}).argmax(); });
+  };
+  const Trial stream = [&] {
+    return 1 / wall_seconds([&] { read_in_parallel(weights.bytes(), threads); });
+  };
+  const std::vector<double> rates = medians({decode, stream}, 8, 8);
+  return {{.name = "reference_decode",
+           .title = "reference device decode, " + count_of(threads, "thread"),
+           .value = rates[0],
+           .unit = "tokens/s",
+           .baseline = "streaming its weights",
+           .baseline_value = rates[1],
+           .target = {.at_least = 0.6}}};
+}
+
+BenchResults speculation_suite(const SuiteInputs& inputs) {
+  const Calbin package = load_calbin(inputs.model);
+  const ModelText text = ModelText::load(package);
+  Executor executor(package, open_device("reference"));
+  return {speculate_on(executor, text, kEditPrompt,
+                       {.name = "speculation_edit",
+                        .title = "speculation, copy and edit",
+                        .target = {.at_least = 2}}),
+          speculate_on(executor, text, kFreePrompt,
+                       {.name = "speculation_free", .title = "speculation, free writing"})};
+}
+
+}  // namespace calrt::tools

@@ -1,0 +1,90 @@
+#include <array>
+
+#include "bench/measure.h"
+#include "bench/suites.h"
+#include "bench/system.h"
+#include "bench/workloads.h"
+#include "calrt/device/fake.h"
+#include "calrt/llm/executor.h"
+
+namespace calrt::tools {
+namespace {
+
+constexpr std::size_t kBusyJobs = 200;
+constexpr int kBusyRounds = 3;
+
+BenchResult bytes_for_prompt(const Calbin& package, bool strided) {
+  Executor executor(package, std::make_shared<FakeDevice>(FakeOptions{.strided_read = strided}));
+  executor.forward(0, make_prompt(5000, kBenchVocabulary));
+  return {.name = strided ? "prompt_bytes_strided" : "prompt_bytes_unstrided",
+          .title = strided ? "read for a 5,000-token prompt" : "the same, no strided reads",
+          .value = static_cast<double>(executor.runtime().stats().read.bytes),
+          .unit = "B",
+          .baseline = strided ? "one row" : "one row block",
+          .baseline_value = static_cast<double>(kBenchRowBytes * (strided ? 1 : kTileRows)),
+          .target = {1, 1}};
+}
+
+void run_long_prefill(Executor& executor) {
+  const std::size_t length = kBusyJobs * executor.plan().prefill_chunk;
+  executor.forward(0, make_prompt(length, kBenchVocabulary)).argmax();
+}
+
+// While one sequence's job runs, the other's logits are read and its next token is chosen.
+void run_two_sequences(Executor& executor) {
+  std::array<std::optional<Step>, 2> steps;
+  for (std::size_t job = 0; job < kBusyJobs; ++job) {
+    std::optional<Step>& step = steps[job % 2];
+    const DecodeToken next{.sequence = job % 2, .token = step ? step->logits().argmax() : 1};
+    step = executor.begin_decode({&next, 1});
+  }
+  for (const std::optional<Step>& step : steps) step->logits().argmax();
+}
+
+Trial busy_trial(const Calbin& package, void (*work)(Executor&), bool overlap) {
+  return [&package, work, overlap] {
+    const auto device = std::make_shared<FakeDevice>(FakeOptions{.job_ms = 5, .link_mbps = 400});
+    Executor executor(package, device, {.runtime = {.overlap = overlap}});
+    const double wall = wall_seconds([&] { work(executor); });
+    return 100 * to_seconds(device->busy_time()) / wall;
+  };
+}
+
+void add_busy(BenchResults& results, const Calbin& package, const std::string& name,
+              const std::string& title, void (*work)(Executor&)) {
+  const std::vector<double> shares =
+      medians({busy_trial(package, work, true), busy_trial(package, work, false)}, kBusyRounds);
+  const auto add = [&](const std::string& suffix, const std::string& remark, double share,
+                       Target target) {
+    results.push_back({.name = name + suffix,
+                       .title = "device busy (modelled): " + title + remark,
+                       .value = share,
+                       .unit = "%",
+                       .baseline = "wall time",
+                       .baseline_value = 100,
+                       .target = target});
+  };
+  add("", "", shares[0], {.at_least = 0.98});
+  add("_no_overlap", ", overlap off", shares[1], {});
+}
+
+}  // namespace
+
+BenchResults reads_suite(const SuiteInputs&) {
+  const WorkFolder folder;
+  const Calbin package = build_language_package(folder.path(), qwen_shaped_spec());
+  return {bytes_for_prompt(package, true), bytes_for_prompt(package, false)};
+}
+
+BenchResults busy_suite(const SuiteInputs&) {
+  const WorkFolder folder;
+  LanguagePackageSpec spec = qwen_shaped_spec();
+  spec.kv_rows = 2;
+  const Calbin package = build_language_package(folder.path(), spec);
+  BenchResults results;
+  add_busy(results, package, "busy_prefill", "long prefill", run_long_prefill);
+  add_busy(results, package, "busy_turns", "two sequences", run_two_sequences);
+  return results;
+}
+
+}  // namespace calrt::tools

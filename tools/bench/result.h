@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace calrt::tools {
+
+/// What a result's ratio to its baseline should be.
+struct Target {
+  std::optional<double> at_least;
+  std::optional<double> at_most;
+};
+
+struct BenchResult {
+  std::string name;   ///< Stable, for programs.
+  std::string title;  ///< For people.
+  double value = 0;
+  std::string unit;
+  std::string baseline;  ///< Empty if there is none.
+  double baseline_value = 0;
+  /// Whether the ratio says how many times faster the value is, and not how many times larger.
+  bool as_speedup = false;
+  Target target;
+
+  double ratio() const { return as_speedup ? baseline_value / value : value / baseline_value; }
+  /// Empty without a target.
+  std::optional<bool> meets_target() const;
+};
+
+using BenchResults = std::vector<BenchResult>;
+
+/// A table that is Markdown, and aligned for a terminal.
+std::string to_markdown(const BenchResults& results);
+
+/// Prints that table, or one JSON document.
+void print_results(const BenchResults& results, bool as_json);
+
+}  // namespace calrt::tools

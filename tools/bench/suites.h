@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "bench/result.h"
+
+// The host's own suites. docs/performance.md describes each one's method.
+namespace calrt::tools {
+
+struct SuiteInputs {
+  std::filesystem::path model;       ///< A real model, as calrt-pack made it, with tiled logits.
+  std::vector<std::string> pythons;  ///< Interpreters, each with a version of `tokenizers`.
+};
+
+/// "sampler, tiled, ..., all".
+std::string suite_names();
+
+/// Runs those named, or the quick ones if none is. Usage, before any runs, for an unknown name or a
+/// missing model.
+BenchResults run_suites(const std::vector<std::string>& names, const SuiteInputs& inputs);
+
+BenchResults sampler_suite(const SuiteInputs&);
+BenchResults tiled_suite(const SuiteInputs&);
+BenchResults step_suite(const SuiteInputs&);
+BenchResults tracing_suite(const SuiteInputs&);
+BenchResults reads_suite(const SuiteInputs&);
+BenchResults busy_suite(const SuiteInputs&);
+BenchResults deploy_suite(const SuiteInputs&);
+BenchResults tokenizer_suite(const SuiteInputs&);
+BenchResults reference_suite(const SuiteInputs&);
+BenchResults speculation_suite(const SuiteInputs&);
+BenchResults scaling_suite(const SuiteInputs&);
+
+}  // namespace calrt::tools

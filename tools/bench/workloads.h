@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "calrt/device/package_builder.h"
+#include "calrt/llm/tokenizer.h"
+
+// The inputs that the suites measure with. Each is the same on every run.
+namespace calrt::tools {
+
+/// Qwen3's.
+inline constexpr std::uint32_t kBenchVocabulary = 151'936;
+inline constexpr std::size_t kBenchRowBytes = kBenchVocabulary * sizeof(Bf16);
+
+/// Zeroed memory, aligned as the runtime's buffers are.
+class AlignedBytes {
+ public:
+  explicit AlignedBytes(std::size_t size) : lines_((size + 63) / 64), size_(size) {}
+
+  std::span<std::byte> bytes() { return std::as_writable_bytes(std::span(lines_)).first(size_); }
+
+ private:
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+
+  std::vector<Line> lines_;
+  std::size_t size_;
+};
+
+/// A flat bf16 row: Gaussian with a deviation of 2.5, and `peaks` values from 20 down in steps
+/// of 1.
+AlignedBytes make_logits(std::uint32_t seed, int peaks = 8);
+
+std::vector<Token> make_prompt(std::size_t length, std::uint32_t vocabulary);
+
+/// Shaped like Qwen3: tiled prefill logits, flat decode logits, separate slots.
+LanguagePackageSpec qwen_shaped_spec();
+
+/// About `bytes` of prose, code, numbers, Chinese, Russian and emoji. Words are strung together
+/// from the tokenizer's pieces at Zipf frequencies, so that new ones keep coming, as in real text.
+std::string make_mixed_text(const Tokenizer& tokenizer, std::size_t bytes);
+
+}  // namespace calrt::tools
