@@ -27,7 +27,7 @@ class Evaluator {
   /// `line` follows the work, so that it locates an Error.
   explicit Evaluator(int& line) : line_(line) {}
 
-  Text run(const Program& program, Dict variables);
+  Text run(const SyntaxTree& tree, Dict variables);
 
  private:
   enum class Flow { Next, Break, Continue };

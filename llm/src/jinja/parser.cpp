@@ -20,11 +20,11 @@ bool asks_about_later_items(const Expression& node) {
 
 class StatementParser {
  public:
-  StatementParser(TokenStream& tokens, Program& program)
-      : tokens_(tokens), program_(program), expressions_(tokens, program.expressions) {}
+  StatementParser(TokenStream& tokens, SyntaxTree& tree)
+      : tokens_(tokens), tree_(tree), expressions_(tokens, tree.expressions) {}
 
   void run() {
-    program_.body = block();
+    tree_.body = block();
     if (!tokens_.at(TokenKind::End)) {
       fail(ErrorCode::BadInput, "{} belongs to no open block", quote(tokens_.peek().text));
     }
@@ -32,7 +32,7 @@ class StatementParser {
 
  private:
   Statement& make(StatementKind kind) {
-    return program_.statements.emplace_back(Statement{.kind = kind, .line = tokens_.peek().line});
+    return tree_.statements.emplace_back(Statement{.kind = kind, .line = tokens_.peek().line});
   }
 
   void end_tag() { tokens_.expect(TokenKind::BlockEnd, "\"%}\""); }
@@ -125,13 +125,13 @@ class StatementParser {
     node.expression = expressions_.expression_list(false);
     if (tokens_.skip("if")) node.condition = expressions_.expression();
     if (tokens_.at("recursive")) fail(ErrorCode::Unsupported, "recursive loops are not supported");
-    const auto earlier = static_cast<std::ptrdiff_t>(program_.expressions.size());
+    const auto earlier = static_cast<std::ptrdiff_t>(tree_.expressions.size());
     const bool in_loop = std::exchange(in_loop_, true);
     node.body = body();
     in_loop_ = in_loop;
-    node.looks_ahead = node.condition != nullptr &&
-                       std::any_of(program_.expressions.begin() + earlier,
-                                   program_.expressions.end(), asks_about_later_items);
+    node.looks_ahead =
+        node.condition != nullptr && std::any_of(tree_.expressions.begin() + earlier,
+                                                 tree_.expressions.end(), asks_about_later_items);
     if (tokens_.skip("else")) node.otherwise = body();
     close(node, "endfor");
     return node;
@@ -182,17 +182,17 @@ class StatementParser {
   }
 
   TokenStream& tokens_;
-  Program& program_;
+  SyntaxTree& tree_;
   ExpressionParser expressions_;
   bool in_loop_ = false;
 };
 
 }  // namespace
 
-void parse_program(std::string_view source, Program& program, int& line) {
+void parse_tree(std::string_view source, SyntaxTree& tree, int& line) {
   TokenStream tokens(tokenize(source, line), line);
-  StatementParser(tokens, program).run();
-  shadow_callers_variables(program);
+  StatementParser(tokens, tree).run();
+  shadow_callers_variables(tree);
 }
 
 }  // namespace calrt::jinja

@@ -6,8 +6,8 @@
 
 namespace calrt::jinja {
 
-/// Fills `program` from a source whose lines end in "\n". `line` follows the work, so that it
+/// Fills `tree` from a source whose lines end in "\n". `line` follows the work, so that it
 /// locates an Error.
-void parse_program(std::string_view source, Program& program, int& line);
+void parse_tree(std::string_view source, SyntaxTree& tree, int& line);
 
 }  // namespace calrt::jinja

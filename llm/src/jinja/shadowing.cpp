@@ -9,17 +9,17 @@ namespace {
 /// The names of one scope.
 class ScopeNames {
  public:
-  ScopeNames(Program& program, const ScopeNames* outer) : program_(program), outer_(outer) {}
+  ScopeNames(SyntaxTree& tree, const ScopeNames* outer) : tree_(tree), outer_(outer) {}
 
   void analyze(Block& block) {
     walk(block, false);
     if (!inner_.empty()) block.insert(block.begin(), resets_.begin(), resets_.end());
     for (Statement* node : inner_) {
-      ScopeNames body(program_, this);
+      ScopeNames body(tree_, this);
       if (node->kind == StatementKind::For) body.read(node->target);
       if (node->kind == StatementKind::Macro) body.take_parameters(*node->expression);
       body.analyze(node->body);
-      ScopeNames(program_, this).analyze(node->otherwise);
+      ScopeNames(tree_, this).analyze(node->otherwise);
     }
   }
 
@@ -48,9 +48,9 @@ class ScopeNames {
       for (const Expression* part : target.operands) write(*part, conditional);
     } else if (target.kind == ExpressionKind::Variable && !conditional &&
                !knows(target.value.view())) {
-      const Expression& undefined = program_.expressions.emplace_back(
+      const Expression& undefined = tree_.expressions.emplace_back(
           Expression{ExpressionKind::Constant, target.line, Value::undefined(target.value)});
-      resets_.push_back(&program_.statements.emplace_back(
+      resets_.push_back(&tree_.statements.emplace_back(
           Statement{StatementKind::Set, target.line, &undefined, &target}));
     }
     read(&target);
@@ -77,7 +77,7 @@ class ScopeNames {
     }
   }
 
-  Program& program_;
+  SyntaxTree& tree_;
   const ScopeNames* outer_;
   std::set<std::string_view> names_;
   Block resets_;
@@ -86,8 +86,6 @@ class ScopeNames {
 
 }  // namespace
 
-void shadow_callers_variables(Program& program) {
-  ScopeNames(program, nullptr).analyze(program.body);
-}
+void shadow_callers_variables(SyntaxTree& tree) { ScopeNames(tree, nullptr).analyze(tree.body); }
 
 }  // namespace calrt::jinja

@@ -8,6 +8,6 @@ namespace calrt::jinja {
 /// "if", and no outer scope mentions it, the name is undefined until then, even if the caller gave
 /// a variable of that name. Inner scopes can see this. The evaluator resolves names as it runs, so
 /// this starts each such scope by setting the name to undefined.
-void shadow_callers_variables(Program& program);
+void shadow_callers_variables(SyntaxTree& tree);
 
 }  // namespace calrt::jinja

@@ -5,11 +5,11 @@
 
 namespace calrt::jinja {
 
-Text Evaluator::run(const Program& program, Dict variables) {
+Text Evaluator::run(const SyntaxTree& tree, Dict variables) {
   const auto scope = open_scope(nullptr);
   scope->variables = std::move(variables);
   Text out;
-  execute(program.body, *scope, out);
+  execute(tree.body, *scope, out);
   return out;
 }
 

@@ -75,7 +75,7 @@ struct Statement {
 };
 
 /// A parsed template. Nodes lie side by side, so that no depth of tree is a depth of destructors.
-struct Program {
+struct SyntaxTree {
   std::string name;
   std::deque<Expression> expressions;
   std::deque<Statement> statements;

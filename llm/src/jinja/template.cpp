@@ -13,8 +13,8 @@
 namespace calrt::jinja {
 namespace {
 
-[[noreturn]] void fail_at_line(const Program& program, int line, const Error& error) {
-  fail(error.code(), "{}, line {}: {}", printable(program.name), line, error.what());
+[[noreturn]] void fail_at_line(const SyntaxTree& tree, int line, const Error& error) {
+  fail(error.code(), "{}, line {}: {}", printable(tree.name), line, error.what());
 }
 
 }  // namespace
@@ -24,8 +24,8 @@ Template::Template(std::string_view source, std::string name) {
     fail(ErrorCode::LimitExceeded, "{}: the template is longer than {}", printable(name),
          format_bytes(kMaxSourceBytes));
   }
-  const auto program = std::make_shared<Program>();
-  program->name = std::move(name);
+  const auto tree = std::make_shared<SyntaxTree>();
+  tree->name = std::move(name);
   const std::string text = decode_text(source);
   int line = 1;
   try {
@@ -34,11 +34,11 @@ Template::Template(std::string_view source, std::string name) {
       fail(ErrorCode::BadInput, "the text is not UTF-8; save it as UTF-8");
     }
     start_budget();
-    parse_program(text, *program, line);
+    parse_tree(text, *tree, line);
   } catch (const Error& error) {
-    fail_at_line(*program, line, error);
+    fail_at_line(*tree, line, error);
   }
-  program_ = program;
+  tree_ = tree;
 }
 
 MarkedText Template::render(const std::function<Dict()>& make_variables,
@@ -47,15 +47,15 @@ MarkedText Template::render(const std::function<Dict()>& make_variables,
   Dict variables = make_variables();
   int line = 1;
   try {
-    return Evaluator(line).run(*program_, std::move(variables)).to_marked_text();
+    return Evaluator(line).run(*tree_, std::move(variables)).to_marked_text();
   } catch (const Error& error) {
-    fail_at_line(*program_, line, error);
+    fail_at_line(*tree_, line, error);
   }
 }
 
 bool Template::mentions(std::string_view variable) const {
   return std::any_of(
-      program_->expressions.begin(), program_->expressions.end(), [&](const Expression& node) {
+      tree_->expressions.begin(), tree_->expressions.end(), [&](const Expression& node) {
         return node.kind == ExpressionKind::Variable && node.value.view() == variable;
       });
 }

@@ -9,7 +9,7 @@
 
 namespace calrt::jinja {
 
-struct Program;
+struct SyntaxTree;
 
 /// A template in the subset of Jinja that docs/chat-templates.md describes. It is immutable, so
 /// threads may share it. Every Error starts with its name and the line.
@@ -26,7 +26,7 @@ class Template {
   bool mentions(std::string_view variable) const;
 
  private:
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const SyntaxTree> tree_;
 };
 
 }  // namespace calrt::jinja
