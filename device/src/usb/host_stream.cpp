@@ -50,7 +50,7 @@ std::string_view describe_failure(libusb_transfer_status status) {
     case LIBUSB_TRANSFER_OVERFLOW:
       return "the device sent more than a transfer holds";
     default:
-      return "a transfer failed; check the cable";
+      return "a transfer failed; the device has gone, or its cable is bad";
   }
 }
 

@@ -28,11 +28,10 @@ inline void check_conforms(const std::string& uri) {
 /// A run of calrt-run on a package of build_language_package()'s default vocabulary.
 class FormulaRun {
  public:
-  FormulaRun(const std::filesystem::path& package, const std::string& uri, std::size_t tokens = 6,
+  FormulaRun(const std::filesystem::path& package, const std::string& uri,
              const std::string& retries = "3")
-      : tokens_(tokens),
-        process_("calrt-run", {package, "--device", uri, "--tokens", "5,6,7", "--max-new-tokens",
-                               std::to_string(tokens), "--retries", retries, "--json"}) {}
+      : process_("calrt-run", {package, "--device", uri, "--tokens", "5,6,7", "--max-new-tokens",
+                               std::to_string(kTokens), "--retries", retries, "--json"}) {}
 
   Process& process() { return process_; }
 
@@ -45,12 +44,13 @@ class FormulaRun {
     for (const JsonField& token : document.root().at("tokens").elements()) {
       tokens.push_back(token.as_uint32());
     }
-    CHECK((tokens == formula_tokens({5, 6, 7}, tokens_, LanguagePackageSpec().vocabulary)));
+    CHECK((tokens == formula_tokens({5, 6, 7}, kTokens, LanguagePackageSpec().vocabulary)));
     return document.root().at("stats").at("bytes_deployed").as_uint64();
   }
 
  private:
-  std::size_t tokens_;
+  static constexpr std::size_t kTokens = 6;
+
   Process process_;
 };
 

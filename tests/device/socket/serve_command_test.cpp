@@ -1,0 +1,139 @@
+// calrt-device serve and calrt-run, as their users run them.
+#include <csignal>
+#include <fstream>
+#include <future>
+
+#include "calrt/device/fake.h"
+#include "device/link/any_transport.h"
+#include "device/link/samples.h"
+#include "device/socket/served.h"
+
+namespace calrt::test {
+namespace {
+
+struct ServeProgram : SocketPlace {
+  void start(const std::string& device = "fake") {
+    server.emplace("calrt-device",
+                   std::vector<std::string>{"serve", "--device", device, "--socket", path, "-v"});
+    server->wait_for_output("serving fake at ");
+  }
+
+  std::optional<Process> server;
+  std::filesystem::path package = scratch / "package";
+  Calbin calbin = build_language_package(package);
+};
+
+// A fake device with the usual tokens, which holds a run in its third job until the test lets go.
+class HeldRun {
+ public:
+  explicit HeldRun(const std::filesystem::path& socket)
+      : served_(std::make_shared<FakeDevice>(FakeOptions{
+                    .logits = [this](auto history, auto logits) { fill(history, logits); }}),
+                socket) {}
+
+  void await() { REQUIRE(reached_.get_future().wait_for(kAmpleTime) == std::future_status::ready); }
+  void let_go() { released_.set_value(); }
+
+ private:
+  void fill(std::span<const Token> history, std::span<float> logits) {
+    if (history.size() == 5 && std::exchange(holds_, false)) {
+      reached_.set_value();
+      released_.get_future().wait_for(kAmpleTime);
+    }
+    const auto vocabulary = static_cast<std::uint32_t>(logits.size());
+    logits[formula_best({history.begin(), history.end()}, vocabulary)] = 8;
+  }
+
+  std::promise<void> reached_;
+  std::promise<void> released_;
+  bool holds_ = true;
+  Served served_;
+};
+
+TEST_CASE_FIXTURE(ServeProgram, "a second run deploys nothing, until the package changes") {
+  start();
+  check_deploys_once(uri());
+  CHECK(FormulaRun(package, uri()).finish() > 0);
+  CHECK(FormulaRun(package, uri()).finish() == 0);
+  // The same size and the same inode.
+  std::fstream(calbin.path_of(calbin.weights.at(0)), std::ios::in | std::ios::out) << "other";
+  CHECK(FormulaRun(package, uri()).finish() > 0);
+}
+
+TEST_CASE_FIXTURE(ServeProgram, "a signal ends the server cleanly, with a client or without") {
+  for (const int number : {SIGINT, SIGTERM}) {
+    start();
+    const auto client = number == SIGINT ? open_device(uri()) : nullptr;
+    server->signal(number);
+    CHECK(server->wait().status == 0);
+    CHECK_FALSE(std::filesystem::exists(path));
+  }
+}
+
+TEST_CASE_FIXTURE(ServeProgram, "a run goes on when its server is killed and restarted") {
+  const SocketPlace inner;
+  HeldRun held(inner.path);
+  start(inner.uri());
+  const auto run_and_kill = [&](const std::string& retries) {
+    auto run = std::make_unique<FormulaRun>(package, uri(), retries);
+    held.await();
+    server->signal(SIGKILL);
+    server->wait();
+    held.let_go();
+    start();
+    return run;
+  };
+  SUBCASE("with the same tokens") {
+    const auto run = run_and_kill("3");
+    run->finish();
+    CHECK_CONTAINS(run->process().err(), "warning");
+  }
+  SUBCASE("or fails clearly, if it may not retry") {
+    const Outcome outcome = run_and_kill("0")->process().wait();
+    CHECK(outcome.status == 3);
+    CHECK_CONTAINS(outcome.out, "device_lost");
+  }
+}
+
+TEST_CASE_FIXTURE(ServeProgram, "a killed client frees the device") {
+  HeldRun held(path);
+  FormulaRun doomed(package, uri());
+  held.await();
+  const Outcome second = FormulaRun(package, uri()).process().wait();
+  CHECK(second.status == 3);
+  CHECK_CONTAINS(second.out, "device_busy");
+  doomed.process().signal(SIGKILL);
+  CHECK(doomed.process().wait().status == 128 + SIGKILL);
+  held.let_go();
+  CHECK(FormulaRun(package, uri()).finish() == 0);
+}
+
+TEST_CASE_FIXTURE(SocketPlace, "serve takes a socket's permissions, and reports in JSON") {
+  Process server("calrt-device",
+                 {"serve", "--device", "fake", "--socket", path, "--socket-mode", "660", "--json"});
+  server.wait_for_output("}");
+  const auto document = JsonDocument::parse(server.out(), "calrt-device");
+  CHECK(document.root().at("socket").as_string() == path.string());
+  CHECK(std::filesystem::status(path).permissions() == std::filesystem::perms(0660));
+}
+
+TEST_CASE_FIXTURE(SocketPlace, "serve says what is wrong with its command line") {
+  const std::vector<std::tuple<std::vector<std::string>, int, std::string>> cases{
+      {{}, 2, "either --socket PATH or --usb-gadget DIR"},
+      {{"--socket", path, "--usb-gadget", scratch.path()}, 2, "either"},
+      {{"--socket", path, "--socket-mode", "668"}, 2, "octal"},
+      {{"--usb-gadget", scratch.path(), "--socket-mode", "600"}, 2, "needs --socket"},
+      {{"--usb-gadget", scratch.path()}, 1, "no FunctionFS mount"}};
+  scratch.write("ep0", "mine");
+  for (const auto& [options, status, message] : cases) {
+    std::vector<std::string> arguments{"serve", "--device", "fake"};
+    arguments.insert(arguments.end(), options.begin(), options.end());
+    const Outcome outcome = run("calrt-device", arguments);
+    CHECK(outcome.status == status);
+    CHECK_CONTAINS(outcome.err, message);
+  }
+  CHECK(read_file(scratch / "ep0") == "mine");
+}
+
+}  // namespace
+}  // namespace calrt::test
