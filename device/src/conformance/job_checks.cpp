@@ -71,7 +71,8 @@ void check_plain_graph(Session& session) {
 
 void check_logits(Session& session) {
   LanguageModel model(session);
-  const Tokens prompt = model.prompt(1);
+  // Over several jobs where need be, so that a decode-only package has a history too.
+  const Tokens prompt = model.text(std::min(model.context(), 5U), 1);
   const Logits first = model.alone(prompt);
   for (const std::size_t index : {std::size_t{0}, prompt.size() - 1}) {
     // More than one try, since a test device with few distinct outputs may repeat one by chance.

@@ -78,6 +78,16 @@ TEST_CASE("the suite follows a package of any shape") {
   }
 }
 
+TEST_CASE("a forgotten history shows in a decode-only package too") {
+  const Scratch scratch;
+  FakeDevice device({.logits = [](std::span<const Token> history, std::span<float> logits) {
+    logits[history.back()] = 8;
+  }});
+  const Calbin package =
+      build_language_package(scratch.path(), {.graphs = LanguageGraphs::DecodeOnly});
+  CHECK(checks_that(CheckStatus::Failed, check_conformance(device, planned(package))) == "logits ");
+}
+
 TEST_CASE("logits may differ by the tolerance and no more") {
   const Scratch scratch;
   const ConformancePackage package = write_conformance_package(scratch.path());
