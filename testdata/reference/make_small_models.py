@@ -6,7 +6,6 @@
 Needs torch, transformers and gguf. Most sizes are no multiple of a vector's or a tile's width.
 """
 
-import json
 import shutil
 from pathlib import Path
 from typing import Any

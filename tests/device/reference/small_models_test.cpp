@@ -120,7 +120,9 @@ TEST_CASE("results are identical whatever the chunk, chiplets and threads") {
     const LogitRows expected = decode_each(plainest, tokens);
     for (const auto& [chunk, chips, threads] :
          {std::array{1U, 1U, 2U}, {5U, 2U, 1U}, {16U, 1U, 3U}, {140U, 4U, 7U}}) {
-      INFO(fmt::format("{}, chunk {}, {} chips, {} threads", source, chunk, chips, threads));
+      const auto name =
+          fmt::format("{}, chunk {}, {} chips, {} threads", source, chunk, chips, threads);
+      INFO(name);
       Executor executor =
           PackedModel(reference_data(source), {.prefill_chunk = chunk, .chips = chips})
               .open(fmt::format("reference:threads={}", threads));
