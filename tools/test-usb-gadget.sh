@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the USB gadget and the usb device against each other through a real Linux kernel: a QEMU
-# guest whose dummy_hcd makes it both ends of the cable. It needs Debian on x86-64, and no KVM.
+# guest whose dummy_hcd makes it both ends of the cable. It needs Debian on x86-64, but not KVM.
 set -euo pipefail
 # shellcheck source=tools/setup/common.sh
 source "$(dirname "$0")/setup/common.sh"

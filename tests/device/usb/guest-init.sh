@@ -42,13 +42,13 @@ serve() {
   calrt-device serve --device "$1" --usb-gadget /ffs --verbose >>/tmp/server.log 2>&1 &
   server=$!
   until grep -q serving /tmp/server.log; do
-    kill -0 $server || failed "the server starts"
+    kill -0 "$server" || failed "the server starts"
     sleep 0.1
   done
   ls /sys/class/udc >$gadget/UDC
 }
 
-stops_cleanly() { kill $server && wait $server; }
+stops_cleanly() { kill "$server" && wait "$server"; }
 
 # Starts a run of $1 tokens, and returns when it has printed the first of them.
 start_run() {
@@ -57,13 +57,13 @@ start_run() {
     >>/tmp/tokens.log 2>/tmp/client.log &
   client=$!
   until grep -q , /tmp/tokens.log; do
-    kill -0 $client || failed "the client starts"
+    kill -0 "$client" || failed "the client starts"
     sleep 0.1
   done
 }
 
 recovers() {
-  wait $client && grep warning /tmp/client.log && grep -Fx "$(formula "$1")" /tmp/tokens.log
+  wait "$client" && grep warning /tmp/client.log && grep -Fx "$(formula "$1")" /tmp/tokens.log
 }
 
 is_refused() {
@@ -84,11 +84,11 @@ run_checks() {
   serve fake:job_ms=250
   start_run 200
   check "a second client is told busy" is_refused busy calrt-run /package --device usb --tokens 1
-  kill -9 $client && wait $client
+  kill -9 "$client" && wait "$client"
   check "a killed client leaves its weights and no KV" generates 4 0
 
   start_run 40
-  kill -9 $server && wait $server
+  kill -9 "$server" && wait "$server"
   serve fake
   check "a run outlives the server's death" recovers 40
   check "the server stops cleanly again" stops_cleanly
