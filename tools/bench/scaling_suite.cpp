@@ -78,7 +78,7 @@ BenchResults scaling_suite(const SuiteInputs& inputs) {
   BenchResults results;
   add_scaling(results, "prompt", 40'000, "tokens",
               [&](std::size_t size) { return prompt_work(place("prompt", size), size); });
-  add_scaling(results, "manifest", 10'000, "tensors",
+  add_scaling(results, "manifest", 9'000, "tensors",
               [&](std::size_t size) { return manifest_work(place("manifest", size), size); });
   add_scaling(results, "text", 1'000'000, "bytes", [&](std::size_t size) {
     return [&tokenizer, text = make_mixed_text(tokenizer, size)] { tokenizer.encode(text); };
