@@ -7,7 +7,7 @@ source "$(dirname "$0")/setup/common.sh"
 usage() {
   cat <<'END'
 Usage: tools/bench.sh [--json] [SUITE...]
-  Suites: sampler tiled step tracing reads busy deploy tokenizer reference speculation scaling
+  Suites: sampler tiled step tracing reads busy deploy link tokenizer reference speculation scaling
   With none, it runs them all. What they need is installed into build/.
 Example: tools/bench.sh sampler step
 END

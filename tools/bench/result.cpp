@@ -34,7 +34,7 @@ Cells cells_of(const BenchResult& result) {
   if (result.baseline.empty()) return cells;
   cells.push_back(
       fmt::format("{}: {} {}", result.baseline, figure(result.baseline_value), result.unit));
-  cells.push_back(figure(result.ratio()) + (result.as_speedup ? "x faster" : "x"));
+  cells.push_back(figure(result.ratio()) + (result.as_speedup ? "x as fast" : "x"));
   if (const auto met = result.meets_target()) {
     cells.push_back(describe(result.target) + (*met ? ": met" : ": MISSED"));
   }

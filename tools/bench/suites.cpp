@@ -24,6 +24,7 @@ constexpr Suite kSuites[] = {{.name = "sampler", .run = sampler_suite, .quick = 
                              {.name = "reads", .run = reads_suite},
                              {.name = "busy", .run = busy_suite},
                              {.name = "deploy", .run = deploy_suite},
+                             {.name = "link", .run = link_suite},
                              {.name = "tokenizer", .run = tokenizer_suite, .needs_model = true},
                              {.name = "reference", .run = reference_suite, .needs_model = true},
                              {.name = "speculation", .run = speculation_suite, .needs_model = true},

@@ -28,6 +28,7 @@ BenchResults tracing_suite(const SuiteInputs&);
 BenchResults reads_suite(const SuiteInputs&);
 BenchResults busy_suite(const SuiteInputs&);
 BenchResults deploy_suite(const SuiteInputs&);
+BenchResults link_suite(const SuiteInputs&);
 BenchResults tokenizer_suite(const SuiteInputs&);
 BenchResults reference_suite(const SuiteInputs&);
 BenchResults speculation_suite(const SuiteInputs&);

@@ -125,8 +125,8 @@ void Shortlist::keep_until(double weight) {
     const float score = scores_[i];
     scores_[kept] = score;
     tokens_[kept] = tokens_[i];
-    // Without branches, which could not be predicted.
-    kept += (score > last->score) | ((score == last->score) & (i <= last->index));
+    // Counted and not branched on: only the index is predictable.
+    kept += i <= last->index ? score >= last->score : score > last->score;
   }
   size_ = kept;
 }

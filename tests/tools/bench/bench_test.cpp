@@ -87,11 +87,11 @@ TEST_CASE("the table says which targets are missed") {
   CHECK(tools::to_markdown({{"a", "fast", 2, "us", "peer", 101, true, {.at_least = 50}},
                             {"b", "slow", 4.5, "us", "read", 2, false, {.at_most = 1.5}},
                             {"c", "alone", 7, "ms"}}) ==
-        "| Measure | Value   | Against      | Ratio        | Target               |\n"
-        "| ------- | ------- | ------------ | ------------ | -------------------- |\n"
-        "| fast    | 2 us    | peer: 101 us | 50.5x faster | at least 50x: met    |\n"
-        "| slow    | 4.50 us | read: 2 us   | 2.25x        | at most 1.5x: MISSED |\n"
-        "| alone   | 7 ms    |              |              |                      |\n");
+        "| Measure | Value   | Against      | Ratio         | Target               |\n"
+        "| ------- | ------- | ------------ | ------------- | -------------------- |\n"
+        "| fast    | 2 us    | peer: 101 us | 50.5x as fast | at least 50x: met    |\n"
+        "| slow    | 4.50 us | read: 2 us   | 2.25x         | at most 1.5x: MISSED |\n"
+        "| alone   | 7 ms    |              |               |                      |\n");
 }
 
 TEST_CASE("a percentile is the sample of that rank") {
