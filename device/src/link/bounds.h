@@ -14,8 +14,9 @@ inline constexpr std::size_t kMaxFrameBytes = 1U << 20;
 /// A description, which may span frames because it holds a graph's images.
 inline constexpr std::size_t kMaxDescriptionBytes = 256U << 20;
 
-/// A long write travels in pieces that stay in cache from their checksum to their copy.
-inline constexpr std::size_t kWritePieceBytes = 256U << 10;
+/// A long write travels in pieces: large, since each costs several system calls, yet small enough
+/// to stay in cache from its checksum to its copy.
+inline constexpr std::size_t kWritePieceBytes = 768U << 10;
 
 /// Calls that need no answer are held back and sent together, up to this much.
 inline constexpr std::size_t kBatchBytes = 64U << 10;

@@ -36,8 +36,8 @@ int connect_socket(const Descriptor& socket, const sockaddr_un& address) {
 }
 
 SocketStream::SocketStream(Descriptor socket) : socket_(std::move(socket)) {
-  // With room for several pieces, neither end sleeps while the other checks one.
-  constexpr int kSendBufferBytes = 4 * kWritePieceBytes;
+  // With room for a whole frame, neither end sleeps while the other checks one.
+  constexpr int kSendBufferBytes = kMaxFrameBytes;
   // Blocking takes one system call where polling takes three, so each call blocks for a moment.
   constexpr timeval kMoment{.tv_sec = 0, .tv_usec = 20'000};
   const auto set = [this](int option, const auto& value) {

@@ -124,7 +124,7 @@ TEST_CASE_FIXTURE(LinkedPlainDevice, "a graph whose images fill several frames i
 
 TEST_CASE_FIXTURE(LinkedPlainDevice, "a slow upload that keeps moving outlasts the deadline") {
   constexpr Patience kPatience{1000};
-  constexpr int kPieces = 60;
+  constexpr int kPieces = 25;
   connect({.name = "loopback", .patience = kPatience});
   device->before = [&](std::string_view) {
     std::this_thread::sleep_for(kPatience * 3 / 2 / kPieces);
