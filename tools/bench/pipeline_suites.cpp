@@ -41,31 +41,36 @@ void run_two_sequences(Executor& executor) {
   for (const std::optional<Step>& step : steps) step->logits().argmax();
 }
 
-Trial busy_trial(const Calbin& package, void (*work)(Executor&), bool overlap) {
-  return [&package, work, overlap] {
-    const auto device = std::make_shared<FakeDevice>(FakeOptions{.job_ms = 5, .link_mbps = 400});
-    Executor executor(package, device, {.runtime = {.overlap = overlap}});
-    const double wall = wall_seconds([&] { work(executor); });
-    return 100 * to_seconds(device->busy_time()) / wall;
-  };
+// The same jobs through the blocking call: the device idles while each row crosses the link.
+void run_two_sequences_blocking(Executor& executor) {
+  std::array<Token, 2> tokens{1, 1};
+  for (std::size_t job = 0; job < kBusyJobs; ++job) {
+    Token& token = tokens[job % 2];
+    token = executor.forward(job % 2, {&token, 1}).argmax();
+  }
 }
 
-void add_busy(BenchResults& results, const Calbin& package, const std::string& name,
-              const std::string& title, void (*work)(Executor&)) {
-  const std::vector<double> shares =
-      medians({busy_trial(package, work, true), busy_trial(package, work, false)}, kBusyRounds);
-  const auto add = [&](const std::string& suffix, const std::string& remark, double share,
-                       Target target) {
-    results.push_back({.name = name + suffix,
-                       .title = "device busy (modelled): " + title + remark,
-                       .value = share,
-                       .unit = "%",
-                       .baseline = "wall time",
-                       .baseline_value = 100,
-                       .target = target});
+struct BusyCase {
+  std::string name;
+  std::string title;
+  void (*work)(Executor&);
+  bool overlap;
+};
+
+BenchResult measure_busy(const Calbin& package, const BusyCase& entry) {
+  const Trial trial = [&] {
+    const auto device = std::make_shared<FakeDevice>(FakeOptions{.job_ms = 5, .link_mbps = 400});
+    Executor executor(package, device, {.runtime = {.overlap = entry.overlap}});
+    const double wall = wall_seconds([&] { entry.work(executor); });
+    return 100 * to_seconds(device->busy_time()) / wall;
   };
-  add("", "", shares[0], {.at_least = 0.98});
-  add("_no_overlap", ", overlap off", shares[1], {});
+  return {.name = entry.name,
+          .title = "device busy (modelled): " + entry.title,
+          .value = medians({trial}, kBusyRounds).front(),
+          .unit = "%",
+          .baseline = "wall time",
+          .baseline_value = 100,
+          .target = entry.overlap ? Target{.at_least = 0.98} : Target{}};
 }
 
 }  // namespace
@@ -81,9 +86,14 @@ BenchResults busy_suite(const SuiteInputs&) {
   LanguagePackageSpec spec = qwen_shaped_spec();
   spec.kv_rows = 2;
   const Calbin package = build_language_package(folder.path(), spec);
+  const BusyCase cases[] = {
+      {"busy_prefill", "long prefill", run_long_prefill, true},
+      {"busy_prefill_no_overlap", "long prefill, overlap off", run_long_prefill, false},
+      {"busy_turns", "two sequences", run_two_sequences, true},
+      {"busy_turns_no_overlap", "two sequences, overlap off", run_two_sequences, false},
+      {"busy_turns_blocking", "two sequences, blocking", run_two_sequences_blocking, false}};
   BenchResults results;
-  add_busy(results, package, "busy_prefill", "long prefill", run_long_prefill);
-  add_busy(results, package, "busy_turns", "two sequences", run_two_sequences);
+  for (const BusyCase& entry : cases) results.push_back(measure_busy(package, entry));
   return results;
 }
 
