@@ -20,6 +20,7 @@ enum class ErrorCode {
   SequenceLost = 10,    ///< A device failure cost the sequence its KV; reset it.
   InvalidLogits = 11,   ///< No token can be chosen: every logit is NaN or minus infinity.
   Internal = 12,        ///< A bug in CALRT, or no memory left.
+  QueueFull = 13,       ///< An Engine has too many requests waiting; try again later.
 
   DeviceUnavailable = 100,  ///< The device cannot be opened.
   DeviceBusy = 101,         ///< Another process holds the device.

@@ -137,6 +137,9 @@ class Runtime {
   /// Empties a KV row that no job in flight uses.
   void reset_row(std::uint32_t row);
 
+  /// Asks an idle device for one byte, so that a lost link shows before the next job needs it.
+  void probe();
+
   /// The error after which the device needs recover(); empty while it works.
   const std::optional<Error>& breakdown() const;
 

@@ -28,6 +28,8 @@ std::string_view to_string(ErrorCode code) {
       return "invalid_logits";
     case ErrorCode::Internal:
       return "internal";
+    case ErrorCode::QueueFull:
+      return "queue_full";
     case ErrorCode::DeviceUnavailable:
       return "device_unavailable";
     case ErrorCode::DeviceBusy:

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "deploy/fingerprint.h"
+#include "support/describe.h"
 #include "support/fail.h"
 #include "support/footprint.h"
-#include "support/input_file.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -26,15 +26,8 @@ Deployer::Deployer(const Calbin& package, const RuntimeOptions& options, Runtime
       stats_(stats),
       weights_(package, options.parameter_mode) {
   throw_if_errors(check_calbin(package));
-  description_.path = package.root.string();
+  description_ = describe_package(package);
   description_.fingerprint = fingerprint_package(package, options.fingerprint_content);
-  description_.chips = package.chips();
-  for (const Reservation& reservation : package.reservations) {
-    description_.reservations.push_back(reservation.range);
-  }
-  for (const WeightPiece& piece : package.weights) {
-    description_.weights.push_back({piece.range, piece.chips});
-  }
 }
 
 void Deployer::deploy_weights(DeviceIo& device) {
@@ -54,28 +47,6 @@ void Deployer::deploy_weights(DeviceIo& device) {
         if (options_.progress) options_.progress(done, total);
       });
   log_info("deployed {} of weights", format_bytes(total));
-}
-
-GraphDescription Deployer::describe(const Submodel& submodel,
-                                    const std::optional<LanguageContract>& language) const {
-  GraphDescription graph{.name = submodel.name,
-                         .chips = submodel.chips(),
-                         .tensor_chip = submodel.tensor_chip(),
-                         .inputs = submodel.inputs,
-                         .outputs = submodel.outputs,
-                         .csrs = submodel.csrs,
-                         .language = language};
-  std::uint64_t room = kMaxGraphProgramBytes;
-  for (const Program& program : submodel.programs) {
-    const InputFile file(package_.path_of(submodel, program), ErrorCode::BadPackage);
-    if (file.size() > room) {
-      fail(ErrorCode::LimitExceeded, "{} takes the images and streams of {} past the limit of {}",
-           file.path().string(), quote(submodel.name), format_bytes(kMaxGraphProgramBytes));
-    }
-    graph.programs.push_back({program, file.read_all(room)});
-    room -= file.size();
-  }
-  return graph;
 }
 
 void Deployer::check_unchanged() const {

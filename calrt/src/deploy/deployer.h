@@ -8,10 +8,7 @@
 
 namespace calrt {
 
-/// Real images and streams have a few MiB.
-inline constexpr std::uint64_t kMaxGraphProgramBytes = std::uint64_t{1} << 30;
-
-/// Puts a package's weights and graphs on a device, as often as needed.
+/// Puts a package's weights on a device, as often as needed.
 class Deployer {
  public:
   /// BadPackage if the package has an error finding. The arguments must outlive the object.
@@ -19,10 +16,6 @@ class Deployer {
 
   /// Attaches the package, and writes its weights unless they are in place.
   void deploy_weights(DeviceIo& device);
-
-  /// Reads a graph's images and streams.
-  GraphDescription describe(const Submodel& submodel,
-                            const std::optional<LanguageContract>& language) const;
 
   /// BadPackage if the package's files are no longer those that were first deployed.
   void check_unchanged() const;

@@ -98,6 +98,11 @@ void DeviceQueue::reset_row(std::uint32_t row) {
   call([&] { device_->reset_row(row); });
 }
 
+void DeviceQueue::probe(DeviceAddress at) {
+  std::byte ignored{};
+  call([&] { device_->read(at, {&ignored, 1}); });
+}
+
 void DeviceQueue::make_room(const Footprint& footprint) {
   std::uint64_t last_in_the_way = 0;
   for (const FlyingJob& job : flying_) {

@@ -47,6 +47,8 @@ class DeviceQueue {
   void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride);
   void copy(DeviceAddress from, DeviceAddress to, std::uint64_t size);
   void reset_row(std::uint32_t row);
+  /// Reads a byte, which is no tensor traffic.
+  void probe(DeviceAddress at);
 
   /// Waits for the jobs that keep the next job from using `footprint`.
   void make_room(const Footprint& footprint);

@@ -50,6 +50,8 @@ bool Runtime::would_overwrite(std::string_view submodel, const Job& job) const {
 
 void Runtime::reset_row(std::uint32_t row) { state_->queue().reset_row(row); }
 
+void Runtime::probe() { state_->probe(); }
+
 void Runtime::recover() { state_->recover(); }
 
 void Runtime::trace_host(std::string_view name, Trace::Clock::time_point begin) {

@@ -1,6 +1,7 @@
 #include "runtime/runtime_state.h"
 
 #include "support/checked.h"
+#include "support/describe.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -64,7 +65,7 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
          quote(name));
   }
   const Submodel& submodel = submodel_named(package_, name);
-  const GraphDescription description = deployer_.describe(submodel, language);
+  const GraphDescription description = describe_graph(package_, submodel, language);
   queue_.wait_for_all();
   const GraphId id = deploy_graph(description);
   graphs_.emplace_back(submodel, std::move(language)).id = id;
@@ -75,11 +76,20 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
   return graphs_.size() - 1;
 }
 
+void RuntimeState::probe() {
+  queue_.wait_for_all();
+  for (const LoadedGraph& graph : graphs_) {
+    for (const Tensor& input : graph.submodel().inputs) {
+      if (input.byte_size > 0) return queue_.probe(graph.address_of(input, Slot::Ping));
+    }
+  }
+}
+
 void RuntimeState::recover() {
   deployer_.check_unchanged();
   std::vector<GraphDescription> descriptions;
   for (const LoadedGraph& graph : graphs_) {
-    descriptions.push_back(deployer_.describe(graph.submodel(), graph.language()));
+    descriptions.push_back(describe_graph(package_, graph.submodel(), graph.language()));
   }
   for (LoadedGraph& graph : graphs_) {
     for (const Slot slot : {Slot::Ping, Slot::Pong}) graph.hold_outputs(slot, 0);

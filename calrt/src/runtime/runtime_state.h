@@ -27,6 +27,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 
   /// Returns the graph's index.
   std::size_t load(std::string_view submodel, std::optional<LanguageContract> language);
+  void probe();
   void recover();
 
   /// Its bytes are unspecified.

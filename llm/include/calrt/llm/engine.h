@@ -1,0 +1,112 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calrt/llm/executor.h"
+#include "calrt/llm/generation.h"
+#include "calrt/llm/tokenizer.h"
+
+namespace calrt {
+
+struct EngineOptions {
+  ExecutorOptions executor;  ///< For each device.
+  /// How many requests may wait for a KV row. One more is QueueFull.
+  std::uint32_t max_queued = 256;
+  /// How many device faults in a row, with no token between them, a request outlives.
+  std::uint32_t retries = 3;
+  /// How often an idle device behind a link is asked whether it is still there; 0 for never.
+  std::chrono::milliseconds probe_interval = std::chrono::seconds(2);
+};
+
+struct DeviceStatus {
+  std::string name;  ///< The back end's.
+  bool hardware = false;
+  bool ready = true;
+  std::string reason;  ///< Why it is not ready.
+  std::uint32_t kv_rows = 0;
+  std::uint32_t running = 0;
+  RuntimeStats stats;
+};
+
+/// One moment of an Engine. The totals are since it was made, and count a request when it ends.
+struct EngineStatus {
+  bool ready = true;  ///< Whether any device is.
+  std::uint32_t queued = 0;
+  std::uint32_t running = 0;
+  std::uint64_t completed = 0;
+  std::uint64_t cancelled = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t rejected = 0;  ///< By a full queue.
+  std::uint64_t prompt_tokens = 0;
+  std::uint64_t cached_tokens = 0;
+  std::uint64_t generated_tokens = 0;
+  std::vector<DeviceStatus> devices;
+};
+
+class EngineRequest;
+
+/// The result of one request, as it comes. The Engine keeps what has not been read, so a slow
+/// reader holds nobody up. Any thread may call it, and it may outlive its Engine.
+class Stream {
+ public:
+  Stream(Stream&&) noexcept = default;
+  Stream& operator=(Stream&&) noexcept;
+  /// Cancels the request.
+  ~Stream();
+
+  /// Waits for the next piece. Empty once there are no more; result() then says how it ended.
+  std::optional<Piece> next();
+
+  /// Waits for the end. Throws if the request failed.
+  GenerationResult result() const;
+
+  /// Each waits for at most `timeout`, and returns whether that call would now return at once.
+  bool wait_for_next(std::chrono::milliseconds timeout) const;
+  bool wait_for_result(std::chrono::milliseconds timeout) const;
+
+  /// Ends the request as Cancelled: at once if it is queued, otherwise within two jobs.
+  void cancel() const;
+
+ private:
+  friend class Engine;
+  explicit Stream(std::shared_ptr<EngineRequest> request) : request_(std::move(request)) {}
+
+  std::shared_ptr<EngineRequest> request_;
+};
+
+/// Serves requests from any thread on one or more devices, each driven by a thread of its own. It
+/// batches decode steps across KV rows, interleaves prefill chunks with them, reuses the KV of
+/// finished requests, and recovers from device faults. Each request gets the tokens that it would
+/// get alone.
+class Engine {
+ public:
+  /// Deploys the package on each device, and throws as Executor does. Without a tokenizer, results
+  /// have ids and no text.
+  Engine(const Calbin& package, std::vector<std::shared_ptr<DeviceIo>> devices,
+         std::optional<Tokenizer> tokenizer = {}, const EngineOptions& options = {});
+  Engine(Engine&&) noexcept;
+  Engine& operator=(Engine&&) noexcept;
+  /// Cancels every request, and waits for the jobs in flight.
+  ~Engine();
+
+  /// Throws at once for a request that cannot be served, such as ContextFull, and QueueFull.
+  Stream submit(GenerationRequest request);
+
+  /// Does not wait for any device.
+  EngineStatus status() const;
+
+  const ModelPlan& plan() const;
+  /// The shortest of the devices' contexts.
+  std::uint32_t context_length() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace calrt
