@@ -18,6 +18,10 @@ std::string format_time(std::chrono::nanoseconds time) {
                            : fmt::format("{:.2f} s", seconds(time));
 }
 
+std::string at_rate(double per_second) {
+  return per_second > 0 ? fmt::format(" at {:.1f} a second", per_second) : "";
+}
+
 Json runtime_json(const RuntimeStats& stats, std::chrono::nanoseconds load_time) {
   return {{"jobs", stats.jobs},
           {"bytes_deployed", stats.bytes_deployed},
@@ -81,12 +85,12 @@ std::string describe_runtime(const Runtime& runtime, std::chrono::nanoseconds lo
 std::string describe_result(const GenerationResult& result) {
   const GenerationStats& stats = result.stats;
   std::string text = fmt::format(
-      "prefill  {} at {:.1f} a second; first token after {}\n"
-      "decode   {} at {:.1f} a second; finish reason: {}\n"
+      "prefill  {}{}; first token after {}\n"
+      "decode   {}{}; finish reason: {}\n"
       "time     {} on the host, {} on the device\n",
-      count_of(stats.prompt_tokens, "token"), stats.prefill_tokens_per_second(),
+      count_of(stats.prompt_tokens, "token"), at_rate(stats.prefill_tokens_per_second()),
       format_time(stats.time_to_first_token), count_of(result.tokens.size(), "token"),
-      stats.decode_tokens_per_second(), to_string(result.finish_reason),
+      at_rate(stats.decode_tokens_per_second()), to_string(result.finish_reason),
       format_time(stats.host_time()), format_time(stats.device_time));
   if (stats.drafted_tokens > 0) {
     text += fmt::format("drafts   {} of {} accepted; {:.2f} tokens a job\n", stats.accepted_tokens,

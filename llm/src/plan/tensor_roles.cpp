@@ -73,9 +73,10 @@ std::optional<std::uint32_t> require_tensor(const Role& role, const Submodel& gr
                                             const Settings& settings, PlanFindings& findings) {
   const auto index = find_tensor(role, graph, settings);
   if (!index) {
+    const std::string names = printable(join(role.names(settings), " or "));
     findings.error("missing_role", {graph.manifest()},
-                   fmt::format("{} has no {} named {}", quote(graph.name), role.noun,
-                               printable(join(role.names(settings), " or "))),
+                   fmt::format("{} has no {}{}{}", quote(graph.name), role.noun,
+                               names.empty() ? "" : " named ", names),
                    fmt::format("give its name as \"{}\" in calrt.json", role.key));
     return std::nullopt;
   }
@@ -146,7 +147,7 @@ std::optional<LanguageContract> assign_roles(const Submodel& graph, const Settin
   LanguageContract contract;
   contract.tokens_input = require(roles().tokens);
   contract.positions_input = require(roles().positions);
-  if (settings.token_output) {
+  if (settings.token_output || settings.temperature_input) {
     contract.sampling = DeviceSampling{require(roles().temperature), require(roles().sampled)};
   }
   if (contract.sampling && !settings.logits_output) {

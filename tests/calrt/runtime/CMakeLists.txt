@@ -1,0 +1,1 @@
+calrt_add_test_suite(runtime LIBRARIES calrt::device)

@@ -1,0 +1,40 @@
+#include "engine/job_choice.h"
+#include "engine/placement.h"
+#include "harness/check.h"
+#include "harness/fake_model.h"
+
+namespace calrt::test {
+
+TEST_CASE("decode and prefill take turns, and the batch is never split") {
+  using Members = std::vector<std::size_t>;
+  const std::vector<Demand> demands{{1}, {30, 5}, {0}, {1}, {2, 4}};
+  Members members;
+  CHECK(choose_job(demands, {.prefill_chunk = 8}, members) == Phase::Decode);
+  CHECK(members == Members{0, 3});
+  CHECK(choose_job(demands, {.prefill_chunk = 8, .last_was_decode = true}, members) ==
+        Phase::Prefill);
+  CHECK(members == Members{4});
+  CHECK_FALSE(choose_job(std::span(demands).first(1),
+                         {.prefill_chunk = 8, .decode_in_flight = true}, members));
+  // In a decode-only package, prompts join the batch.
+  CHECK(choose_job(demands, {.prefill_chunk = 1, .last_was_decode = true}, members) ==
+        Phase::Decode);
+  CHECK(members == Members{0, 1, 3, 4});
+}
+
+TEST_CASE("a request goes to the longest usable prefix, and otherwise spares what is cached") {
+  const std::vector<Token> prompt = some_tokens(40);
+  const std::vector<Token> start = some_tokens(12);
+  const std::vector<Token> fork = some_tokens(30) + std::vector<Token>{999};
+  const std::vector<Token> greeting = some_tokens(3) + std::vector<Token>{999};
+  const auto place = [&](const std::vector<FreeRow>& rows) {
+    return place_request(prompt, rows, 8);
+  };
+  CHECK(place({{}, {start, true}, {fork, true, 3}}) == Placement{2, 30});
+  CHECK(place({{}, {start, false}, {fork, false}}) == Placement{1, 12});
+  CHECK(place({{greeting, true}, {}}) == Placement{1, 0});
+  CHECK(place({{greeting, true, 0, 9}, {greeting, true, 0, 2}}) == Placement{1, 3});
+  CHECK(place({{{}, true, 2}, {{}, true, 1}}) == Placement{1, 0});
+}
+
+}  // namespace calrt::test

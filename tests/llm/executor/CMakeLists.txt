@@ -1,0 +1,1 @@
+calrt_add_test_suite(executor LIBRARIES calrt::llm calrt::device)
