@@ -37,9 +37,11 @@ void pass_in_parts(const WeightPiece& piece, std::uint64_t offset, std::span<con
 }
 
 void stream_piece(const InputFile& file, const WeightPiece& piece, const WeightSource::Sink& sink) {
-  std::vector<std::byte> buffer(std::min(kWeightPartBytes, piece.range.size));
+  // The kernel copies several times faster into aligned memory.
+  const auto memory = BufferPool().take(std::min(kWeightPartBytes, piece.range.size));
+  const std::span<std::byte> buffer = memory.bytes();
   for (std::uint64_t done = 0; done < piece.range.size; done += buffer.size()) {
-    const auto part = std::span(buffer).first(std::min(buffer.size(), piece.range.size - done));
+    const auto part = buffer.first(std::min(buffer.size(), piece.range.size - done));
     file.read_at(piece.offset + done, part);
     sink(piece, done, part);
   }
@@ -75,7 +77,7 @@ void WeightSource::read(const Sink& sink) {
         map_piece(open_weights(package_, piece), piece, sink);
         break;
       case ParameterMode::Preload:
-        pass_in_parts(piece, 0, preloaded_[index], sink);
+        pass_in_parts(piece, 0, preloaded_[index].bytes(), sink);
         break;
     }
   }
@@ -91,9 +93,11 @@ void WeightSource::preload() {
   };
   if (total / page_size() >= static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES))) refuse();
   try {
-    std::vector<std::vector<std::byte>> pieces;
+    BufferPool pool;
+    std::vector<BufferPool::Buffer> pieces;
     for (const WeightPiece& piece : package_.weights) {
-      open_weights(package_, piece).read_at(piece.offset, pieces.emplace_back(piece.range.size));
+      pieces.push_back(pool.take(piece.range.size));
+      open_weights(package_, piece).read_at(piece.offset, pieces.back().bytes());
     }
     preloaded_ = std::move(pieces);
   } catch (const std::bad_alloc&) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "calrt/runtime.h"
+#include "support/buffer_pool.h"
 
 namespace calrt {
 
@@ -26,7 +27,7 @@ class WeightSource {
 
   const Calbin& package_;
   ParameterMode mode_;
-  std::vector<std::vector<std::byte>> preloaded_;
+  std::vector<BufferPool::Buffer> preloaded_;
 };
 
 }  // namespace calrt

@@ -1,6 +1,7 @@
 #include "engine/device_worker.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/log.h"
 
