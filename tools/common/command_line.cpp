@@ -1,5 +1,8 @@
 #include "common/command_line.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -17,6 +20,15 @@ void read_option(const std::string& name, const Options::Reader& read, const std
     read(given);
   } catch (const Error& error) {
     fail(ErrorCode::Usage, "{}: {}", name, error.what());
+  }
+}
+
+/// A file opened later would take a closed stream's number, and get what is meant for the stream.
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // It is opened the wrong way round, so that using it still fails.
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 
@@ -88,6 +100,7 @@ CommandLine::CommandLine(const std::string& name, const std::string& summary,
 }
 
 int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
+  reserve_standard_streams();
   // A closed stdout or socket must come back as an error, not end the program.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

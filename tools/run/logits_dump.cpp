@@ -30,12 +30,13 @@ void LogitsDump::write(const LogitsView& logits) {
   }
   const auto path = folder_ / dump_name(std::exchange(is_first_of_answer_, false), step_++);
   const std::vector<float> floats = logits.to_floats();
-  if (logits.type() == DataType::F32) return write_file(path, std::as_bytes(std::span(floats)));
+  if (logits.type() == DataType::F32)
+    return write_file(path, std::as_bytes(std::span(floats)), Outlast::ThisProcess);
   std::vector<std::uint16_t> halves;
   for (const float value : floats) {
     halves.push_back(static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16));
   }
-  write_file(path, std::as_bytes(std::span(halves)));
+  write_file(path, std::as_bytes(std::span(halves)), Outlast::ThisProcess);
 }
 
 }  // namespace calrt::tools

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "calrt/calbin.h"
+#include "support/output_file.h"
 
 namespace calrt {
 
@@ -10,7 +11,7 @@ namespace calrt {
 /// calrt.json if there are settings. load_calbin() reads the same values back. Payloads are the
 /// caller's to write.
 /// InvalidArgument, with nothing written, for a name that a manifest cannot hold.
-void write_manifests(const Calbin& package);
+void write_manifests(const Calbin& package, Outlast outlast = Outlast::PowerLoss);
 
 /// The text of a calrt.json.
 std::string format_settings(const Settings& settings);

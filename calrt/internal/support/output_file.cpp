@@ -70,11 +70,10 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   }
 }
 
-void OutputFile::commit() {
+void OutputFile::commit(Outlast outlast) {
   if (temporary_.empty()) return;
-  if (::fsync(descriptor_.get()) != 0 || ::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    fail_with_errno();
-  }
+  if (outlast == Outlast::PowerLoss && ::fsync(descriptor_.get()) != 0) fail_with_errno();
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
 }
 
@@ -84,14 +83,15 @@ void OutputFile::fail_with_errno() const {
        path_.string(), reason);
 }
 
-void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes,
+                Outlast outlast) {
   OutputFile file(path);
   file.write(bytes);
-  file.commit();
+  file.commit(outlast);
 }
 
-void write_file(const std::filesystem::path& path, std::string_view text) {
-  write_file(path, std::as_bytes(std::span(text)));
+void write_file(const std::filesystem::path& path, std::string_view text, Outlast outlast) {
+  write_file(path, std::as_bytes(std::span(text)), outlast);
 }
 
 void make_folder(const std::filesystem::path& path) {

@@ -9,6 +9,9 @@
 
 namespace calrt {
 
+/// What a finished file must outlast. Waiting for the disk takes milliseconds for each file.
+enum class Outlast { PowerLoss, ThisProcess };
+
 /// A file that appears whole or not at all: it is written under a temporary name beside `path`,
 /// and takes its place on commit(). A link is written through. A pipe, a device and the file behind
 /// stdout or stderr are written directly.
@@ -24,7 +27,7 @@ class OutputFile {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
 
-  void commit();
+  void commit(Outlast outlast = Outlast::PowerLoss);
 
  private:
   [[noreturn]] void fail_with_errno() const;
@@ -35,8 +38,10 @@ class OutputFile {
 };
 
 /// Writes a whole file through an OutputFile.
-void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
-void write_file(const std::filesystem::path& path, std::string_view text);
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes,
+                Outlast outlast = Outlast::PowerLoss);
+void write_file(const std::filesystem::path& path, std::string_view text,
+                Outlast outlast = Outlast::PowerLoss);
 
 /// Makes a folder and its parents, if they are missing.
 void make_folder(const std::filesystem::path& path);

@@ -118,7 +118,7 @@ void require_folder_name(const std::string& name) {
 
 }  // namespace
 
-void write_manifests(const Calbin& package) {
+void write_manifests(const Calbin& package, Outlast outlast) {
   // All text is made first, so that a bad name writes nothing.
   std::vector<std::pair<std::filesystem::path, std::string>> files;
   for (const Submodel& submodel : package.submodels) {
@@ -134,7 +134,7 @@ void write_manifests(const Calbin& package) {
   files.emplace_back(package.root / kModelManifest, model_manifest_text(package));
   for (const auto& [path, text] : files) {
     make_folder(path.parent_path());
-    write_file(path, text);
+    write_file(path, text, outlast);
   }
 }
 

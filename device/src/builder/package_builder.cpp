@@ -50,7 +50,7 @@ void write_placeholder_weights(const fs::path& path, const WeightPiece& piece) {
   while (text.size() < written)
     text += fmt::format("synthetic {} {:06x}\n", piece.file, text.size());
   text.resize(written);
-  write_file(path, text);
+  write_file(path, text, Outlast::ThisProcess);
   std::error_code error;
   fs::resize_file(path, piece.range.size, error);
   if (error) fail(ErrorCode::Io, "cannot write {}: {}", printable(path.string()), error.message());
@@ -63,7 +63,7 @@ Calbin build_package(const fs::path& folder, const PackageSpec& spec) {
   package.root = folder;
   remove_built_package(folder);
   make_folder(folder);
-  write_manifests(package);
+  write_manifests(package, Outlast::ThisProcess);
   for (const WeightPiece& piece : package.weights) {
     write_placeholder_weights(package.path_of(piece), piece);
   }
@@ -72,7 +72,8 @@ Calbin build_package(const fs::path& folder, const PackageSpec& spec) {
       write_file(
           package.path_of(submodel, program),
           fmt::format("{}synthetic {}/{}\n", program.kind == ProgramKind::Image ? "\177ELF " : "",
-                      submodel.name, program.file));
+                      submodel.name, program.file),
+          Outlast::ThisProcess);
     }
   }
   return load_calbin(folder);

@@ -119,7 +119,7 @@ void DortDevice::run(const SimulatedJob& job, Deadline deadline) {
     option("--out-logits", output.name);
     option("--dump-out", folder.path());
   } else {
-    write_file(folder.path() / "in.bin", bytes_of(job, graph.inputs[0]));
+    write_file(folder.path() / "in.bin", bytes_of(job, graph.inputs[0]), Outlast::ThisProcess);
     option("--raw-in", folder.path() / "in.bin");
     option("--in-tensor", graph.inputs[0].name);
     option("--raw-out", output_file);

@@ -94,11 +94,12 @@ Tokens streamed_tokens(Stream& stream) {
 }  // namespace
 
 TEST_CASE("64 threads on 4 rows each get what they would alone, through faults of every kind") {
+  // They are far enough apart for a decode-only package to replay a whole history between them.
   FakeOptions faulty;
-  for (std::uint64_t index = 1; index < 13; ++index) {
+  for (std::uint64_t index = 1; index < 7; ++index) {
     constexpr std::array kKinds = {FakeFault::Kind::Error, FakeFault::Kind::Hang,
                                    FakeFault::Kind::Unplug};
-    faulty.faults.push_back({kKinds[index % 3], index * 37});
+    faulty.faults.push_back({kKinds[index % 3], index * 71});
   }
   const auto request_of = [](Token client) {
     return GenerationRequest{
