@@ -49,16 +49,36 @@ function(calrt_add_folders target)
   endforeach()
 endfunction()
 
-# Makes calrt::<name> from include/ and src/. A library sees only the headers of what it links,
-# which is what enforces the dependency rule.
-function(calrt_add_library target name)
-  add_library(${target} STATIC)
+# Offers a library as calrt::<name>. Another project builds it only if it links it.
+function(calrt_publish_library target name)
   add_library(calrt::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT CALRT_INSTALL)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
+# Makes calrt::<name> from include/ and src/.
+function(calrt_add_library target name)
+  add_library(${target} STATIC)
+  calrt_publish_library(${target} ${name})
   calrt_configure_target(${target})
   calrt_add_folders(${target} src)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     PRIVATE src ${PROJECT_SOURCE_DIR}/calrt/internal)
-  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+  target_link_libraries(${target}
+    PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads)
+endfunction()
+
+# The dependency rule, llm -> calrt <- device: of this project's libraries, `target` may link only
+# those that follow. It sees only the headers of what it links, so the compiler does the rest.
+function(calrt_check_dependencies target)
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  list(FILTER libraries INCLUDE REGEX "^calrt")
+  list(TRANSFORM libraries REPLACE "^calrt::calrt$" calrt)
+  list(REMOVE_ITEM libraries "" ${ARGN})
+  if(libraries)
+    message(FATAL_ERROR "${target} must not link ${libraries}; move what they share into calrt/")
+  endif()
 endfunction()

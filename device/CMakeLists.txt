@@ -3,7 +3,6 @@ target_link_libraries(calrt_device
   PUBLIC calrt::calrt
   PRIVATE PkgConfig::calrt_hwy PkgConfig::calrt_xxhash ${CMAKE_DL_LIBS})
 
-option(CALRT_WITH_USB "Build the usb device, which needs libusb" ON)
 if(CALRT_WITH_USB)
   pkg_check_modules(calrt_libusb REQUIRED IMPORTED_TARGET GLOBAL libusb-1.0)
   target_link_libraries(calrt_device PRIVATE PkgConfig::calrt_libusb)

@@ -1,0 +1,114 @@
+#include "calrt/llm/engine.h"
+
+#include <nlohmann/json.hpp>
+
+#include "capi/boundary.h"
+#include "capi/generation.h"
+#include "capi/package.h"
+#include "capi/request.h"
+#include "support/json.h"
+
+struct calrt_engine {
+  calrt::ModelText model;
+  calrt::Engine engine;
+  calrt_model_info info;
+};
+
+namespace calrt::tools {
+namespace {
+
+EngineOptions engine_options(const calrt_package& package, const calrt_engine_options& given) {
+  EngineOptions options{package.executor_options(given.job_timeout_ms, given.parameter_mode)};
+  options.max_queued = count_or(given.max_queued, options.max_queued);
+  options.retries = count_or(given.retries, options.retries);
+  return options;
+}
+
+std::vector<std::shared_ptr<DeviceIo>> open_devices(const calrt_package& package,
+                                                    const calrt_engine_options& given) {
+  std::vector<std::shared_ptr<DeviceIo>> devices;
+  for (const char* uri : array_of(given.devices, given.device_count, "options->devices")) {
+    devices.push_back(package.open_device(required_text(uri, "a device's URI")));
+  }
+  if (devices.empty()) devices.push_back(package.open_device(nullptr));
+  return devices;
+}
+
+calrt_model_info engine_info(const Engine& engine) {
+  std::uint32_t kv_rows = 0;
+  for (const DeviceStatus& device : engine.status().devices) kv_rows += device.kv_rows;
+  return model_info(engine.plan(), engine.context_length(), kv_rows);
+}
+
+Json status_json(const EngineStatus& status) {
+  Json devices = Json::array();
+  for (const DeviceStatus& device : status.devices) {
+    devices.push_back({{"name", device.name},
+                       {"hardware", device.hardware},
+                       {"ready", device.ready},
+                       {"reason", device.reason},
+                       {"kv_rows", device.kv_rows},
+                       {"running", device.running},
+                       {"jobs", device.stats.jobs},
+                       {"recoveries", device.stats.recoveries}});
+  }
+  return {{"ready", status.ready},
+          {"queued", status.queued},
+          {"running", status.running},
+          {"completed", status.completed},
+          {"cancelled", status.cancelled},
+          {"failed", status.failed},
+          {"rejected", status.rejected},
+          {"prompt_tokens", status.prompt_tokens},
+          {"cached_tokens", status.cached_tokens},
+          {"generated_tokens", status.generated_tokens},
+          {"devices", std::move(devices)}};
+}
+
+}  // namespace
+}  // namespace calrt::tools
+
+using namespace calrt;
+using namespace calrt::tools;
+
+calrt_error* calrt_engine_open(const calrt_package* package, const calrt_engine_options* options,
+                               calrt_engine** engine) {
+  return guarded(__func__, [&] {
+    calrt_engine*& opened = output(engine, "engine");
+    const calrt_package& source = required(package, "package");
+    const calrt_engine_options given = read_struct(options, "options");
+    const EngineOptions checked = engine_options(source, given);
+    ModelText model = ModelText::load(source.contents, text_or_empty(given.tokenizer_folder));
+    Engine made(source.contents, open_devices(source, given), model.tokenizer, checked);
+    const calrt_model_info info = engine_info(made);
+    opened = new calrt_engine{std::move(model), std::move(made), info};
+  });
+}
+
+void calrt_engine_free(calrt_engine* engine) { delete engine; }
+
+const calrt_model_info* calrt_engine_info(const calrt_engine* engine) {
+  return engine != nullptr ? &engine->info : nullptr;
+}
+
+calrt_error* calrt_engine_status(const calrt_engine* engine, char** json) {
+  return guarded(__func__, [&] {
+    char*& text = output(json, "json");
+    text = give_string(dump_json(status_json(required(engine, "engine").engine.status())));
+  });
+}
+
+calrt_error* calrt_engine_default_sampling(const calrt_engine* engine, calrt_sampling* sampling) {
+  return guarded(__func__, [&] {
+    write_struct(to_c_sampling(required(engine, "engine").model.sampling), sampling, "sampling");
+  });
+}
+
+calrt_error* calrt_engine_submit(calrt_engine* engine, const calrt_request* request,
+                                 calrt_generation** generation) {
+  return guarded(__func__, [&] {
+    calrt_generation*& started = output(generation, "generation");
+    calrt_engine& self = required(engine, "engine");
+    started = new calrt_generation(self.engine.submit(read_request(request, self.model)));
+  });
+}

@@ -1,0 +1,87 @@
+#include "capi/generation.h"
+
+#include "capi/boundary.h"
+
+namespace calrt::tools {
+namespace {
+
+std::uint32_t to_c_finish_reason(FinishReason reason) {
+  if (reason == FinishReason::Stop) return CALRT_FINISH_STOP;
+  return reason == FinishReason::Length ? CALRT_FINISH_LENGTH : CALRT_FINISH_CANCELLED;
+}
+
+calrt_result to_c_result(const GenerationResult& result) {
+  const GenerationStats& stats = result.stats;
+  return {.struct_size = sizeof(calrt_result),
+          .tokens = result.tokens.data(),
+          .token_count = result.tokens.size(),
+          .text = result.text.c_str(),
+          .text_size = result.text.size(),
+          .finish_reason = to_c_finish_reason(result.finish_reason),
+          .prompt_tokens = stats.prompt_tokens,
+          .cached_tokens = stats.cached_tokens,
+          .retries = stats.retries,
+          .time_to_first_token_ns = static_cast<std::uint64_t>(stats.time_to_first_token.count()),
+          .decode_time_ns = static_cast<std::uint64_t>(stats.decode_time.count())};
+}
+
+}  // namespace
+}  // namespace calrt::tools
+
+using namespace calrt;
+using namespace calrt::tools;
+
+calrt_piece calrt_generation::view_of(const Piece& piece) {
+  logprobs_.clear();
+  if (piece.logprobs) {
+    logprobs_.push_back({piece.logprobs->chosen.token, piece.logprobs->chosen.logprob});
+    for (const TokenLogprob& top : piece.logprobs->top) {
+      logprobs_.push_back({top.token, top.logprob});
+    }
+  }
+  return {.struct_size = sizeof(calrt_piece),
+          .text = piece.text.c_str(),
+          .text_size = piece.text.size(),
+          .has_token = piece.token.has_value(),
+          .token = piece.token.value_or(0),
+          .logprobs = logprobs_.data(),
+          .logprob_count = logprobs_.size()};
+}
+
+const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* user, bool waits) {
+  while (!result_) {
+    if (!waits && !stream_.wait_for_next({})) return nullptr;
+    if (const std::optional<Piece> piece = stream_.next(); !piece) {
+      result_ = stream_.result();
+      result_view_ = to_c_result(*result_);
+    } else if (on_piece != nullptr && !declined_) {
+      const calrt_piece view = view_of(*piece);
+      declined_ = on_piece(user, &view) != 0;
+      if (declined_) cancel();
+    }
+  }
+  return &result_view_;
+}
+
+calrt_error* calrt_generation_wait(calrt_generation* generation, calrt_piece_callback on_piece,
+                                   void* user, const calrt_result** result) {
+  return guarded(__func__, [&] {
+    const calrt_result* unwanted = nullptr;
+    const calrt_result*& ended = output(result != nullptr ? result : &unwanted, "result");
+    ended = required(generation, "generation").read(on_piece, user, /*waits=*/true);
+  });
+}
+
+calrt_error* calrt_generation_poll(calrt_generation* generation, calrt_piece_callback on_piece,
+                                   void* user, const calrt_result** result) {
+  return guarded(__func__, [&] {
+    const calrt_result*& ended = output(result, "result");
+    ended = required(generation, "generation").read(on_piece, user, /*waits=*/false);
+  });
+}
+
+void calrt_generation_cancel(calrt_generation* generation) {
+  calrt_error_free(guarded(__func__, [&] { required(generation, "generation").cancel(); }));
+}
+
+void calrt_generation_free(calrt_generation* generation) { delete generation; }

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "calrt/calrt.h"
+#include "calrt/llm/engine.h"
+
+struct calrt_generation {
+ public:
+  explicit calrt_generation(calrt::Stream stream) : stream_(std::move(stream)) {}
+
+  /// Passes pieces on until the end or, unless it `waits`, until none is ready. Gives the result,
+  /// or null if there is none yet. Throws if the generation failed.
+  const calrt_result* read(calrt_piece_callback on_piece, void* user, bool waits);
+
+  /// Any thread may call this.
+  void cancel() const { stream_.cancel(); }
+
+ private:
+  calrt_piece view_of(const calrt::Piece& piece);
+
+  calrt::Stream stream_;
+  bool declined_ = false;                ///< The callback wants no more pieces.
+  std::vector<calrt_logprob> logprobs_;  ///< The last piece's.
+  std::optional<calrt::GenerationResult> result_;
+  calrt_result result_view_{};
+};

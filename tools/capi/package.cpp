@@ -1,0 +1,82 @@
+#include "capi/package.h"
+
+#include <nlohmann/json.hpp>
+
+#include "calrt/device/registry.h"
+#include "capi/boundary.h"
+#include "inspect/report_json.h"
+#include "support/fail.h"
+
+namespace calrt::tools {
+namespace {
+
+Settings settings_of(const calrt_package_options& options) {
+  if (options.vocabulary_size > kMaxVocabulary) {
+    fail(ErrorCode::InvalidArgument, "options->vocabulary_size is {}; the most is {}",
+         options.vocabulary_size, kMaxVocabulary);
+  }
+  if (options.logits_type > CALRT_LOGITS_F32) {
+    fail(ErrorCode::InvalidArgument, "options->logits_type is {}; give 0 or a CALRT_LOGITS_ value",
+         options.logits_type);
+  }
+  Settings settings;
+  if (options.vocabulary_size != 0) settings.vocabulary_size = options.vocabulary_size;
+  if (options.logits_type == CALRT_LOGITS_BF16) settings.logits_type = DataType::Bf16;
+  if (options.logits_type == CALRT_LOGITS_F32) settings.logits_type = DataType::F32;
+  return settings;
+}
+
+ParameterMode parameter_mode_of(std::uint32_t mode) {
+  if (mode == CALRT_PARAMETERS_STREAM) return ParameterMode::Stream;
+  if (mode == CALRT_PARAMETERS_MMAP) return ParameterMode::Mmap;
+  if (mode == CALRT_PARAMETERS_PRELOAD) return ParameterMode::Preload;
+  fail(ErrorCode::InvalidArgument, "options->parameter_mode is {}; give a CALRT_PARAMETERS_ value",
+       mode);
+}
+
+}  // namespace
+
+calrt_model_info model_info(const ModelPlan& plan, std::uint32_t context_length,
+                            std::uint32_t kv_rows) {
+  return {.struct_size = sizeof(calrt_model_info),
+          .vocabulary_size = plan.vocabulary_size.value(),
+          .context_length = context_length,
+          .kv_rows = kv_rows,
+          .prefill_chunk = plan.prefill_chunk};
+}
+
+}  // namespace calrt::tools
+
+using namespace calrt;
+using namespace calrt::tools;
+
+std::shared_ptr<DeviceIo> calrt_package::open_device(const char* uri) const {
+  const DeviceRegistry registry = DeviceRegistry::builtin();
+  return registry.open(uri != nullptr ? uri : registry.default_uri(contents));
+}
+
+ExecutorOptions calrt_package::executor_options(std::uint32_t job_timeout_ms,
+                                                std::uint32_t parameter_mode) const {
+  ExecutorOptions options{overrides, {.parameter_mode = parameter_mode_of(parameter_mode)}};
+  if (job_timeout_ms != 0) options.runtime.job_timeout = std::chrono::milliseconds(job_timeout_ms);
+  return options;
+}
+
+calrt_error* calrt_package_open(const char* folder, const calrt_package_options* options,
+                                calrt_package** package) {
+  return guarded(__func__, [&] {
+    calrt_package*& opened = output(package, "package");
+    const Settings overrides = settings_of(read_struct(options, "options"));
+    opened = new calrt_package{load_calbin(required_text(folder, "folder")), overrides};
+  });
+}
+
+void calrt_package_free(calrt_package* package) { delete package; }
+
+calrt_error* calrt_package_inspect(const calrt_package* package, char** json) {
+  return guarded(__func__, [&] {
+    char*& text = output(json, "json");
+    const calrt_package& self = required(package, "package");
+    text = give_string(dump_json(report_json(inspect(self.contents, self.overrides))));
+  });
+}
