@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "calrt/llm/engine.h"
+#include "serve/http/handler.h"
+#include "serve/metrics.h"
+#include "serve/openai/reply.h"
+
+namespace calrt::tools {
+
+/// Waits for the end of the generation. Throws an ApiError unless it finishes.
+HttpResponse whole_response(const Stream& stream, ReplyWriter writer, Metrics& metrics);
+
+/// Returns at once. The events follow as the tokens do, and a failure is the last of them.
+HttpResponse streamed_response(std::shared_ptr<Stream> stream, ReplyWriter writer,
+                               Metrics& metrics);
+
+}  // namespace calrt::tools

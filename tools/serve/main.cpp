@@ -1,0 +1,12 @@
+#include "serve/run_server.h"
+
+int main(int argc, char** argv) {
+  using namespace calrt::tools;
+  CommandLine command("calrt-serve", "Serves a language model through the OpenAI API.",
+                      "  calrt-serve smol\n"
+                      "  calrt-serve testdata/small-llm --device fake --device fake --port 0\n"
+                      "  calrt-serve smol --host 0.0.0.0 --api-key-file key.txt");
+  ServerOptions options;
+  options.add_to(command);
+  return command.run(argc, argv, [&] { return run_server(options, command.json()); });
+}

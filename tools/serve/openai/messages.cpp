@@ -1,0 +1,98 @@
+#include "serve/openai/messages.h"
+
+#include <fmt/core.h>
+
+#include "support/text.h"
+
+namespace calrt::tools {
+namespace {
+
+std::string optional_text(const JsonField& object, std::string_view key) {
+  const auto field = object.find(key);
+  return field ? field->as_string() : "";
+}
+
+std::string read_role(const JsonField& field) {
+  const std::string& role = field.as_string();
+  // OpenAI's newer name for the same thing, which open models' templates do not know.
+  if (role == "developer") return "system";
+  if (role == "system" || role == "user" || role == "assistant" || role == "tool") return role;
+  field.fail("expected system, developer, user, assistant or tool, found " + quote(role));
+}
+
+std::string read_content(const JsonField& content) {
+  if (!content.is_array()) return content.as_string();
+  std::string text;
+  for (const JsonField& part : content.elements()) {
+    const std::string& type = part.at("type").as_string();
+    if (type != "text" && type != "refusal") {
+      part.fail(fmt::format("content of type {} is not supported; send text", quote(type)),
+                ErrorCode::Unsupported);
+    }
+    text += part.at(type).as_string();
+  }
+  return text;
+}
+
+/// The `function` of a tool or of a call.
+JsonField function_of(const JsonField& tool) {
+  if (const auto type = tool.find("type"); type && type->as_string() != "function") {
+    type->fail(quote(type->as_string()) + " is not supported; the only type is \"function\"",
+               ErrorCode::Unsupported);
+  }
+  const JsonField function = tool.at("function");
+  if (function.at("name").as_string().empty()) function.fail("the name is empty");
+  return function;
+}
+
+ToolCall read_earlier_call(const JsonField& call) {
+  const JsonField function = function_of(call);
+  const JsonField arguments = function.at("arguments");
+  return {
+      .id = optional_text(call, "id"),
+      .name = function.at("name").as_string(),
+      .arguments = arguments.is_string() ? arguments.as_string() : dump_json(arguments.value())};
+}
+
+ChatMessage read_message(const JsonField& field) {
+  for (const std::string_view key : {"audio", "function_call"}) {
+    if (const auto member = field.find(key)) {
+      member->fail("this is not supported; use content and tool_calls", ErrorCode::Unsupported);
+    }
+  }
+  ChatMessage message{.role = read_role(field.at("role")),
+                      .tool_call_id = optional_text(field, "tool_call_id"),
+                      .name = optional_text(field, "name"),
+                      .reasoning_content = optional_text(field, "reasoning_content")};
+  if (message.role != "assistant" || field.find("content")) {
+    message.content = read_content(field.at("content"));
+  }
+  if (const auto calls = field.find("tool_calls")) {
+    for (const JsonField& call : calls->elements()) {
+      message.tool_calls.push_back(read_earlier_call(call));
+    }
+  }
+  return message;
+}
+
+}  // namespace
+
+std::vector<ChatMessage> read_messages(const JsonField& messages) {
+  std::vector<ChatMessage> turns;
+  for (const JsonField& message : messages.elements()) turns.push_back(read_message(message));
+  if (turns.empty()) messages.fail("the list is empty; give at least one message");
+  return turns;
+}
+
+std::string read_tools(const JsonField& tools) {
+  const std::vector<JsonField> list = tools.elements();
+  for (const JsonField& tool : list) {
+    if (const auto strict = function_of(tool).find("strict"); strict && strict->as_bool()) {
+      strict->fail("arguments cannot be held to a schema; leave it out or set it to false",
+                   ErrorCode::Unsupported);
+    }
+  }
+  return list.empty() ? "" : dump_json(tools.value());
+}
+
+}  // namespace calrt::tools

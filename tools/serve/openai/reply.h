@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "serve/openai/api_error.h"
+#include "serve/openai/request.h"
+#include "serve/openai/tool_calls.h"
+
+namespace calrt::tools {
+
+struct ReplyIdentity {
+  std::string unique;  ///< Letters and digits, from which the ids of the reply and its calls come.
+  std::string model;
+  std::int64_t created = 0;  ///< Unix time.
+};
+
+/// Renders one generation, either by whole() or as the server-sent events of the other calls.
+class ReplyWriter {
+ public:
+  ReplyWriter(const ReplyFormat& format, ReplyIdentity identity,
+              std::optional<Tokenizer> tokenizer);
+
+  /// The JSON body.
+  std::string whole(const GenerationResult& result);
+
+  /// Each of these gives any number of events.
+  std::string opening_events() const;
+  std::string events_for(const Piece& piece);
+  std::string closing_events(const GenerationResult& result);
+
+  /// Ends a stream in place of closing_events().
+  static std::string error_event(const ApiError& error);
+
+ private:
+  /// What a choice says: of a piece, or of the whole result.
+  struct Part {
+    ExtractedText text;
+    std::span<const Token> tokens;
+    std::span<const TokenLogprobs> logprobs;
+    std::string_view finish_reason;
+  };
+
+  bool is_chat() const { return format_.endpoint == Endpoint::Chat; }
+  ExtractedText extract(std::string_view text, bool is_last);
+  std::string_view finish_reason(const GenerationResult& result) const;
+  std::string calls_json(std::span<const ToolCall> calls) const;
+  std::string text_member(const ExtractedText& text) const;
+  std::string logprobs_json(std::span<const TokenLogprobs> tokens);
+  std::string choice_json(const Part& part);
+  std::string document(std::string_view choice, std::string_view usage = "null") const;
+
+  ReplyFormat format_;
+  ReplyIdentity identity_;
+  std::optional<Tokenizer> tokenizer_;
+  std::string shared_members_;
+  ToolCallExtractor extractor_;
+  std::size_t call_count_ = 0;
+  std::size_t text_offset_ = 0;
+};
+
+}  // namespace calrt::tools

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "calrt/llm/model_text.h"
+
+namespace calrt::tools {
+
+/// The most alternatives that a request may ask log-probabilities for.
+inline constexpr std::uint32_t kMaxTopLogprobs = 20;
+/// The API's default for /v1/completions. A chat has none.
+inline constexpr std::uint32_t kDefaultCompletionTokens = 16;
+
+enum class Endpoint : std::uint8_t { Chat, Completions };
+
+/// What a request says about the form of its reply.
+struct ReplyFormat {
+  Endpoint endpoint = Endpoint::Chat;
+  bool stream = false;
+  bool include_usage = false;
+  bool logprobs = false;
+  bool token_ids = false;
+  bool tool_calls = false;  ///< Whether to look for them in the text.
+  bool parallel_tool_calls = true;
+};
+
+struct ApiRequest {
+  GenerationRequest generation;
+  ReplyFormat format;
+};
+
+/// Reads a request's JSON body, and tokenizes its prompt. Whatever is wrong with it is an ApiError.
+ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelText& model,
+                         std::uint32_t vocabulary);
+
+}  // namespace calrt::tools

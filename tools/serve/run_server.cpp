@@ -1,0 +1,104 @@
+#include "serve/run_server.h"
+
+#include <semaphore.h>
+
+#include <csignal>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "common/console.h"
+#include "serve/http/http_server.h"
+#include "serve/service.h"
+#include "support/log.h"
+
+namespace calrt::tools {
+namespace {
+
+/// The first SIGTERM or SIGINT ends wait(). A second one ends the program.
+class StopSignal {
+ public:
+  StopSignal() {
+    ::sem_init(&received_, 0, 0);
+    handle_with([](int) {
+      handle_with(SIG_DFL);
+      ::sem_post(&received_);
+    });
+  }
+
+  void wait() const {
+    while (::sem_wait(&received_) != 0) {
+    }
+  }
+
+ private:
+  static void handle_with(void (*handler)(int)) {
+    for (const int number : {SIGINT, SIGTERM}) std::signal(number, handler);
+  }
+
+  static inline sem_t received_;
+};
+
+Engine start_engine(const Calbin& package, const ModelText& model, ServerOptions& options) {
+  std::vector<std::shared_ptr<DeviceIo>> devices;
+  for (const std::string& uri : options.device_uris) {
+    devices.push_back(DeviceOptions::open(uri, package));
+  }
+  if (devices.empty()) devices.push_back(options.devices.open(package));
+  return Engine(package, std::move(devices), model.tokenizer,
+                {.executor = {options.package.overrides, options.devices.runtime_options()},
+                 .max_queued = options.max_queued});
+}
+
+std::string folder_name(const std::filesystem::path& folder) {
+  return (std::filesystem::absolute(folder) / "").lexically_normal().parent_path().filename();
+}
+
+/// Scripts wait for this, so it comes only when clients can.
+void announce(const std::string& model, const Engine& engine, const std::string& url,
+              std::uint16_t port, bool as_json) {
+  std::vector<std::string> devices;
+  for (const DeviceStatus& device : engine.status().devices) devices.push_back(device.name);
+  if (as_json) {
+    print_json({{"model", model}, {"devices", devices}, {"url", url}, {"port", port}});
+  } else {
+    print(fmt::format("serving {} on {} at {}\n", printable(model), printable(join(devices)), url));
+  }
+}
+
+void serve_until_stopped(ServerOptions& options, bool as_json) {
+  // What can fail quickly comes before deploying, which may take minutes.
+  const std::string api_key = options.api_key_file ? read_api_key(*options.api_key_file) : "";
+  BoundSocket socket = BoundSocket::bind(options.host, options.port);
+  const std::string url = socket.url();
+  const std::uint16_t port = socket.port;
+  if (api_key.empty() && !socket.is_loopback()) {
+    log_warning("anyone who can reach {} can use it; --api-key-file requires a key", url);
+  }
+  const Calbin package = options.package.load();
+  const ModelText model = ModelText::load(package, options.tokenizer);
+  const std::string name = options.model_name.value_or(folder_name(options.package.folder));
+
+  Engine engine = start_engine(package, model, options);
+  Service service(engine, model, name, {api_key, socket.is_loopback(), options.allowed_hosts});
+  const StopSignal stop;
+  const HttpServer server(std::move(socket), options.limits, service);
+  announce(name, engine, url, port, as_json);
+
+  stop.wait();
+  service.begin_drain();
+  log_info("draining");
+  if (!server.wait_until_idle(options.drain_timeout)) {
+    log_warning("cancelling the requests that outlasted --drain-timeout");
+  }
+}
+
+}  // namespace
+
+int run_server(ServerOptions& options, bool as_json) {
+  serve_until_stopped(options, as_json);
+  options.devices.finish_trace();
+  return 0;
+}
+
+}  // namespace calrt::tools

@@ -1,0 +1,171 @@
+#include "serve/service.h"
+
+#include <ctime>
+#include <random>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "serve/generation_response.h"
+#include "serve/http/http_limits.h"
+#include "support/json.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace calrt::tools {
+namespace {
+
+constexpr std::string_view kModelPrefix = "/v1/models/";
+
+enum class Route : std::uint8_t { Chat, Completions, Models, Model, Health, Metrics };
+
+Route route_of(std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  if (path == "/v1/chat/completions") return Route::Chat;
+  if (path == "/v1/completions") return Route::Completions;
+  if (path == "/v1/models") return Route::Models;
+  if (path.starts_with(kModelPrefix)) return Route::Model;
+  if (path == "/health") return Route::Health;
+  if (path == "/metrics") return Route::Metrics;
+  throw ApiError(404, "unknown_url",
+                 fmt::format("nothing is at {}; the routes are /v1/chat/completions, "
+                             "/v1/completions, /v1/models, /health and /metrics",
+                             quote(path)));
+}
+
+std::string unique_reply_id() {
+  thread_local std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
+}  // namespace
+
+Service::Service(Engine& engine, const ModelText& model, std::string model_name,
+                 AccessPolicy access)
+    : engine_(engine),
+      model_(model),
+      model_name_(std::move(model_name)),
+      access_(std::move(access)),
+      started_(std::time(nullptr)) {}
+
+std::optional<HttpResponse> Service::screen(const HttpRequest& request) try {
+  access_.refuse_web_pages(request);
+  const Route route = route_of(request.path);
+  if (route != Route::Health && !access_.has_key(request)) {
+    HttpResponse response = refuse(401, "invalid_api_key",
+                                   "the API key is missing or wrong; send it in the header "
+                                   "\"Authorization: Bearer KEY\"");
+    response.headers["WWW-Authenticate"] = "Bearer";
+    return response;
+  }
+  const bool generates = route == Route::Chat || route == Route::Completions;
+  if (generates ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
+    const std::string allowed = generates ? "POST" : "GET, HEAD";
+    HttpResponse response = refuse(
+        405, "method_not_allowed",
+        fmt::format("{} takes {}, not {}", quote(request.path), allowed, quote(request.method)));
+    response.headers["Allow"] = allowed;
+    return response;
+  }
+  if (generates && is_draining_) {
+    return refuse(503, "shutting_down", "the server is stopping; try another, or again later");
+  }
+  return std::nullopt;
+} catch (const ApiError& error) {
+  return failure(error);
+}
+
+HttpResponse Service::respond(const HttpRequest& request, std::string_view body,
+                              const OnAbandon& on_abandon) try {
+  HttpResponse response = route(request, body, on_abandon);
+  metrics_.count_response(response.status);
+  log_info("{} {}: {}", request.method, quote(request.path), response.status);
+  return response;
+} catch (const ApiError& error) {
+  return failure(error);
+} catch (const Error& error) {
+  return failure(ApiError(error));
+} catch (const std::exception& error) {
+  return failure(ApiError(Error(ErrorCode::Internal, error.what())));
+}
+
+HttpResponse Service::refuse(unsigned status, std::string code, const std::string& message) {
+  return failure(ApiError(status, std::move(code), message));
+}
+
+HttpResponse Service::route(const HttpRequest& request, std::string_view body,
+                            const OnAbandon& on_abandon) {
+  switch (route_of(request.path)) {
+    case Route::Chat:
+      return generate(Endpoint::Chat, body, on_abandon);
+    case Route::Completions:
+      return generate(Endpoint::Completions, body, on_abandon);
+    case Route::Models:
+      return {.body = fmt::format(R"({{"object":"list","data":[{}]}})", model_json())};
+    case Route::Model:
+      if (request.path.substr(kModelPrefix.size()) == model_name_) return {.body = model_json()};
+      throw ApiError(404, "model_not_found", "the only model is " + quote(model_name_), "model");
+    case Route::Health:
+      return health(access_.has_key(request));
+    case Route::Metrics:
+      break;
+  }
+  return {.body = metrics_.render(engine_.status()),
+          .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
+}
+
+HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
+                               const OnAbandon& on_abandon) {
+  ApiRequest request = parse(endpoint, body);
+  auto stream = std::make_shared<Stream>(engine_.submit(std::move(request.generation)));
+  on_abandon([stream] { stream->cancel(); });
+  ReplyWriter writer(request.format, {unique_reply_id(), model_name_, std::time(nullptr)},
+                     model_.tokenizer);
+  return request.format.stream ? streamed_response(stream, std::move(writer), metrics_)
+                               : whole_response(*stream, std::move(writer), metrics_);
+}
+
+ApiRequest Service::parse(Endpoint endpoint, std::string_view body) {
+  // Parsed and tokenized, a body takes tens of times its size, so large ones take turns.
+  std::unique_lock turn(large_body_mutex_, std::defer_lock);
+  if (body.size() > kSmallBodyBytes) turn.lock();
+  return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size);
+}
+
+HttpResponse Service::health(bool with_devices) const {
+  const EngineStatus engine = engine_.status();
+  const bool is_draining = is_draining_;
+  const bool is_whole = std::ranges::all_of(engine.devices, &DeviceStatus::ready);
+  Json report{{"status", is_draining     ? "draining"
+                         : !engine.ready ? "down"
+                         : is_whole      ? "ok"
+                                         : "degraded"}};
+  if (with_devices) {
+    for (const DeviceStatus& device : engine.devices) {
+      Json entry{{"name", device.name}, {"hardware", device.hardware}, {"ready", device.ready}};
+      if (!device.ready) entry["reason"] = device.reason;
+      report["devices"].push_back(std::move(entry));
+    }
+  }
+  return {engine.ready && !is_draining ? 200U : 503U, dump_json(report)};
+}
+
+std::string Service::model_json() const {
+  return dump_json({{"id", model_name_},
+                    {"object", "model"},
+                    {"created", started_},
+                    {"owned_by", "calrt"},
+                    {"max_model_len", engine_.context_length()}});
+}
+
+HttpResponse Service::failure(const ApiError& error) {
+  metrics_.count_response(error.status());
+  log_message(error.status() == 500 ? LogLevel::Warning : LogLevel::Info,
+              fmt::format("answered {}: {}", error.status(), error.what()));
+  HttpResponse response{error.status(), error.to_json()};
+  if (error.status() == 429 || error.status() == 503) response.headers["Retry-After"] = "1";
+  if (is_draining_) response.headers["Connection"] = "close";
+  return response;
+}
+
+}  // namespace calrt::tools
