@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "support/json.h"
+
+// The files of a model's folder that may be absent.
+namespace calrt {
+
+/// Gemma's tokenizer_config.json, the largest in common use, has about 1 MiB.
+inline constexpr std::uint64_t kMaxConfigFileBytes = 32 << 20;
+
+/// A broken link counts, so that reading it says what is wrong.
+inline bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+/// One of a model's Hugging Face configuration files; empty if it does not exist.
+inline std::optional<JsonDocument> load_config_file(const std::filesystem::path& path) {
+  if (!is_present(path)) return std::nullopt;
+  return JsonDocument::load(path, kMaxConfigFileBytes);
+}
+
+}  // namespace calrt
