@@ -142,4 +142,6 @@ bool HttpServer::wait_until_idle(std::chrono::milliseconds timeout) const {
   return true;
 }
 
+std::size_t HttpServer::buffered_bytes() const { return context_->buffered_bytes; }
+
 }  // namespace calrt::tools

@@ -26,6 +26,9 @@ class HttpServer {
   /// Waits until every admitted request has been answered. False if the time ran out first.
   bool wait_until_idle(std::chrono::milliseconds timeout) const;
 
+  /// The size of the request bodies that are in memory.
+  std::size_t buffered_bytes() const;
+
  private:
   std::unique_ptr<ExchangeContext> context_;
   MHD_Daemon* daemon_ = nullptr;
