@@ -32,14 +32,48 @@ std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
   return text;
 }
 
-std::string with_unix_line_ends(std::string_view text) {
-  std::string clean;
-  clean.reserve(text.size());
-  for (std::size_t cr = 0; (cr = text.find('\r')) != std::string_view::npos;) {
-    clean.append(text.substr(0, cr)) += '\n';
-    text.remove_prefix(cr + (text.substr(cr).starts_with("\r\n") ? 2 : 1));
+/// In place, as a file may be a good part of the memory that there is.
+void make_line_ends_unix(std::string& text) {
+  std::size_t kept = text.find('\r');
+  if (kept == std::string::npos) return;
+  for (std::size_t at = kept; at < text.size(); ++at) {
+    if (text[at] != '\r') {
+      text[kept++] = text[at];
+    } else if (text[at + 1] != '\n') {
+      text[kept++] = '\n';
+    }
   }
-  return clean.append(text);
+  text.resize(kept);
+}
+
+std::string decoded(std::string bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    bytes = utf16_to_utf8(std::string_view(bytes).substr(2), bytes.starts_with('\xFE'));
+  } else if (bytes.starts_with("\xEF\xBB\xBF")) {
+    bytes.erase(0, 3);
+  }
+  make_line_ends_unix(bytes);
+  return bytes;
+}
+
+void check_file_size(const InputFile& file, std::uint64_t max_bytes) {
+  if (file.size() <= max_bytes) return;
+  fail(ErrorCode::LimitExceeded,
+       "{}: has {} bytes and the limit is {}; check that it is the right file",
+       file.path().string(), file.size(), format_bytes(max_bytes));
+}
+
+[[noreturn]] void fail_to_open(const std::filesystem::path& path, ErrorCode blame) {
+  const int number = errno;
+  std::error_code no_link;
+  const std::filesystem::path target = std::filesystem::read_symlink(path, no_link);
+  // A Hugging Face cache is all links, and a copy of one folder of it breaks them.
+  if (number == ENOENT && !no_link) {
+    fail(blame, "{}: is a link to {}, which is not there; put the file itself in its place",
+         path.string(), target.string());
+  }
+  fail(blame, "{}: cannot open: {}; check the path and its permissions", path.string(),
+       system_message(number));
 }
 
 }  // namespace
@@ -50,10 +84,7 @@ InputFile::InputFile(const std::filesystem::path& path, ErrorCode blame)
       // Without O_NONBLOCK, opening a FIFO would wait for a writer.
       descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
   struct stat status {};
-  if (!descriptor_ || ::fstat(descriptor_.get(), &status) != 0) {
-    const std::string reason = system_message();
-    fail(blame, "{}: cannot open: {}; check the path and its permissions", path.string(), reason);
-  }
+  if (!descriptor_ || ::fstat(descriptor_.get(), &status) != 0) fail_to_open(path, blame);
   if (!S_ISREG(status.st_mode)) {
     const char* kind = S_ISDIR(status.st_mode)    ? "folder"
                        : S_ISFIFO(status.st_mode) ? "FIFO"
@@ -83,11 +114,7 @@ void InputFile::read_at(std::uint64_t offset, std::span<std::byte> bytes) const 
 }
 
 std::vector<std::byte> InputFile::read_all(std::uint64_t max_bytes) const {
-  if (size_ > max_bytes) {
-    fail(ErrorCode::LimitExceeded,
-         "{}: has {} bytes and the limit is {}; check that it is the right file", path_.string(),
-         size_, format_bytes(max_bytes));
-  }
+  check_file_size(*this, max_bytes);
   std::vector<std::byte> bytes(size_);
   read_at(0, bytes);
   return bytes;
@@ -108,16 +135,12 @@ std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_
   if (file.is_git_lfs_pointer()) {
     fail(blame, "{}: is a Git LFS pointer, not the file itself; run 'git lfs pull'", path.string());
   }
-  const std::vector<std::byte> bytes = file.read_all(max_bytes);
-  return decode_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  check_file_size(file, max_bytes);
+  std::string bytes(file.size(), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(bytes)));
+  return decoded(std::move(bytes));
 }
 
-std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return with_unix_line_ends(utf16_to_utf8(bytes.substr(2), bytes.starts_with('\xFE')));
-  }
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  return with_unix_line_ends(bytes);
-}
+std::string decode_text(std::string_view bytes) { return decoded(std::string(bytes)); }
 
 }  // namespace calrt
