@@ -32,6 +32,27 @@ std::filesystem::path through_links(std::filesystem::path path) {
   return path;
 }
 
+std::string name_in_proc(const Descriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+/// A file that goes with the process unless it is given a name. Not every system has them.
+Descriptor open_unnamed(const std::filesystem::path& folder, mode_t mode) {
+  Descriptor file(::open(("." / folder).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode));
+  return file && ::access(name_in_proc(file).c_str(), F_OK) == 0 ? std::move(file) : Descriptor();
+}
+
+/// Offers `create` hidden names in `folder` until one is free. Empty, with errno, if it fails.
+template <typename Create>
+std::filesystem::path create_hidden(const std::filesystem::path& folder, Create create) {
+  static std::atomic<unsigned> counter;
+  while (true) {
+    auto name = folder / fmt::format(".calrt-{}-{}.partial", ::getpid(), counter++);
+    if (create(name.c_str())) return name;
+    if (errno != EEXIST) return {};
+  }
+}
+
 }  // namespace
 
 OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {
@@ -46,15 +67,19 @@ OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {
   } else {
     path_ = through_links(path);
     // A private file must stay private when it is replaced.
-    const mode_t mode = exists ? existing.st_mode & 0777 : 0666;
-    static std::atomic<unsigned> counter;
-    do {
-      temporary_ = path_.parent_path() / fmt::format(".calrt-{}-{}.partial", ::getpid(), counter++);
-      descriptor_ =
-          Descriptor(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    } while (!descriptor_ && errno == EEXIST);
+    open_replacement(exists ? existing.st_mode & 0777 : 0666);
   }
   if (!descriptor_) fail_with_errno();
+}
+
+void OutputFile::open_replacement(mode_t mode) {
+  awaits_commit_ = true;
+  descriptor_ = open_unnamed(path_.parent_path(), mode);
+  if (descriptor_) return;
+  temporary_ = create_hidden(path_.parent_path(), [&](const char* name) {
+    descriptor_ = Descriptor(::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    return static_cast<bool>(descriptor_);
+  });
 }
 
 OutputFile::~OutputFile() {
@@ -71,9 +96,17 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 }
 
 void OutputFile::commit(Outlast outlast) {
-  if (temporary_.empty()) return;
+  if (!awaits_commit_) return;
   if (outlast == Outlast::PowerLoss && ::fsync(descriptor_.get()) != 0) fail_with_errno();
-  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
+  if (temporary_.empty()) {
+    // A new link cannot replace a file; only a rename can.
+    temporary_ = create_hidden(path_.parent_path(), [&](const char* name) {
+      const std::string unnamed = name_in_proc(descriptor_);
+      return ::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
+  if (temporary_.empty() || ::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
+  awaits_commit_ = false;
   temporary_.clear();
 }
 

@@ -12,9 +12,10 @@ namespace calrt {
 /// What a finished file must outlast. Waiting for the disk takes milliseconds for each file.
 enum class Outlast { PowerLoss, ThisProcess };
 
-/// A file that appears whole or not at all: it is written under a temporary name beside `path`,
-/// and takes its place on commit(). A link is written through. A pipe, a device and the file behind
-/// stdout or stderr are written directly.
+/// A file that appears whole or not at all: it is written beside `path`, and takes its place on
+/// commit(). Until then it has no name, so that a kill leaves nothing, or a hidden one where the
+/// file system needs that. A link is written through. A pipe, a device and the file behind stdout
+/// or stderr are written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
@@ -30,11 +31,13 @@ class OutputFile {
   void commit(Outlast outlast = Outlast::PowerLoss);
 
  private:
+  void open_replacement(mode_t mode);
   [[noreturn]] void fail_with_errno() const;
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   Descriptor descriptor_;
+  bool awaits_commit_ = false;
 };
 
 /// Writes a whole file through an OutputFile.
