@@ -9,18 +9,13 @@
 #include "package/settings_file.h"
 #include "support/fail.h"
 #include "support/input_file.h"
+#include "support/model_files.h"
 #include "support/text.h"
 
 namespace calrt {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A broken link counts, so that reading it fails loudly.
-bool is_present(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(fs::symlink_status(path, error));
-}
 
 /// The names in `folder` that `wanted` accepts, in order.
 std::vector<std::string> names_in(const fs::path& folder,
@@ -81,8 +76,7 @@ std::string why_no_package(const fs::path& root) {
   }
   if (is_present(root / "config.json") && folders_holding(root, kSubmodelManifest).empty()) {
     return "has a config.json and no manifest, as a model has before it is compiled; make a "
-           "package "
-           "of it with calrt-pack, or " +
+           "package of it with calrt-pack, or " +
            advice;
   }
   return "is no Calbin package, as it has no model manifest; " + advice;

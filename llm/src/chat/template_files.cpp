@@ -3,30 +3,15 @@
 #include "jinja/budget.h"
 #include "support/fail.h"
 #include "support/input_file.h"
-#include "support/json.h"
+#include "support/model_files.h"
+#include "support/text.h"
 
 namespace calrt {
 namespace {
 
-constexpr std::uint64_t kMaxTokenizerConfigBytes = std::uint64_t{64} << 20;
-
-/// A broken link counts, so that reading it reports the fault.
-bool is_present(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-}
-
 std::optional<TemplateSource> read_template_file(const std::filesystem::path& path) {
   if (!is_present(path)) return std::nullopt;
-  if (InputFile(path).is_git_lfs_pointer()) {
-    fail(ErrorCode::BadInput, "{} is a Git LFS pointer; fetch it with git lfs pull", path.string());
-  }
   return TemplateSource{read_text_file(path, jinja::kMaxSourceBytes), path.string()};
-}
-
-std::optional<JsonDocument> read_config_file(const std::filesystem::path& path) {
-  if (!is_present(path)) return std::nullopt;
-  return JsonDocument::load(path, kMaxTokenizerConfigBytes);
 }
 
 /// Adds the tokens that are not known yet. Flags such as add_bos_token share their suffix.
@@ -68,13 +53,17 @@ TemplateFiles read_template_files(const std::filesystem::path& folder) {
     files.for_tools = read_template_file(folder / "additional_chat_templates/tool_use.jinja");
   }
   const std::filesystem::path config_path = folder / "tokenizer_config.json";
-  if (const auto config = read_config_file(config_path)) {
+  if (const auto config = load_config_file(config_path)) {
     add_special_tokens(files.special_tokens, config->root());
     const auto embedded = config->root().find("chat_template");
     if (embedded && !files.usual) read_embedded_templates(files, *embedded, config_path);
   }
-  if (const auto map = read_config_file(folder / "special_tokens_map.json")) {
+  if (const auto map = load_config_file(folder / "special_tokens_map.json")) {
     add_special_tokens(files.special_tokens, map->root());
+  }
+  if (files.usual && trim(files.usual->text).empty()) {
+    fail(ErrorCode::BadInput, "{}: is empty; copy the model's template again, or remove it",
+         files.usual->name);
   }
   return files;
 }
