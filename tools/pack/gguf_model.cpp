@@ -49,6 +49,12 @@ void check_gguf_supported(const GgufFile& file, const GgufSettings& settings) {
                 ErrorCode::Unsupported);
   }
   if (settings.size("expert_count", 0) > 0) settings.refuse("expert_count", "a mixture of experts");
+  if (settings.size("attention.causal", 1) == 0) {
+    settings.refuse("attention.causal", "attention to later tokens");
+  }
+  for (const char* key : {"attention.max_alibi_bias", "attention.clamp_kqv"}) {
+    if (settings.real(key, 0) != 0) settings.refuse(key, "this change to attention");
+  }
   const std::uint32_t window = settings.size("attention.sliding_window", 0);
   if (window > 0 && window < settings.size("context_length")) {
     settings.refuse("attention.sliding_window", "a sliding window");

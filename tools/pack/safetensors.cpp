@@ -3,7 +3,7 @@
 #include <set>
 
 #include "support/fail.h"
-#include "support/json.h"
+#include "support/model_files.h"
 #include "support/text.h"
 
 namespace calrt::tools {
@@ -89,8 +89,8 @@ TensorTable parse_safetensors(const ByteSource& source) {
 TensorTable read_safetensors_folder(const std::filesystem::path& folder) {
   const auto single = folder / "model.safetensors";
   const auto index = folder / "model.safetensors.index.json";
-  if (std::filesystem::exists(single)) return parse_safetensors(ByteSource::open(single));
-  if (!std::filesystem::exists(index)) {
+  if (is_present(single)) return parse_safetensors(ByteSource::open(single));
+  if (!is_present(index)) {
     fail(ErrorCode::BadInput,
          "{}: has neither model.safetensors nor model.safetensors.index.json; download the model's "
          "safetensors files (pytorch_model.bin is not read), or name a GGUF file itself",

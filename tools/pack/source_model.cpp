@@ -4,6 +4,7 @@
 
 #include "pack/safetensors.h"
 #include "support/fail.h"
+#include "support/model_files.h"
 #include "support/text.h"
 
 namespace calrt::tools {
@@ -100,15 +101,15 @@ SourceModel read_source_model(const std::filesystem::path& source) {
   if (!std::filesystem::is_directory(source)) {
     return model_from_gguf(parse_gguf(ByteSource::open(source)));
   }
-  if (!std::filesystem::exists(source / "config.json")) {
+  const auto config = load_config_file(source / "config.json");
+  if (!config) {
     fail(ErrorCode::BadInput,
          "{}: has no config.json; name a Hugging Face model's folder, or a GGUF file itself",
          source.string());
   }
-  const auto config = JsonDocument::load(source / "config.json", kMaxConfigBytes);
   // Nobody should fetch gigabytes of weights only to hear that the model is not supported.
-  check_supported(config.root());
-  return model_from_config(config.root(), read_safetensors_folder(source), source);
+  check_supported(config->root());
+  return model_from_config(config->root(), read_safetensors_folder(source), source);
 }
 
 }  // namespace calrt::tools

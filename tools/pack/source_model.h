@@ -14,9 +14,6 @@
 
 namespace calrt::tools {
 
-/// Of config.json, generation_config.json and tokenizer_config.json.
-inline constexpr std::uint64_t kMaxConfigBytes = 16U << 20;
-
 /// A weight where its source holds it.
 struct SourceWeight {
   WeightSpec spec;

@@ -51,6 +51,11 @@ StagedPackage::StagedPackage(const fs::path& place, bool replace) : replace_(rep
          place_.string());
   }
   lock_stage();
+  // Both are there only after a kill between swap_with_old()'s two steps.
+  if (!fs::exists(place_) && fs::exists(stage_ / "old") && fs::exists(folder())) {
+    fs::rename(stage_ / "old", place_);
+    check_place();
+  }
   for (const char* leftover : {"new", "old"}) fs::remove_all(stage_ / leftover);
   make_folder(folder());
 }

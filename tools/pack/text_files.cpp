@@ -6,18 +6,25 @@
 
 #include "support/fail.h"
 #include "support/input_file.h"
+#include "support/model_files.h"
 
 namespace calrt::tools {
 namespace {
+
+/// A file that the runtime could not read is refused now, and not after a package was replaced.
+std::string read_checked(const std::filesystem::path& path) {
+  const bool is_tokenizer = path.filename() == "tokenizer.json";
+  std::string text = read_text_file(path, is_tokenizer ? kMaxTextFileBytes : kMaxConfigFileBytes);
+  if (path.extension() == ".json") JsonDocument::parse(text, path.string());
+  return text;
+}
 
 /// Keeps a file that is there already.
 void gather_from(const std::filesystem::path& folder, std::initializer_list<const char*> names,
                  TextFiles& files) {
   for (const char* name : names) {
-    const std::filesystem::path path = folder / name;
-    if (files.contains(name) || !std::filesystem::exists(std::filesystem::symlink_status(path)))
-      continue;
-    files[name] = read_text_file(path, kMaxTextFileBytes);
+    if (!files.contains(name) && is_present(folder / name))
+      files[name] = read_checked(folder / name);
   }
 }
 
@@ -55,7 +62,7 @@ bool has_chat_template(const TextFiles& files, const PackOptions& options) {
 }  // namespace
 
 TextFiles gather_text_files(const SourceModel& model, const PackOptions& options) {
-  if (options.tokenizer && !std::filesystem::exists(*options.tokenizer / "tokenizer.json")) {
+  if (options.tokenizer && !is_present(*options.tokenizer / "tokenizer.json")) {
     fail(ErrorCode::BadInput, "{}: has no tokenizer.json; give --tokenizer the folder that has",
          options.tokenizer->string());
   }

@@ -155,6 +155,18 @@ TEST_CASE("a write that fails part-way, as on a full disk, leaves the old packag
   CHECK(names_in(model.scratch.path()) == Names{"model", "out"});
 }
 
+TEST_CASE("a package that a kill left between two renames is put back") {
+  const ModelCopy model("qwen3");
+  model.pack({.batch = 9});
+  fs::create_directories(model.scratch / ".out.calrt-partial/new");
+  fs::rename(model.out, model.scratch / ".out.calrt-partial/old");
+  CHECK_ERROR(model.pack(), BadInput, "add --force");
+  CHECK(load_calbin(model.out).batch_size == 9);
+  model.pack({.batch = 2, .force = true});
+  CHECK(load_calbin(model.out).batch_size == 2);
+  CHECK(names_in(model.scratch.path()) == Names{"model", "out"});
+}
+
 TEST_CASE("a kill leaves the old package, and nothing that loads as a new one") {
   const ModelCopy model("qwen3");
   model.pack({.batch = 9});

@@ -71,7 +71,7 @@ TEST_CASE("a config.json from transformers 4, saved on Windows, is read") {
 TEST_CASE("an output matrix that is there is used, and stored frequencies are not") {
   const ModelCopy model("llama");
   model.edit("config.json", "\n}", R"(, "tie_word_embeddings": true})");
-  const auto config = JsonDocument::load(model.source / "config.json", tools::kMaxConfigBytes);
+  const auto config = JsonDocument::load(model.source / "config.json", 1U << 20);
   auto tensors = tools::read_safetensors_folder(model.source);
   tensors["model.layers.0.self_attn.rotary_emb.inv_freq"] = {};
   CHECK_FALSE(tools::model_from_config(config.root(), tensors, "").shape.tied);

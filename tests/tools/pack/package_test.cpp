@@ -98,7 +98,7 @@ TEST_CASE("the tokenizer, the chat template and the configuration come along") {
   const ModelCopy model("llama");
   for (const std::string name :
        {"tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "README.md"}) {
-    write_file(model.source / name, "the source's " + name);
+    write_file(model.source / name, "\"the source's " + name + '"');
   }
   CHECK(model.pack().has_tokenizer);
   for (const char* name : {"tokenizer.json", "tokenizer_config.json", "chat_template.jinja",
@@ -109,11 +109,16 @@ TEST_CASE("the tokenizer, the chat template and the configuration come along") {
 
   SUBCASE("--tokenizer takes the place of the source's, but not of its configuration") {
     model.scratch.write("other/config.json", "{}");
-    const auto other = model.scratch.write("other/tokenizer.json", "another").parent_path();
+    const auto other = model.scratch.write("other/tokenizer.json", "[]").parent_path();
     model.pack({.tokenizer = other, .force = true});
-    CHECK(read_file(model.out / "tokenizer.json") == "another");
+    CHECK(read_file(model.out / "tokenizer.json") == "[]");
     CHECK(read_file(model.out / "config.json") == read_file(model.source / "config.json"));
     CHECK_FALSE(names_in(model.out).contains("chat_template.jinja"));
+  }
+  SUBCASE("one that is cut short does not replace a package") {
+    write_file(model.source / "tokenizer.json", R"({"model": {"voc)");
+    CHECK_ERROR(model.pack({.force = true}), BadInput, "tokenizer.json:1: not valid JSON");
+    CHECK_CONTAINS(read_file(model.out / "tokenizer.json"), "the source's");
   }
   SUBCASE("--tokenizer must have one") {
     CHECK_ERROR(model.pack({.tokenizer = model.scratch.path()}), BadInput, "no tokenizer.json");
