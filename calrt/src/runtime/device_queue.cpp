@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
+#include "support/timeout.h"
 
 namespace calrt {
 
@@ -129,12 +130,13 @@ std::uint64_t DeviceQueue::submit(GraphId graph, std::string_view name, const Fo
 
 void DeviceQueue::wait_through(std::uint64_t serial,
                                std::optional<std::chrono::milliseconds> timeout) {
+  const auto allowed = bounded_timeout(timeout.value_or(options_.job_timeout));
   // One at a time, since a device does not say which of several jobs failed.
   while (!flying_.empty() && flying_.front().serial <= serial) {
     const FlyingJob job = flying_.front();
     const auto begin = Clock::now();
     try {
-      call([&] { device_->wait(job.id, timeout.value_or(options_.job_timeout)); }, true);
+      call([&] { device_->wait(job.id, allowed); }, true);
     } catch (const Error&) {
       stats_.job_time += Clock::now() - begin;
       trace_host("failed wait", begin);

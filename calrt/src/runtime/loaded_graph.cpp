@@ -44,11 +44,20 @@ LoadedGraph::LoadedGraph(const Submodel& submodel, std::optional<LanguageContrac
   for (auto& writers : writers_) writers.resize(submodel.outputs.size());
 }
 
-void LoadedGraph::check_csrs(std::span<const CsrValue> csrs) const {
+void LoadedGraph::check_csrs(std::span<const CsrValue> csrs) {
+  given_csrs_.assign(csr_offsets_.size(), false);
   for (const CsrValue& csr : csrs) {
-    if (std::ranges::binary_search(csr_offsets_, csr.offset)) continue;
-    fail(ErrorCode::InvalidArgument, "{} has no CSR at offset {:#x}; take one from Submodel::csrs",
-         quote(submodel_.name), csr.offset);
+    const auto found = std::ranges::lower_bound(csr_offsets_, csr.offset);
+    if (found == csr_offsets_.end() || *found != csr.offset) {
+      fail(ErrorCode::InvalidArgument,
+           "{} has no CSR at offset {:#x}; take one from Submodel::csrs", quote(submodel_.name),
+           csr.offset);
+    }
+    const auto index = static_cast<std::size_t>(found - csr_offsets_.begin());
+    if (given_csrs_[index]) {
+      fail(ErrorCode::InvalidArgument, "the CSR at offset {:#x} is given twice", csr.offset);
+    }
+    given_csrs_[index] = true;
   }
 }
 

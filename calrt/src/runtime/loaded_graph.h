@@ -25,8 +25,8 @@ class LoadedGraph {
     return {chip_, tensor.range(slot).address + offset};
   }
 
-  /// InvalidArgument for a register that the graph lacks.
-  void check_csrs(std::span<const CsrValue> csrs) const;
+  /// InvalidArgument for a register that the graph lacks, or that is given twice.
+  void check_csrs(std::span<const CsrValue> csrs);
 
   /// Whether an output of job `serial` is still in `slot`.
   bool holds(Slot slot, std::size_t output, std::uint64_t serial) const {
@@ -44,6 +44,7 @@ class LoadedGraph {
   std::uint32_t chip_;
   std::array<Footprint, 2> footprints_;
   std::vector<std::uint64_t> csr_offsets_;
+  std::vector<bool> given_csrs_;  ///< Scratch for check_csrs().
   /// For each slot and output, the job whose result is there, or 0.
   std::array<std::vector<std::uint64_t>, 2> writers_;
 };

@@ -7,6 +7,7 @@
 #include "support/fail.h"
 #include "support/retry_policy.h"
 #include "support/text.h"
+#include "support/timeout.h"
 
 namespace calrt {
 
@@ -72,7 +73,8 @@ bool Dispatcher::wait(std::size_t index, std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   Device& device = devices_[index];
   const auto has_news = [&] { return is_stopping_ || !device.arrivals.empty(); };
-  if (timeout.count() > 0) return device.has_news.wait_for(lock, timeout, has_news);
+  if (timeout.count() > 0)
+    return device.has_news.wait_for(lock, bounded_timeout(timeout), has_news);
   device.has_news.wait(lock, has_news);
   return true;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/dispatcher.h"
+#include "support/timeout.h"
 
 namespace calrt {
 
@@ -56,14 +57,15 @@ GenerationResult Stream::result() const {
 bool Stream::wait_for_next(std::chrono::milliseconds timeout) const {
   EngineRequest& request = *request_;
   std::unique_lock lock(request.mutex_);
-  return request.has_next_.wait_for(lock, timeout,
+  return request.has_next_.wait_for(lock, bounded_timeout(timeout),
                                     [&] { return request.is_closed_ || !request.pieces_.empty(); });
 }
 
 bool Stream::wait_for_result(std::chrono::milliseconds timeout) const {
   EngineRequest& request = *request_;
   std::unique_lock lock(request.mutex_);
-  return request.has_result_.wait_for(lock, timeout, [&] { return request.is_closed_; });
+  return request.has_result_.wait_for(lock, bounded_timeout(timeout),
+                                      [&] { return request.is_closed_; });
 }
 
 void Stream::cancel() const {

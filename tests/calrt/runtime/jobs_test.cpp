@@ -133,6 +133,8 @@ TEST_CASE("a call that is rejected says why, and changes nothing") {
               "do not fit");
   const std::vector<CsrValue> csrs{{1, 1}};
   CHECK_ERROR(runtime.submit("calc", {{"a", a}, {"b", a}}, csrs), InvalidArgument, "no CSR");
+  const std::vector<CsrValue> twice(2, {runtime.package().find_submodel("calc")->csrs[0].offset});
+  CHECK_ERROR(runtime.submit("calc", {{"a", a}, {"b", a}}, twice), InvalidArgument, "twice");
   CHECK_ERROR(square.read("y", 1, a.bytes()), InvalidArgument, "within");
   CHECK_ERROR(square.read("y", 0, a.bytes().first(12), {4, 8}), InvalidArgument, "within");
   CHECK_ERROR(Calculator().runtime.submit("calc", {{"a", a}, {"b", square, "y"}}), InvalidArgument,

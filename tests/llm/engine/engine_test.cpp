@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <future>
+#include <random>
 #include <thread>
 
 #include "calrt/llm/generator.h"
@@ -129,6 +130,66 @@ TEST_CASE("64 threads on 4 rows each get what they would alone, through faults o
     CHECK(served.engine.status().completed == 64);
     CHECK(served.engine.status().devices[0].stats.recoveries > 0);
   }
+}
+
+TEST_CASE("no mix of shared prefixes, cancelling and faults gives a stream a wrong token") {
+  for (std::uint32_t seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    const auto below = [&](std::uint32_t bound) {
+      return static_cast<std::uint32_t>(random() % bound);
+    };
+    const LanguagePackageSpec spec{.prefill_chunk = 2 + below(7),
+                                   .kv_rows = 1 + below(3),
+                                   .graphs = static_cast<LanguageGraphs>(below(3)),
+                                   .shared_slots = below(3) == 0,
+                                   .rewindable = below(2) == 0};
+    std::vector<std::shared_ptr<DeviceIo>> devices;
+    while (devices.size() < 1 + seed % 2) {
+      FakeOptions fake{.strided_read = below(2) == 0};
+      for (std::uint64_t job = 0; fake.faults.size() < 12;) {
+        fake.faults.push_back({static_cast<FakeFault::Kind>(below(4)), job += 1 + below(20)});
+      }
+      devices.push_back(std::make_shared<FakeDevice>(fake));
+    }
+    const Scratch scratch;
+    Engine engine(build_language_package(scratch.path(), spec), devices, {},
+                  {.executor = {.runtime = {.job_timeout = 1ms}}, .retries = 100});
+
+    std::vector<Tokens> histories{some_tokens(9), some_tokens(3, 1)};
+    for (int round = 0; round < 6; ++round) {
+      std::vector<std::pair<Tokens, Stream>> running;
+      while (running.size() < 4) {
+        Tokens prompt = histories[below(static_cast<std::uint32_t>(histories.size()))];
+        prompt.resize(prompt.size() - 1 + below(4), 7);
+        if (prompt.empty()) continue;
+        running.emplace_back(prompt, engine.submit({.prompt = prompt, .max_new_tokens = 5}));
+      }
+      running[below(4)].second.cancel();
+      for (auto& [prompt, stream] : running) {
+        const Tokens tokens = streamed_tokens(stream);
+        CHECK(tokens == formula_tokens(prompt, tokens.size(), 1000));
+        histories.push_back(prompt + tokens);
+        try {
+          const GenerationResult result = stream.result();
+          CHECK((tokens.size() == 5 || result.finish_reason == FinishReason::Cancelled));
+        } catch (const Error& error) {
+          CHECK(error.code() == ErrorCode::InvalidLogits);
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("the longest timeout means to wait, and does not overflow") {
+  constexpr auto kNever = std::chrono::milliseconds::max();
+  Served served(
+      {}, {.job_ms = 5},
+      {.executor = {.runtime = {.job_timeout = kNever}}, .retries = 0, .probe_interval = kNever});
+  const Stream stream = served.start({1}, 3);
+  CHECK(stream.wait_for_next(kNever));
+  CHECK(stream.wait_for_result(kNever));
+  CHECK(stream.result().tokens == formula_tokens({1}, 3, 1000));
 }
 
 TEST_CASE("four streams share their decode jobs, though nobody reads them") {
