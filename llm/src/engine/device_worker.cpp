@@ -137,15 +137,15 @@ void DeviceWorker::finish_job() {
 void DeviceWorker::take_token(std::uint32_t row, const Step& step, std::size_t result) {
   EngineRequest& request = rows_[row]->request();
   Completion& completion = request.completion;
-  if (completion.samples_on_host()) step.logits(result);
-  const auto begin = Trace::Clock::now();
   try {
+    completion.fetch(step, result);
+    const auto begin = Trace::Clock::now();
     request.publish(completion.advance(step, result));
+    executor_.runtime().trace_host("sample", begin);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::InvalidLogits) throw;
     return finish_request(row, error);
   }
-  executor_.runtime().trace_host("sample", begin);
   request.faults_since_last_token = 0;
   if (completion.stats().sampled_tokens > 1) ++completion.stats().decode_jobs;
   if (completion.finished()) finish_request(row);

@@ -39,7 +39,7 @@ Engine::Engine(const Calbin& package, std::vector<std::shared_ptr<DeviceIo>> dev
   for (auto& device : devices) {
     Executor executor(package, std::move(device), options.executor);
     if (parts_->workers.empty() || executor.context_length() < parts_->limits.context_length) {
-      parts_->limits = ModelLimits::of(executor);
+      parts_->limits = ModelLimits::of(executor.plan(), executor.runtime().capabilities());
     }
     parts_->workers.emplace_back(std::move(executor), *parts_->dispatcher, options);
   }

@@ -30,12 +30,6 @@ ExecutorState::ExecutorState(Calbin package, std::shared_ptr<DeviceIo> device,
   if (&decode_graph_ != &prefill_graph_) runtime_.load(plan_.decode.model, plan_.decode.contract);
 }
 
-std::uint32_t ExecutorState::context_length() const {
-  if (keeps_kv_) return plan_.maximum_sequence_length;
-  // The last token of a generation is never sent, so a chunk of one still gives a token.
-  return std::min(plan_.maximum_sequence_length, std::max(plan_.prefill_chunk, 2U));
-}
-
 KvRow& ExecutorState::admit(SequenceId sequence, std::span<const Token> tokens,
                             std::span<KvRow* const> taken) {
   if (const auto& breakdown = runtime_.breakdown()) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "calrt/llm/executor.h"
+#include "executor/device_limits.h"
 #include "executor/job_draft.h"
 #include "executor/kv_rows.h"
 #include "executor/step_results.h"
@@ -28,9 +29,8 @@ class ExecutorState {
   const ModelPlan& plan() const { return plan_; }
   Runtime& runtime() { return runtime_; }
   KvRows& rows() { return rows_; }
-  bool keeps_kv() const { return keeps_kv_; }
-  bool can_rewind() const { return plan_.decode.contract.rewindable || !keeps_kv_; }
-  std::uint32_t context_length() const;
+  bool can_rewind() const { return can_rewind_on(plan_, runtime_.capabilities()); }
+  std::uint32_t context_length() const { return context_length_on(plan_, runtime_.capabilities()); }
 
  private:
   /// One job's worth of a sequence's new tokens.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executor/device_limits.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -61,10 +62,9 @@ bool must_sample_on_host(const SamplingOptions& options, const ModelLimits& limi
 
 }  // namespace
 
-ModelLimits ModelLimits::of(const Executor& executor) {
-  const ModelPlan& plan = executor.plan();
-  return {.context_length = executor.context_length(),
-          .vocabulary = *plan.vocabulary_size,
+ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device) {
+  return {.context_length = context_length_on(plan, device),
+          .vocabulary = plan.vocabulary_size.value_or(0),
           .gives_logits = plan.prefill.contract.logits_output && plan.decode.contract.logits_output,
           .samples_on_device = plan.decode.contract.sampling.has_value()};
 }
@@ -89,6 +89,14 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
   result_.stats.prompt_tokens = static_cast<std::uint32_t>(history_.size());
   history_.reserve(history_.size() + std::min(remaining(), kReservedTokens));
   finished_ = remaining() == 0;
+}
+
+void Completion::fetch(const Step& step, std::size_t result) const {
+  if (samples_on_host_) {
+    step.logits(result);
+  } else {
+    step.sampled_token(result);
+  }
 }
 
 const Piece* Completion::advance(const Step& step, std::size_t result) {

@@ -18,7 +18,7 @@ struct ModelLimits {
   bool gives_logits = true;
   bool samples_on_device = false;
 
-  static ModelLimits of(const Executor& executor);
+  static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device);
 };
 
 /// One request on its way to a result: it turns steps into tokens and text, and knows when to end.
@@ -39,8 +39,9 @@ class Completion {
 
   /// For a job on a graph that samples on the device.
   float temperature() const { return temperature_; }
-  /// Whether advance() reads logits, and not a token that the device sampled.
-  bool samples_on_host() const { return samples_on_host_; }
+
+  /// Reads from the device what advance() needs of a result: its logits, or its sampled token.
+  void fetch(const Step& step, std::size_t result) const;
 
   /// Takes the next token from a step's result, which it waits for. Returns what to stream, or null
   /// if there is nothing; that is valid until the next call. A call that throws changes nothing.

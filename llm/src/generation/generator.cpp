@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executor/device_limits.h"
 #include "generation/completion.h"
 #include "generation/drafter.h"
 #include "generation/prefix_reuse.h"
@@ -12,15 +13,14 @@
 namespace calrt {
 namespace {
 
-void check_can_speculate(const Executor& executor) {
-  const ModelPlan& plan = executor.plan();
+void check_can_speculate(const ModelPlan& plan, const DeviceCapabilities& device) {
   std::vector<std::string> lacks;
   if (plan.prefill_chunk < 2 || !plan.prefill.contract.logits.row_per_token ||
-      !ModelLimits::of(executor).gives_logits) {
+      !ModelLimits::of(plan, device).gives_logits) {
     lacks.emplace_back(
         "a prefill graph with a row of logits per token (tiled, or \"row_per_token\")");
   }
-  if (!executor.can_rewind()) lacks.emplace_back("a rewindable KV (\"rewindable_kv\")");
+  if (!can_rewind_on(plan, device)) lacks.emplace_back("a rewindable KV (\"rewindable_kv\")");
   if (lacks.empty()) return;
   fail(ErrorCode::Unsupported,
        "speculation needs what this package lacks: {}; turn it off, or say in calrt.json what the "
@@ -28,8 +28,9 @@ void check_can_speculate(const Executor& executor) {
        join(lacks, " and "));
 }
 
-ModelLimits limits_for(const Executor& executor, const GeneratorOptions& options) {
-  ModelLimits limits = ModelLimits::of(executor);
+ModelLimits limits_for(const ModelPlan& plan, const DeviceCapabilities& device,
+                       const GeneratorOptions& options) {
+  ModelLimits limits = ModelLimits::of(plan, device);
   // A device samples only a job's last token, which cannot verify a draft.
   if (options.speculate > 0) limits.samples_on_device = false;
   return limits;
@@ -45,7 +46,8 @@ class Generator::Run {
         options_(generator.options_),
         cached_(generator.cached_),
         callbacks_(callbacks),
-        completion_(std::move(request), limits_for(executor_, options_), generator.tokenizer_) {}
+        limits_(limits_for(executor_.plan(), executor_.runtime().capabilities(), options_)),
+        completion_(std::move(request), limits_, generator.tokenizer_) {}
 
   GenerationResult finish() {
     const auto device_time_before = executor_.runtime().stats().device_time();
@@ -54,7 +56,9 @@ class Generator::Run {
         attempt();
       } catch (const Error& error) {
         forget_kv();
-        if (!is_worth_retrying(error.code()) || stats().retries >= options_.retries) throw;
+        if (has_callback_thrown_ || !is_worth_retrying(error.code()) ||
+            stats().retries >= options_.retries)
+          throw;
         log_retry(error, ++stats().retries, options_.retries);
       } catch (...) {
         forget_kv();
@@ -67,6 +71,17 @@ class Generator::Run {
 
  private:
   GenerationStats& stats() { return completion_.stats(); }
+
+  /// A callback's exception is never retried, even if it is some device's error.
+  template <typename Callback, typename... Args>
+  auto call_back(const Callback& callback, const Args&... args) {
+    try {
+      return callback(args...);
+    } catch (...) {
+      has_callback_thrown_ = true;
+      throw;
+    }
+  }
 
   void forget_kv() {
     executor_.reset_sequence(options_.sequence);
@@ -93,7 +108,7 @@ class Generator::Run {
   }
 
   bool stop_if_cancelled() {
-    if (!callbacks_.is_cancelled || !callbacks_.is_cancelled()) return false;
+    if (!callbacks_.is_cancelled || !call_back(callbacks_.is_cancelled)) return false;
     stream(completion_.cancel());
     return true;
   }
@@ -152,9 +167,10 @@ class Generator::Run {
 
   /// Returns whether more tokens are wanted.
   bool take_token(const Step& step, std::size_t result) {
-    if (completion_.samples_on_host()) {
-      const LogitsView logits = step.logits(result);
-      if (callbacks_.on_logits) callbacks_.on_logits(logits);
+    // Every read comes first, so that a replay shows no logits twice.
+    completion_.fetch(step, result);
+    if (callbacks_.on_logits && limits_.gives_logits) {
+      call_back(callbacks_.on_logits, step.logits(result));
     }
     const auto begin = Trace::Clock::now();
     const Piece* piece = completion_.advance(step, result);
@@ -164,22 +180,32 @@ class Generator::Run {
   }
 
   void stream(const Piece* piece) {
-    if (piece != nullptr && callbacks_.on_piece) callbacks_.on_piece(*piece);
+    if (piece != nullptr && callbacks_.on_piece) call_back(callbacks_.on_piece, *piece);
   }
 
   Executor& executor_;
   const GeneratorOptions& options_;
   std::vector<Token>& cached_;
   const GenerationCallbacks& callbacks_;
+  ModelLimits limits_;
   Completion completion_;
   Drafter drafter_;
   std::vector<Token> job_tokens_;
+  bool has_callback_thrown_ = false;
 };
+
+void check_generation(const ModelPlan& plan, const DeviceCapabilities& device,
+                      const GenerationRequest& request, const std::optional<Tokenizer>& tokenizer,
+                      const GeneratorOptions& options) {
+  if (options.speculate > 0) check_can_speculate(plan, device);
+  const Completion admitted(request, limits_for(plan, device, options), tokenizer);
+}
 
 Generator::Generator(Executor& executor, std::optional<Tokenizer> tokenizer,
                      GeneratorOptions options)
     : executor_(executor), tokenizer_(std::move(tokenizer)), options_(options) {
-  if (options.speculate > 0) check_can_speculate(executor);
+  if (options.speculate > 0)
+    check_can_speculate(executor.plan(), executor.runtime().capabilities());
 }
 
 Generator::~Generator() { executor_.reset_sequence(options_.sequence); }

@@ -8,6 +8,10 @@
 namespace calrt {
 namespace {
 
+/// A graph is chosen by its name, so it may be the wrong one, such as an audio decoder.
+constexpr std::string_view kOrAnotherGraph =
+    R"(or name another graph as "prefill_model" or "decode_model")";
+
 struct Role {
   std::string_view noun;
   std::string_view key;  ///< In calrt.json.
@@ -74,10 +78,11 @@ std::optional<std::uint32_t> require_tensor(const Role& role, const Submodel& gr
   const auto index = find_tensor(role, graph, settings);
   if (!index) {
     const std::string names = printable(join(role.names(settings), " or "));
-    findings.error("missing_role", {graph.manifest()},
-                   fmt::format("{} has no {}{}{}", quote(graph.name), role.noun,
-                               names.empty() ? "" : " named ", names),
-                   fmt::format("give its name as \"{}\" in calrt.json", role.key));
+    findings.error(
+        "missing_role", {graph.manifest()},
+        fmt::format("{} has no {}{}{}", quote(graph.name), role.noun,
+                    names.empty() ? "" : " named ", names),
+        fmt::format("give its name as \"{}\" in calrt.json, {}", role.key, kOrAnotherGraph));
     return std::nullopt;
   }
   if (role.types.empty()) return index;
@@ -86,10 +91,11 @@ std::optional<std::uint32_t> require_tensor(const Role& role, const Submodel& gr
   if (std::ranges::find(role.types, tensor.type) == role.types.end()) {
     std::vector<std::string> allowed;
     for (const DataType type : role.types) allowed.emplace_back(to_string(type));
-    findings.error("wrong_role_type", {graph.manifest(), tensor.line},
-                   fmt::format("the {} {} has type {}", role.noun, quote(tensor.name),
-                               quote(tensor.type_name)),
-                   fmt::format("compile it as one of {}", join(allowed)));
+    findings.error(
+        "wrong_role_type", {graph.manifest(), tensor.line},
+        fmt::format("the {} {} has type {}", role.noun, quote(tensor.name),
+                    quote(tensor.type_name)),
+        fmt::format("compile it as one of {}, {} in calrt.json", join(allowed), kOrAnotherGraph));
     return std::nullopt;
   }
   if (capacity_of(tensor) == 0) {

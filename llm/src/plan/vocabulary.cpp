@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "generation/config_file.h"
+#include "support/model_files.h"
 #include "support/text.h"
 
 namespace calrt {

@@ -133,6 +133,17 @@ TEST_CASE("retries are bounded") {
   CHECK(model.device->job_count() == 3);
 }
 
+TEST_CASE("a callback's exception ends the generation, even if it is a device's error") {
+  FakeModel model;
+  int calls = 0;
+  const auto speak = [&](const Piece&) {
+    if (++calls == 2) throw Error(ErrorCode::DeviceLost, "the speaker is gone");
+  };
+  CHECK_ERROR(Generator(model.executor).generate({.prompt = {1}}, {.on_piece = speak}), DeviceLost,
+              "speaker");
+  CHECK(calls == 2);
+}
+
 TEST_CASE("cancelling stops within a job, in prefill or in decode, and keeps the KV") {
   for (const std::uint64_t jobs : {2, 12}) {
     FakeModel model({.prefill_chunk = 4});

@@ -24,9 +24,16 @@ struct GenerationCallbacks {
   std::function<void(const Piece&)> on_piece;
   /// Asked between jobs. True ends the generation as Cancelled.
   std::function<bool()> is_cancelled;
-  /// Sees the logits that each token is sampled from.
+  /// Sees the logits that each token is sampled from, if the graphs give logits.
   std::function<void(const LogitsView&)> on_logits;
 };
+
+/// Throws what a Generator would for a request or options that it cannot serve. It needs nothing
+/// deployed, which can take minutes.
+void check_generation(const ModelPlan& plan, const DeviceCapabilities& device,
+                      const GenerationRequest& request,
+                      const std::optional<Tokenizer>& tokenizer = {},
+                      const GeneratorOptions& options = {});
 
 /// Generates one result at a time on the calling thread. It keeps its KV between calls, and
 /// prefills only the part of a prompt that is new.
