@@ -51,9 +51,12 @@ void log_to_stderr(const std::string& program, bool verbose) {
   set_logger(std::move(logger));
 }
 
+Json error_json(const Error& error) {
+  return {{"error", {{"code", to_string(error.code())}, {"message", error.what()}}}};
+}
+
 int report_failure(const std::string& program, const Error& error, bool as_json) {
-  const Json document{{"error", {{"code", to_string(error.code())}, {"message", error.what()}}}};
-  if (as_json) write_now(stdout, dump_json(document, 2) + '\n');
+  if (as_json) write_now(stdout, dump_json(error_json(error), 2) + '\n');
   print_aside(fmt::format("{}: error: {}\n", program, printable(error.what(), "\n")));
   if (error.code() == ErrorCode::Usage) return 2;
   // Logits come from the device, so it is the device that failed where they are no use.

@@ -24,7 +24,10 @@ bool wants_colour(int descriptor);
 
 void log_to_stderr(const std::string& program, bool verbose);
 
-/// Prints the error on stderr, or as JSON on stdout, and returns its exit status.
+/// {"error": {"code", "message"}}.
+Json error_json(const Error& error);
+
+/// Prints the error on stderr, and on stdout too if `as_json`, and returns its exit status.
 int report_failure(const std::string& program, const Error& error, bool as_json);
 
 }  // namespace calrt::tools

@@ -1,7 +1,11 @@
 #include "common/device_options.h"
 
+#include <algorithm>
+
 #include "calrt/device/registry.h"
 #include "common/progress_bar.h"
+#include "support/fail.h"
+#include "support/reference_target.h"
 
 namespace calrt::tools {
 
@@ -30,7 +34,16 @@ void DeviceOptions::add_to(Options& options, bool with_device) {
 
 std::shared_ptr<DeviceIo> DeviceOptions::open(const std::string& uri, const Calbin& package) {
   const DeviceRegistry registry = DeviceRegistry::builtin();
-  return registry.open(uri.empty() ? registry.default_uri(package) : uri);
+  auto device = registry.open(uri.empty() ? registry.default_uri(package) : uri);
+  // The device itself can tell only from a graph, which comes after all the weights.
+  if (device->capabilities().name == "reference" &&
+      std::ranges::count(package.targets, kReferenceTarget) == 0) {
+    fail(ErrorCode::DeviceRefused,
+         "the reference device runs only packages that calrt-pack made, and {} does not have the "
+         "target {}; to try it without a board, use --device fake",
+         package.root.string(), kReferenceTarget);
+  }
+  return device;
 }
 
 RuntimeOptions DeviceOptions::runtime_options() {

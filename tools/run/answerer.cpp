@@ -2,29 +2,24 @@
 
 #include <unistd.h>
 
+#include <fmt/core.h>
+
 #include "common/console.h"
 #include "run/interrupt.h"
-#include "support/fail.h"
+#include "support/text.h"
 
 namespace calrt::tools {
 
-Answerer::Answerer(RunOptions& options, const Calbin& package, const ModelText& model)
+Answerer::Answerer(RunOptions& options, const Calbin& package, const ModelText& model,
+                   const RunDevice& device)
     : options_(options),
       dump_(options.dump_folder.empty() ? std::nullopt
                                         : std::optional(LogitsDump(options.dump_folder))),
-      device_(options, package),
-      executor_(package, device_.get(),
-                {options.package.overrides, options.device.runtime_options()}),
-      generator_(executor_, model.tokenizer, options.generator) {
-  if (dump_ && !executor_.plan().decode.contract.logits_output) {
-    fail(ErrorCode::Unsupported,
-         "the package samples on the device, so there are no logits for --dump-out");
-  }
-}
+      executor_(device.deploy<Executor>(
+          package, ExecutorOptions{options.package.overrides, options.device.runtime_options()})),
+      generator_(executor_, model.tokenizer, options.generator) {}
 
 Answer Answerer::answer(GenerationRequest request) {
-  request.max_new_tokens = options_.max_new_tokens;
-  request.stop = options_.stop;
   GenerationCallbacks callbacks{.is_cancelled = InterruptGuard::was_interrupted};
   if (!options_.json) callbacks.on_piece = [this](const Piece& piece) { show(piece); };
   if (dump_) {

@@ -13,21 +13,20 @@ namespace calrt::tools {
 /// A language model on its device, which streams each answer to stdout.
 class Answerer {
  public:
-  /// Opens the device and deploys. `options` must outlive the object.
-  Answerer(RunOptions& options, const Calbin& package, const ModelText& model);
+  /// Deploys the package. `options` must outlive the object.
+  Answerer(RunOptions& options, const Calbin& package, const ModelText& model,
+           const RunDevice& device);
 
   /// Ctrl-C ends the answer as cancelled.
   Answer answer(GenerationRequest request);
 
   const Runtime& runtime() const { return executor_.runtime(); }
-  void finish() const { device_.finish(); }
 
  private:
   void show(const Piece& piece);
 
   const RunOptions& options_;
   std::optional<LogitsDump> dump_;
-  RunDevice device_;
   Executor executor_;
   Generator generator_;
   bool is_line_open_ = false;

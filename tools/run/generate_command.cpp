@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 
 #include "common/console.h"
 #include "run/answerer.h"
+#include "run/interrupt.h"
 #include "run/prompt_source.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -19,6 +21,22 @@ ModelText load_model_text(const Calbin& package, const RunOptions& options) {
   if (!options.end_ids.empty()) model.end_ids = options.end_ids;
   model.bos_id = options.bos_id;
   return model;
+}
+
+ModelPlan plan_for(const Calbin& package, const RunOptions& options) {
+  ModelPlan plan = runnable_plan(package, options.package.overrides);
+  if (!options.dump_folder.empty() &&
+      !(plan.prefill.contract.logits_output && plan.decode.contract.logits_output)) {
+    fail(ErrorCode::Unsupported,
+         "the package samples on the device, so there are no logits for --dump-out");
+  }
+  return plan;
+}
+
+GenerationRequest with_stopping(GenerationRequest request, const RunOptions& options) {
+  request.max_new_tokens = options.max_new_tokens;
+  request.stop = options.stop;
+  return request;
 }
 
 std::vector<ChatMessage> opening_messages(const RunOptions& options) {
@@ -66,22 +84,34 @@ class Conversation {
   }
 
   const std::vector<Answer>& answers() const { return answers_; }
+  const std::optional<Error>& last_failure() const { return last_failure_; }
 
  private:
   std::optional<std::string> next_line() const {
-    if (is_interactive_) print_aside("\n> ");
-    return read_typed_line();
+    if (!is_interactive_) return read_typed_line();
+    // A Ctrl-C that comes just too late for an answer must not cost the conversation.
+    for (bool has_warned = false;; has_warned = true) {
+      const InterruptGuard guard(InterruptGuard::Calls::Fail);
+      print_aside("\n> ");
+      auto line = read_typed_line();
+      if (!InterruptGuard::was_interrupted()) return line;
+      if (has_warned) return std::nullopt;
+      std::clearerr(stdin);
+      print_aside("\nCtrl-C again, or Ctrl-D, ends the chat.");
+    }
   }
 
   void take_turn(const std::string& question) {
     try {
-      Answer answer = answerer_.answer(chat_request(model_, options_, messages_, question));
+      Answer answer = answerer_.answer(
+          with_stopping(chat_request(model_, options_, messages_, question), options_));
       messages_.push_back({"user", question});
       messages_.push_back({"assistant", answer.result.text});
       if (options_.json) answers_.push_back(std::move(answer));
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Io) throw;
       status_ = report_failure("calrt-run", error, false);
+      last_failure_ = error;
       if (error.code() == ErrorCode::ContextFull) print_aside("Type /reset to start over.\n");
     }
   }
@@ -92,34 +122,38 @@ class Conversation {
   bool is_interactive_ = is_terminal(STDIN_FILENO);
   std::vector<ChatMessage> messages_ = opening_messages(options_);
   std::vector<Answer> answers_;
+  std::optional<Error> last_failure_;
   int status_ = 0;
 };
 
 }  // namespace
 
 int run_language_model(RunOptions& options) {
-  // All that can be refused without a device is, since deploying can take minutes.
+  // All that can be refused before deploying is, since that can take minutes.
   const auto started = std::chrono::steady_clock::now();
   const Calbin package = options.package.load();
-  runnable_plan(package, options.package.overrides);
+  const ModelPlan plan = plan_for(package, options);
   const ModelText model = load_model_text(package, options);
   const auto first_question = options.chat ? read_prompt(options) : std::nullopt;
-  GenerationRequest request = options.chat
-                                  ? chat_request(model, options, opening_messages(options), "Hello")
-                                  : single_request(model, options);
+  GenerationRequest request =
+      with_stopping(options.chat ? chat_request(model, options, opening_messages(options), "Hi")
+                                 : single_request(model, options),
+                    options);
   const auto load_time = std::chrono::steady_clock::now() - started;
 
-  Answerer answerer(options, package, model);
+  const RunDevice device(options, package);
+  check_generation(plan, device.get()->capabilities(), request, model.tokenizer, options.generator);
+  Answerer answerer(options, package, model, device);
   const Report report(answerer.runtime(), load_time, options.json);
   if (options.chat) {
     Conversation conversation(options, model, answerer);
     const int status = conversation.run(first_question);
-    answerer.finish();
-    report.chat(conversation.answers());
+    device.finish();
+    report.chat(conversation.answers(), conversation.last_failure());
     return status;
   }
   const Answer answer = answerer.answer(std::move(request));
-  answerer.finish();
+  device.finish();
   report.answer(answer);
   return answer.result.finish_reason == FinishReason::Cancelled ? 128 + SIGINT : 0;
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
+#include "run/piped_input.h"
 #include "run/report.h"
 #include "run/run_device.h"
 #include "support/checked.h"
@@ -10,7 +12,6 @@
 #include "support/input_file.h"
 #include "support/log.h"
 #include "support/output_file.h"
-#include "support/retry_policy.h"
 
 namespace calrt::tools {
 namespace {
@@ -52,19 +53,39 @@ const Submodel& choose_submodel(const Calbin& package, const std::optional<std::
   fail(ErrorCode::Usage, "choose a graph with --model: {}", names_of(package.submodels));
 }
 
-std::vector<std::byte> read_input(const Tensor& tensor, const std::string& path) {
-  const InputFile file(path);
+void check_input_size(const Tensor& tensor, const std::string& path, std::uint64_t size) {
   // A tensor's size may be more than its shape needs, and a file may match either.
   const auto needed = checked_product(element_size(tensor.type), tensor.shape);
-  if (file.size() != tensor.byte_size && (file.size() == 0 || file.size() != needed)) {
-    fail(ErrorCode::BadInput,
-         "{} has {} bytes, and the input {} ({} {}) takes {}; give its raw bytes", path,
-         file.size(), quote(tensor.name), tensor.type_name, format_shape(tensor.shape),
-         tensor.byte_size);
+  if (size == tensor.byte_size || (size != 0 && size == needed)) return;
+  fail(ErrorCode::BadInput,
+       "{} has {} bytes, and the input {} ({} {}) takes {}; give its raw bytes", path, size,
+       quote(tensor.name), tensor.type_name, format_shape(tensor.shape), tensor.byte_size);
+}
+
+std::vector<std::byte> read_input(const Tensor& tensor, const std::string& path) {
+  std::vector<std::byte> bytes;
+  if (is_piped(path)) {
+    const std::string piped = read_piped(path, std::min(tensor.byte_size, kMaxHostTensorBytes));
+    check_input_size(tensor, path, piped.size());
+    const auto view = std::as_bytes(std::span(piped));
+    bytes.assign(view.begin(), view.end());
+  } else {
+    const InputFile file(path);
+    if (file.is_git_lfs_pointer()) {
+      fail(ErrorCode::BadInput, "{}: is a Git LFS pointer, not the data; run 'git lfs pull'", path);
+    }
+    check_input_size(tensor, path, file.size());
+    bytes = file.read_all(kMaxHostTensorBytes);
   }
-  std::vector<std::byte> bytes = file.read_all(kMaxHostTensorBytes);
   if (tensor.byte_size <= kMaxHostTensorBytes) bytes.resize(tensor.byte_size);
   return bytes;
+}
+
+/// One spelling for each file, whether or not it exists yet.
+std::filesystem::path identity_of(const std::filesystem::path& path) {
+  std::error_code error;
+  auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path : resolved;
 }
 
 /// A job as the command line gives it, checked before anything is deployed.
@@ -72,11 +93,7 @@ class GraphRequest {
  public:
   GraphRequest(const Submodel& graph, const RunOptions& options) : graph_(graph) {
     add_inputs(options.inputs);
-    for (const std::string& given : options.csrs) {
-      const auto [csr, value] = split_assignment(graph.csrs, given, "--csr");
-      csrs_.push_back(
-          {csr.offset, static_cast<std::uint32_t>(Options::read_integer(value, 0, ~0U))});
-    }
+    for (const std::string& given : options.csrs) add_csr(given);
     for (const std::string& given : options.outputs) {
       const auto [tensor, path] = split_assignment(graph.outputs, given, "--output");
       add_output(tensor, path);
@@ -122,8 +139,18 @@ class GraphRequest {
     }
   }
 
+  void add_csr(const std::string& assignment) {
+    const auto [csr, text] = split_assignment(graph_.csrs, assignment, "--csr");
+    const auto value = parse_unsigned(trim(text));
+    if (!value || *value > ~0U || std::ranges::count(csrs_, csr.offset, &CsrValue::offset) > 0) {
+      fail(ErrorCode::Usage, "--csr: give {} once, with a whole number from 0 to {}",
+           quote(csr.name), ~0U);
+    }
+    csrs_.push_back({csr.offset, static_cast<std::uint32_t>(*value)});
+  }
+
   void add_output(const Tensor& tensor, const std::filesystem::path& path) {
-    if (std::ranges::find(outputs_, path.string(), &SavedOutput::file) != outputs_.end()) {
+    if (!is_piped(path) && !destinations_.insert(identity_of(path)).second) {
       fail(ErrorCode::Usage, "two outputs would go to {}; give each its own file", path.string());
     }
     outputs_.push_back({tensor.name, path.string(), tensor.byte_size});
@@ -135,21 +162,9 @@ class GraphRequest {
   std::vector<Input> inputs_;
   std::vector<CsrValue> csrs_;
   std::vector<SavedOutput> outputs_;
+  std::set<std::filesystem::path> destinations_;
   std::deque<OutputFile> files_;
 };
-
-std::vector<TensorBuffer> run_with_retries(const GraphRequest& request, Runtime& runtime,
-                                           std::uint32_t retries) {
-  for (std::uint32_t retry = 0;; ++retry) {
-    try {
-      if (runtime.breakdown() || retry > 1) runtime.recover();
-      return request.run(runtime);
-    } catch (const Error& error) {
-      if (!is_worth_retrying(error.code()) || retry == retries) throw;
-      log_retry(error, retry + 1, retries);
-    }
-  }
-}
 
 }  // namespace
 
@@ -162,8 +177,11 @@ int run_graph(RunOptions& options) {
   const auto load_time = std::chrono::steady_clock::now() - started;
 
   const RunDevice device(options, package);
-  Runtime runtime(package, device.get(), options.device.runtime_options());
-  request.save(run_with_retries(request, runtime, options.generator.retries));
+  auto runtime = device.deploy<Runtime>(package, options.device.runtime_options());
+  request.save(device.with_retries([&](std::uint32_t faults) {
+    if (runtime.breakdown() || faults > 1) runtime.recover();
+    return request.run(runtime);
+  }));
   device.finish();
   Report(runtime, load_time, options.json).graph(graph.name, request.outputs());
   return 0;

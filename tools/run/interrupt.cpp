@@ -9,11 +9,11 @@ std::atomic<bool> interrupted;
 
 }  // namespace
 
-InterruptGuard::InterruptGuard() {
+InterruptGuard::InterruptGuard(Calls calls) {
   interrupted = false;
   struct sigaction action {};
   action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  action.sa_flags = static_cast<int>(SA_RESETHAND | (calls == Calls::GoOn ? SA_RESTART : 0));
   ::sigaction(SIGINT, &action, &previous_);
 }
 

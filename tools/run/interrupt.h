@@ -7,7 +7,10 @@ namespace calrt::tools {
 /// While one lives, Ctrl-C sets a flag and does not end the program. A second Ctrl-C does.
 class InterruptGuard {
  public:
-  InterruptGuard();
+  /// What becomes of a system call that is waiting then.
+  enum class Calls { GoOn, Fail };
+
+  explicit InterruptGuard(Calls calls = Calls::GoOn);
   InterruptGuard(const InterruptGuard&) = delete;
   InterruptGuard& operator=(const InterruptGuard&) = delete;
   ~InterruptGuard();

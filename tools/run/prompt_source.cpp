@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "run/piped_input.h"
 #include "support/fail.h"
 #include "support/input_file.h"
 #include "support/utf8.h"
@@ -23,6 +24,12 @@ std::string read_stdin_until(int last) {
   return bytes;
 }
 
+std::string read_prompt_text(const std::filesystem::path& path) {
+  if (path == "-") return decode_text(read_stdin_until(EOF));
+  return is_piped(path) ? decode_text(read_piped(path, kMaxPromptBytes))
+                        : read_text_file(path, kMaxPromptBytes);
+}
+
 std::string without_last_line_ends(std::string text) {
   text.erase(text.find_last_not_of('\n') + 1);
   return text;
@@ -32,13 +39,15 @@ std::string without_last_line_ends(std::string text) {
 
 std::optional<std::string> read_prompt(const RunOptions& options) {
   if (options.prompt_file.empty()) return options.prompt;
-  const std::string text = options.prompt_file == "-"
-                               ? decode_text(read_stdin_until(EOF))
-                               : read_text_file(options.prompt_file, kMaxPromptBytes);
+  const std::string text = read_prompt_text(options.prompt_file);
   if (const std::size_t offset = find_invalid_utf8(text); offset != std::string::npos) {
     fail(ErrorCode::BadInput, "{}:{}: this line is not UTF-8; save the file as UTF-8",
          options.prompt_file.string(),
          split(std::string_view(text).substr(0, offset), '\n').size());
+  }
+  if (text.find_first_not_of(" \t\n") == std::string::npos) {
+    fail(ErrorCode::BadInput, "{}: is empty or blank; put the prompt in it",
+         options.prompt_file == "-" ? "stdin" : options.prompt_file.string());
   }
   return without_last_line_ends(text);
 }

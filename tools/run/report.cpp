@@ -106,11 +106,14 @@ void Report::answer(const Answer& answer) const {
   print_aside("\n" + describe_result(answer.result) + describe_runtime(runtime_, load_time_));
 }
 
-void Report::chat(const std::vector<Answer>& answers) const {
+void Report::chat(const std::vector<Answer>& answers,
+                  const std::optional<Error>& last_failure) const {
   if (!as_json_) return;
   Json turns = Json::array();
   for (const Answer& answer : answers) turns.push_back(answer_json(answer));
-  print_document({{"turns", turns}}, runtime_, load_time_);
+  Json document = last_failure ? error_json(*last_failure) : Json::object();
+  document["turns"] = turns;
+  print_document(document, runtime_, load_time_);
 }
 
 void Report::graph(const std::string& model, const std::vector<SavedOutput>& outputs) const {

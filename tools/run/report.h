@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,7 @@ class Report {
       : runtime_(runtime), load_time_(load_time), as_json_(as_json) {}
 
   void answer(const Answer& answer) const;
-  void chat(const std::vector<Answer>& answers) const;
+  void chat(const std::vector<Answer>& answers, const std::optional<Error>& last_failure) const;
   void graph(const std::string& model, const std::vector<SavedOutput>& outputs) const;
 
  private:

@@ -36,6 +36,7 @@ void Deployer::deploy_weights(DeviceIo& device) {
     return;
   }
   const std::uint64_t total = weight_bytes_of(package_);
+  log_info("deploying {} of weights", format_bytes(total));
   std::uint64_t done = 0;
   weights_.read(
       [&](const WeightPiece& piece, std::uint64_t offset, std::span<const std::byte> bytes) {

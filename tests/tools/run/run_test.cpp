@@ -105,6 +105,7 @@ TEST_CASE("each kind of failure has its exit status and a way out") {
            {{"--tokens", "300"}, 1, "vocabulary"},
            {{"--prompt", std::string(256, 'a'), "--raw-prompt"}, 1, "no room"},
            {{"--prompt-file", "absent.txt"}, 1, "absent.txt"},
+           {{"--prompt-file", "-"}, 1, "stdin: is empty"},
            {{"--tokens", "1", "--speculate", "4"}, 1, "row of logits"},
            {{"--tokens", "1", "--retries", "0"}, 3, "device_failed", "fake:fault=error@2"},
            {{"--tokens", "1", "--retries", "0", "--timeout", "0.01"},
@@ -126,6 +127,52 @@ TEST_CASE("a fault is recovered from by default, with a warning") {
       RunPackage()({"--tokens", "1", "--max-new-tokens", "6"}, "fake:fault=unplug@3");
   CHECK(outcome.out == ids_line(formula_tokens({1}, 6, 300)));
   CHECK_CONTAINS(outcome.err, "retry 1 of 3");
+}
+
+TEST_CASE("what cannot run is refused before anything is deployed") {
+  const RunPackage package;
+  const RunPackage sampling({.vocabulary = 300, .samples_on_device = true});
+  const auto is_refused_early = [](const Outcome& outcome) {
+    return outcome.status != 0 && outcome.err.find("deployed") == std::string::npos;
+  };
+  CHECK_CONTAINS(package({"-v", "--tokens", "1", "--max-new-tokens", "1"}).err, "info: deployed");
+  CHECK(is_refused_early(package({"-v", "--tokens", "300"})));
+  CHECK(is_refused_early(package({"-v", "--prompt", std::string(256, 'a')})));
+  CHECK(is_refused_early(package({"-v", "--prompt", std::string(16, 'a')}, "fake:keeps_kv=off")));
+  CHECK(is_refused_early(package({"-v", "--chat", "--stop", ""})));
+  CHECK(is_refused_early(package({"-v", "--tokens", "1", "--speculate", "4"})));
+  CHECK(is_refused_early(package({"-v", "--tokens", "1"}, "reference")));
+  CHECK(is_refused_early(sampling({"-v", "--tokens", "1", "--presence-penalty", "1"})));
+  CHECK(is_refused_early(sampling({"-v", "--tokens", "1", "--dump-out", sampling.scratch / "d"})));
+}
+
+TEST_CASE("a link that is lost during the first deployment is recovered from too") {
+  const RunPackage package({.vocabulary = 300, .weight_bytes = 1 << 20});
+  const std::string socket = package.scratch / "socket";
+  Process slow("calrt-device",
+               {"serve", "-v", "--device", "fake:link_mbps=0.001", "--socket", socket});
+  slow.wait_for_output(socket);
+  Process client("calrt-run", {package.path, "-v", "--device", "socket:path=" + socket, "--tokens",
+                               "1", "--max-new-tokens", "4"});
+  client.wait_for_output("deploying");
+  slow.signal(SIGKILL);
+  slow.wait();
+  const Process fast("calrt-device", {"serve", "--device", "fake", "--socket", socket});
+  const Outcome outcome = client.wait();
+  CHECK(outcome.out == ids_line(formula_tokens({1}, 4, 300)));
+  CHECK_CONTAINS(outcome.err, "retry 1 of 3");
+}
+
+TEST_CASE("--dump-out has the logits of a graph that also samples") {
+  PackageSpec spec = to_package_spec({.vocabulary = 300, .samples_on_device = true});
+  for (GraphSpec& graph : spec.graphs)
+    graph.outputs.push_back({"logits", {1, 1, 300}, DataType::F32});
+  const Scratch scratch;
+  build_package(scratch / "p", spec);
+  run("calrt-run", {scratch / "p", "--device", "fake", "--tokens", "1,2", "--max-new-tokens", "2",
+                    "--dump-out", scratch / "dump"});
+  CHECK(read_file(scratch / "dump/decode-1.bin").substr(formula_tokens({1, 2}, 2, 300)[1] * 4, 4) ==
+        std::string("\0\0\0\x41", 4));
 }
 
 TEST_CASE("--dump-out has each step's logits, and none of an earlier run's") {
@@ -188,6 +235,7 @@ TEST_CASE("a chat keeps its KV between turns, and outlives a turn that fails") {
   CHECK(outcome.status == 1);
   CHECK_CONTAINS(outcome.err, "no room");
   const auto document = JsonDocument::parse(outcome.out, "stdout");
+  CHECK(document.root().at("error").at("code").as_string() == "context_full");
   const auto turns = document.root().at("turns").elements();
   REQUIRE(turns.size() == 3);
   const Tokens first = ids_in(turns[0].at("prompt_tokens"));
@@ -231,6 +279,9 @@ TEST_CASE("any graph runs from files to files, and a failure leaves the old outp
   CHECK_CONTAINS(attempt({"--input", a}).err, "--model");
   CHECK_CONTAINS(attempt({"--model", "g", "--input", a}).err, "--input b=FILE");
   CHECK_CONTAINS(attempt({"--model", "g", "--input", "a" + b.substr(1)}).err, "takes 2");
+  const std::string stub =
+      scratch.write("stub.bin", "version https://git-lfs.github.com/spec/v1\n");
+  CHECK_CONTAINS(attempt({"--model", "g", "--input", "a=" + stub}).err, "git lfs pull");
   CHECK(
       attempt({"--model", "g", "--input", a, "--input", b, "--retries", "0"}, "fake:fault=error@1")
           .status == 3);
@@ -244,6 +295,28 @@ TEST_CASE("any graph runs from files to files, and a failure leaves the old outp
   while (expected.size() < 3)
     expected += static_cast<char>((hash = hash * 1664525U + 1013904223U) >> 24);
   CHECK(read_file(y) == expected);
+}
+
+TEST_CASE("pipes serve as files, and nothing is given twice") {
+  const RunPackage package;
+  build_package(
+      package.scratch / "p",
+      {.graphs = {{"g", {{"a", {2}, DataType::U8}}, {{"y", {3}}, {"z", {3}}}, {"mode"}}}});
+  const auto piped = [&](const std::string& bytes, const std::string& arguments) {
+    return run("/bin/sh", {"-c", R"(cd "$1"; printf "$2" | "$0" --device fake )" + arguments,
+                           build_path("bin/calrt-run"), package.scratch.path(), bytes});
+  };
+  CHECK(ids_at(piped("a\r\n", "model --prompt-file /dev/stdin --raw-prompt --json"),
+               "prompt_tokens") == Tokens{'a'});
+  package.scratch.write("a.bin", "12");
+  const std::string expected = piped("", "p --input a.bin --output y=/dev/stdout").out;
+  CHECK(expected.size() == 12);
+  CHECK(piped("12", "p --input /dev/stdin --output y=/dev/stdout").out == expected);
+  CHECK_CONTAINS(piped("1", "p --input /dev/stdin").err, "takes 2");
+  CHECK_CONTAINS(piped("123", "p --input /dev/stdin").err, "more than the 2 bytes");
+
+  CHECK(piped("", "p --input a.bin --output y=out --output z=./out").status == 2);
+  CHECK(piped("", "p --input a.bin --csr mode=1 --csr mode=2").status == 2);
 }
 
 TEST_CASE("--parameters supplies weights that a package was shipped without") {
