@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdlib>
-#include <iterator>
 #include <mutex>
 #include <optional>
 
@@ -31,7 +30,8 @@ struct Trace::State {
   void add_event(fmt::format_string<Args...> format, Args&&... args) {
     if (!file) return;
     pending += std::exchange(separator, ",\n");
-    fmt::format_to(std::back_inserter(pending), format, std::forward<Args>(args)...);
+    // Not format_to(): clang 14 names its helper otherwise than the libfmt 9 that g++ built.
+    pending += fmt::format(format, std::forward<Args>(args)...);
     if (pending.size() < kTraceBufferBytes) return;
     // A full disk must not fail the job that is being traced, so finish() reports it.
     try {
