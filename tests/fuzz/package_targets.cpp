@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <fstream>
+
+#include "calrt/device/package_builder.h"
+#include "calrt/llm/model_plan.h"
+#include "calrt/llm/model_text.h"
+#include "fake/fake_options.h"
+#include "fuzz/targets.h"
+#include "package/manifest_parser.h"
+#include "package/settings_file.h"
+#include "support/input_file.h"
+#include "support/json.h"
+#include "support/manifest_writer.h"
+#include "support/temporary_folder.h"
+#include "support/text.h"
+
+namespace calrt::test {
+namespace {
+
+/// Packages on disk, so that checks find payloads and settings have graphs to apply to.
+const std::vector<Calbin>& built_packages() {
+  static const TemporaryFolder kFolder("calrt-fuzz");
+  static const std::vector<Calbin> kPackages{
+      build_language_package(kFolder.path() / "flat", {.kv_rows = 2, .chips = 2}),
+      build_language_package(kFolder.path() / "untyped", {.untyped_output = true}),
+      build_language_package(kFolder.path() / "sampling", {.samples_on_device = true})};
+  return kPackages;
+}
+
+void expect_sound(const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    expect(!finding.code.empty() && !finding.message.empty(), "a finding says what is wrong");
+    expect_printable(to_string(finding));
+  }
+}
+
+/// The host trusts these sizes when it reads logits, so they are worked out again without overflow.
+void expect_logits_fit(const Calbin& package, const GraphPlan& graph) {
+  const Submodel* submodel = package.find_submodel(graph.model);
+  expect(submodel != nullptr, "a plan names a graph of the package");
+  if (!graph.contract.logits_output) return;
+  const LogitsLayout& logits = graph.contract.logits;
+  const long double bytes = 1.0L * logits.rows * logits.width * element_size(logits.type);
+  expect(logits.vocabulary <= logits.width && logits.width <= kMaxVocabulary,
+         "the vocabulary fits a row of logits");
+  expect(bytes <= submodel->outputs.at(*graph.contract.logits_output).byte_size,
+         "the logits fit their tensor");
+}
+
+void plan_and_verify(const Calbin& package, bool passed_checks) {
+  const PlanResult result = plan_model(package);
+  expect_sound(result.findings);
+  expect(result.plan || !result.findings.empty(), "a finding says why there is no plan");
+  if (!result.plan) return;
+  expect(succeeds([&] { JsonDocument::parse(to_json(*result.plan), "plan"); }), "a plan is JSON");
+  if (!passed_checks || !result.plan->vocabulary_size) return;
+  expect(result.plan->kv_rows > 0 && result.plan->prefill_chunk > 0, "a plan can take a token");
+  expect_logits_fit(package, result.plan->prefill);
+  expect_logits_fit(package, result.plan->decode);
+}
+
+void fuzz_device_uri(std::string_view text) {
+  DeviceUri uri = DeviceUri::parse(text);
+  uri.options.erase("script");  // It would name a file.
+  check_fake_options(parse_fake_options(uri));
+}
+
+/// These are only ever read from a folder. One text stands for all, as their keys differ.
+void fuzz_model_configs(std::string_view text) {
+  static const TemporaryFolder kFolder("calrt-fuzz");
+  for (const char* name : {"generation_config.json", "config.json", "tokenizer_config.json"}) {
+    std::ofstream(kFolder.path() / name, std::ios::binary) << text;
+  }
+  ModelText::load({.root = kFolder.path()});
+}
+
+}  // namespace
+
+void fuzz_manifests(std::string_view input) {
+  const std::string text = decode_text(input);
+  const auto files = split_files(text, 5);
+  Calbin package = parse_model_manifest(files[0], kModelManifest);
+  package.root = built_packages().front().root;
+  if (!files[1].empty()) package.settings = parse_settings(files[1], "calrt.json").settings;
+  std::size_t next = 2;
+  for (const char* name : {"decode", "prefill", "prefill_by_ids"}) {
+    if (const std::string_view manifest = files[next++]; !manifest.empty()) {
+      package.submodels.push_back(parse_submodel_manifest(manifest, kSubmodelManifest));
+      package.submodels.back().name = name;
+    }
+  }
+  const std::vector<Finding> findings = check_calbin(package);
+  expect_sound(findings);
+  plan_and_verify(package, std::ranges::count(findings, Severity::Error, &Finding::severity) == 0);
+}
+
+void fuzz_settings(std::string_view input) {
+  const auto files = split_files(input, 4);
+  if (!files[1].empty()) parse_fake_script(decode_text(files[1]), "script.json");
+  if (!files[2].empty()) fuzz_device_uri(files[2]);
+  if (!files[3].empty()) fuzz_model_configs(files[3]);
+  if (files[0].empty()) return;
+
+  const SettingsFile file = parse_settings(decode_text(files[0]), "calrt.json");
+  Settings again;
+  succeeds([&] { again = parse_settings(format_settings(file.settings), "again").settings; });
+  expect(again == file.settings, "settings that are written read back the same");
+  for (Calbin package : built_packages()) {
+    package.settings = file.settings;
+    plan_and_verify(package, true);
+  }
+}
+
+}  // namespace calrt::test

@@ -1,0 +1,65 @@
+#include "fuzz/targets.h"
+#include "serve/openai/reply.h"
+#include "serve/openai/request.h"
+#include "support/json.h"
+#include "support/text.h"
+#include "support/utf8.h"
+
+namespace calrt::test {
+namespace {
+
+constexpr std::uint32_t kServedVocabulary = 1000;
+
+const ModelText& served_model() {
+  static const ModelText kModel = [] {
+    ModelText model;
+    model.tokenizer = Tokenizer::parse(
+        R"({"model": {"type": "BPE", "unk_token": "?", "vocab": {"?": 0, "a": 1, "<s>": 2},
+                      "merges": []},
+            "added_tokens": [{"id": 2, "content": "<s>", "special": true}],
+            "decoder": {"type": "Fuse"}})",
+        "tokenizer.json");
+    model.chat_template = ChatTemplate::parse("<s>{{ tools | tojson }}{{ messages }}{{ extra }}");
+    return model;
+  }();
+  return kModel;
+}
+
+void expect_json(std::string_view text) {
+  expect(succeeds([&] { JsonDocument::parse(text, "reply"); }), "a reply is JSON");
+}
+
+tools::ApiRequest parse_or_refuse(std::string_view body) {
+  const bool is_chat = body.find("messages") != body.npos;
+  try {
+    return tools::parse_request(is_chat ? tools::Endpoint::Chat : tools::Endpoint::Completions,
+                                body, served_model(), kServedVocabulary);
+  } catch (const tools::ApiError& error) {
+    expect(error.status() == 400, "a bad request is blamed on the client");
+    expect_json(error.to_json());
+    throw Error(ErrorCode::BadInput, error.what());
+  }
+}
+
+}  // namespace
+
+void fuzz_requests(std::string_view input) {
+  const auto files = split_files(input, 2);
+  const tools::ApiRequest request = parse_or_refuse(files[0]);
+  for (const Token token : request.generation.prompt) {
+    expect(token < kServedVocabulary, "a prompt has only ids of the vocabulary");
+  }
+  // The second part is what the model says, in which the server looks for tool calls.
+  tools::ReplyWriter writer(request.format, {.unique = "1"}, served_model().tokenizer);
+  const GenerationResult result{.text = to_valid_utf8(files[1])};
+  if (!request.format.stream) return expect_json(writer.whole(result));
+  std::string events = writer.events_for({.text = result.text});
+  events += writer.closing_events(result);
+  for (const std::string_view line : split(events, '\n')) {
+    if (line.empty() || line == "data: [DONE]") continue;
+    expect(line.starts_with("data: "), "text cannot break out of its event");
+    expect_json(line.substr(6));
+  }
+}
+
+}  // namespace calrt::test

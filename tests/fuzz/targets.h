@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "calrt/error.h"
+
+// The fuzz targets, as docs/fuzzing.md describes them. Each throws an Error if the product refuses
+// its input. Any other exception is a finding.
+namespace calrt::test {
+
+void fuzz_manifests(std::string_view input);
+void fuzz_settings(std::string_view input);
+void fuzz_tokenizer(std::string_view input);
+void fuzz_templates(std::string_view input);
+void fuzz_safetensors(std::string_view input);
+void fuzz_gguf(std::string_view input);
+void fuzz_link_server(std::string_view input);
+void fuzz_link_client(std::string_view input);
+void fuzz_recordings(std::string_view input);
+void fuzz_requests(std::string_view input);
+
+struct FuzzTarget {
+  std::string_view name;
+  void (*run)(std::string_view input);
+  bool takes_text = true;
+};
+
+std::span<const FuzzTarget> fuzz_targets();
+
+/// Whether `step` ends without an Error. One that is Internal or unfit to show is a finding.
+bool succeeds(const std::function<void()>& step);
+
+/// Reports a finding unless the promise is kept.
+void expect(bool kept, std::string_view promise);
+void expect_printable(std::string_view message);
+
+/// An input that stands for several files has a line of "%%%%" between them. Absent ones are empty.
+std::vector<std::string_view> split_files(std::string_view input, std::size_t count);
+
+inline std::span<const std::byte> raw_bytes(std::string_view input) {
+  return std::as_bytes(std::span(input));
+}
+
+}  // namespace calrt::test
