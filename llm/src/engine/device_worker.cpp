@@ -23,6 +23,8 @@ DeviceWorker::DeviceWorker(Executor executor, Dispatcher& dispatcher, const Engi
       probe_interval_(executor_.runtime().capabilities().keeps_weights
                           ? options.probe_interval
                           : std::chrono::milliseconds{}),
+      // One fault is usually the device's, and is no reason to slow a replay down.
+      faults_of_a_suspect_(std::clamp(options.retries, 1U, 2U)),
       rows_(executor_.kv_rows()) {}
 
 void DeviceWorker::run() {
@@ -77,9 +79,11 @@ void DeviceWorker::idle() {
 bool DeviceWorker::start_job() {
   demands_.clear();
   for (const auto& running : rows_) {
-    demands_.push_back(running ? Demand{static_cast<std::uint32_t>(running->pending().size()),
-                                        running->last_served}
-                               : Demand{});
+    demands_.push_back(
+        running
+            ? Demand{static_cast<std::uint32_t>(running->pending().size()), running->last_served,
+                     running->request().faults_since_last_token >= faults_of_a_suspect_}
+            : Demand{});
   }
   const bool decode_in_flight =
       std::ranges::find(flights_, Phase::Decode, &Flight::phase) != flights_.end();
@@ -116,8 +120,10 @@ Step DeviceWorker::start_decode(std::vector<Flight::Member>& members) {
     batch_.push_back({row, running.pending().front(), running.request().completion.temperature()});
   }
   Step step = executor_.begin_decode(batch_);
+  ++jobs_started_;
   for (const std::size_t row : chosen_) {
     ++rows_[row]->submitted;
+    rows_[row]->last_served = jobs_started_;
     members.push_back({static_cast<std::uint32_t>(row), rows_[row]->pending().empty()});
   }
   return step;

@@ -65,6 +65,7 @@ class DeviceWorker {
   std::size_t index_;
   std::size_t max_flights_;
   std::chrono::milliseconds probe_interval_;
+  std::uint32_t faults_of_a_suspect_;
 
   std::vector<std::optional<Running>> rows_;
   std::deque<Flight> flights_;

@@ -19,7 +19,16 @@ std::optional<Phase> choose_job(std::span<const Demand> demands, const PipelineS
     members.assign(1, *prompt);
     return Phase::Prefill;
   }
-  return members.empty() ? std::nullopt : std::optional(Phase::Decode);
+  if (members.empty()) return std::nullopt;
+
+  const std::size_t longest_waiting =
+      std::ranges::min(members, {}, [&](std::size_t index) { return demands[index].last_served; });
+  if (demands[longest_waiting].is_suspect) {
+    members.assign(1, longest_waiting);
+  } else {
+    std::erase_if(members, [&](std::size_t index) { return demands[index].is_suspect; });
+  }
+  return Phase::Decode;
 }
 
 }  // namespace calrt

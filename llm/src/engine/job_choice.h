@@ -14,6 +14,7 @@ struct Demand {
   /// Its tokens that no job has taken yet. 0 while it waits for the result that follows them.
   std::uint32_t pending = 0;
   std::uint64_t last_served = 0;  ///< Higher is later.
+  bool is_suspect = false;        ///< Its jobs keep failing.
 };
 
 struct PipelineState {
@@ -29,6 +30,7 @@ struct PipelineState {
 /// - Prompts take turns too, so a short one does not wait for the whole of a long one.
 /// - One decode job is in flight at a time. A second would split the batch for good, and a job
 ///   costs about the same whatever its rows.
+/// - Suspects decode alone, in turn with the batch, so that a failure shows whose it is.
 std::optional<Phase> choose_job(std::span<const Demand> demands, const PipelineState& pipeline,
                                 std::vector<std::size_t>& members);
 

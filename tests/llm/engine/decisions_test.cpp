@@ -22,6 +22,19 @@ TEST_CASE("decode and prefill take turns, and the batch is never split") {
   CHECK(members == Members{0, 1, 3, 4});
 }
 
+TEST_CASE("suspects decode alone, in turn with the others") {
+  using Members = std::vector<std::size_t>;
+  std::vector<Demand> demands{{1, 3}, {1, 1, true}, {1, 3}, {1, 2, true}};
+  std::uint64_t job = 3;
+  for (const Members& expected : {Members{1}, Members{3}, Members{0, 2}, Members{1}}) {
+    Members members;
+    CHECK(choose_job(demands, {}, members) == Phase::Decode);
+    CHECK(members == expected);
+    ++job;
+    for (const std::size_t member : members) demands[member].last_served = job;
+  }
+}
+
 TEST_CASE("a request goes to the longest usable prefix, and otherwise spares what is cached") {
   const std::vector<Token> prompt = some_tokens(40);
   const std::vector<Token> start = some_tokens(12);

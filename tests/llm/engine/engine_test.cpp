@@ -293,6 +293,20 @@ TEST_CASE("a request that always fails, in the device or in the sampler, harms n
   CHECK(sound.result().tokens == Tokens{2, 3, 4, 5, 6});
 }
 
+TEST_CASE("a request that always fails its decode job does not take the batch with it") {
+  const auto logits = [](std::span<const Token> history, std::span<float> row) {
+    if (history[0] == 13) throw std::runtime_error("unlucky");
+    row[history.size()] = 1;
+  };
+  Served served({.kv_rows = 2, .graphs = LanguageGraphs::DecodeOnly}, {.logits = logits});
+  served.device->last_job_allowed = 0;
+  const Stream sound = served.start(some_tokens(40), 2);
+  const Stream failing = served.start({13}, 2);
+  served.device->allow_all();
+  CHECK_ERROR(failing.result(), DeviceFailed, "unlucky");
+  CHECK(sound.result().tokens == Tokens{40, 41});
+}
+
 TEST_CASE("a stream moves to another device when its own is gone") {
   const Scratch scratch;
   const auto first = std::make_shared<ControlledDevice>();
