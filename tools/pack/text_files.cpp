@@ -14,7 +14,8 @@ namespace {
 /// A file that the runtime could not read is refused now, and not after a package was replaced.
 std::string read_checked(const std::filesystem::path& path) {
   const bool is_tokenizer = path.filename() == "tokenizer.json";
-  std::string text = read_text_file(path, is_tokenizer ? kMaxTextFileBytes : kMaxConfigFileBytes);
+  std::string text =
+      read_text_file(path, is_tokenizer ? kMaxTokenizerFileBytes : kMaxConfigFileBytes);
   if (path.extension() == ".json") JsonDocument::parse(text, path.string());
   return text;
 }

@@ -8,8 +8,6 @@
 
 namespace calrt::tools {
 
-inline constexpr std::uint64_t kMaxTextFileBytes = 256U << 20;
-
 /// Contents by file name.
 using TextFiles = std::map<std::string, std::string>;
 

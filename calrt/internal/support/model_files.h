@@ -11,6 +11,9 @@ namespace calrt {
 /// Gemma's tokenizer_config.json, the largest in common use, has about 1 MiB.
 inline constexpr std::uint64_t kMaxConfigFileBytes = 32 << 20;
 
+/// A tokenizer of this size still loads in 1 GiB of memory.
+inline constexpr std::uint64_t kMaxTokenizerFileBytes = 128 << 20;
+
 /// A broken link counts, so that reading it says what is wrong.
 inline bool is_present(const std::filesystem::path& path) {
   std::error_code ignored;
