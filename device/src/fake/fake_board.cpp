@@ -60,7 +60,9 @@ void FakeBoard::on_submit(const SimulatedJob& job) {
 
 void FakeBoard::run(const SimulatedJob& job, Deadline deadline) {
   const Fate& fate = fates_[static_cast<std::size_t>(job.slot)];
-  pause_until(std::min(fate.end, deadline));
+  if (!pause_unless_given_up(std::min(fate.end, deadline))) {
+    fail(ErrorCode::DeviceTimeout, "nobody waits for it any more");
+  }
   if (fate.end > deadline) {
     fail(ErrorCode::DeviceTimeout, "{}",
          fate.end == Timeline::kNever ? "the fake device hangs, as its fault option asks"
@@ -180,7 +182,7 @@ void FakeBoard::fill_outputs(const SimulatedJob& job, int byte) {
     if (graph.language && graph.language->logits_output == i) {
       lazy_.show(graph.tensor_chip, range, snapshot_of(job));
       snapshot_of(job).clear(graph.language->logits);
-    } else {
+    } else if (range.size > 0) {
       std::memset(lazy_.writable(graph.tensor_chip, range).data(), byte, range.size);
     }
   }
@@ -211,7 +213,7 @@ void FakeBoard::store(DeviceAddress to, std::span<const std::byte> bytes) {
       std::memcpy(discarded_.data(), bytes.data(), range.size);
     } else {
       if (weights) range.size = weights->address - to.address;
-      std::memcpy(lazy_.writable(to.chip, range).data(), bytes.data(), range.size);
+      lazy_.write(to, bytes.first(range.size));
     }
     to.address += range.size;
     bytes = bytes.subspan(range.size);

@@ -1,7 +1,6 @@
 #include "fake/lazy_memory.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace calrt {
 namespace {
@@ -35,8 +34,10 @@ void LazyMemory::cut_out(std::uint32_t chip, AddressRange range) {
   while (parts_.size() > kMaxLazyParts) {
     const auto smallest =
         std::ranges::min_element(parts_, {}, [](const Part& part) { return part.range.size; });
-    smallest->snapshot->render(smallest->range.address - smallest->origin,
-                               memory_.bytes(smallest->chip, smallest->range));
+    // Not in place, which could move a tensor that a job is holding.
+    std::vector<std::byte> bytes(smallest->range.size);
+    smallest->snapshot->render(smallest->range.address - smallest->origin, bytes);
+    memory_.write({smallest->chip, smallest->range.address}, bytes);
     parts_.erase(smallest);
   }
 }
@@ -46,9 +47,7 @@ void LazyMemory::read_run(DeviceAddress from, std::span<std::byte> bytes) {
   const auto covers = [&](const Part& part) {
     return part.chip == from.chip && part.range.contains(range);
   };
-  if (std::ranges::none_of(parts_, covers)) {
-    std::memcpy(bytes.data(), memory_.bytes(from.chip, range).data(), bytes.size());
-  }
+  if (std::ranges::none_of(parts_, covers)) memory_.read(from, bytes);
   render_over(from, bytes);
 }
 
@@ -76,6 +75,11 @@ void LazyMemory::read(DeviceAddress from, std::span<std::byte> bytes, Stride str
     read_run(from, bytes.first(count));
     bytes = bytes.subspan(count);
   }
+}
+
+void LazyMemory::write(DeviceAddress to, std::span<const std::byte> bytes) {
+  memory_.write(to, bytes);
+  cut_out(to.chip, {to.address, bytes.size()});
 }
 
 std::span<const std::byte> LazyMemory::readable(std::uint32_t chip, AddressRange range) {

@@ -19,11 +19,12 @@ class LazyMemory {
   void show(std::uint32_t chip, AddressRange range, const LogitsSnapshot& snapshot);
 
   void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride);
+  void write(DeviceAddress to, std::span<const std::byte> bytes);
 
-  /// A range's bytes in place, with their present values.
+  /// A tensor's bytes in place, with their present values.
   std::span<const std::byte> readable(std::uint32_t chip, AddressRange range);
 
-  /// A range's bytes in place, for a caller that writes every one of them.
+  /// A tensor's bytes in place, for a caller that writes every one of them.
   std::span<std::byte> writable(std::uint32_t chip, AddressRange range);
 
   void forget() { parts_.clear(); }

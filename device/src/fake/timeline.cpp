@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "simulated/wait_watch.h"
+
 namespace calrt {
 namespace {
 
@@ -44,6 +46,15 @@ void pause_until(Timeline::Clock::time_point end) {
   std::this_thread::sleep_until(end - kSpinTime);
   while (Timeline::Clock::now() < end) {
   }
+}
+
+bool pause_unless_given_up(Timeline::Clock::time_point end) {
+  while (end - Timeline::Clock::now() > 2 * WaitWatch::kInterval) {
+    if (WaitWatch::given_up()) return false;
+    std::this_thread::sleep_for(WaitWatch::kInterval);
+  }
+  pause_until(end);
+  return true;
 }
 
 }  // namespace calrt

@@ -35,6 +35,9 @@ class Timeline {
 /// Sleeps, then spins for the last stretch: a sleep alone overshoots by 50 µs or more.
 void pause_until(Timeline::Clock::time_point end);
 
+/// The same within a wait(); false if that was given up first (see WaitWatch).
+bool pause_unless_given_up(Timeline::Clock::time_point end);
+
 /// Runs `transfer`, and takes at least as long as `bytes` need at `mbps`; 0 means no limit.
 template <typename Transfer>
 void over_link(double mbps, std::uint64_t bytes, Transfer transfer) {

@@ -54,6 +54,9 @@ class ReferenceDevice final : public SimulatedDevice {
            "the reference device runs {} only as a language model; give it tokens or a prompt",
            quote(job.graph->name));
     }
+    for (const Tensor& output : job.graph->outputs) {
+      memory().bytes(job.graph->tensor_chip, output.range(job.slot));  // For write_logits().
+    }
     steps_.clear();
     for (const RowWork& work : job.rows) {
       for (std::uint32_t index = 0; index < work.tokens.size(); ++index) {
@@ -101,7 +104,7 @@ class ReferenceDevice final : public SimulatedDevice {
 
 Backend reference_backend() {
   return {.name = "reference",
-          .summary = "Runs a package made by calrt-pack on the CPU",
+          .summary = "runs a package made by calrt-pack on the CPU",
           .probe =
               [] {
                 return Availability{true, count_of(default_thread_count(), "thread")};

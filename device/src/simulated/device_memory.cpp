@@ -1,27 +1,11 @@
 #include "simulated/device_memory.h"
 
-#include <sys/mman.h>
-
-#include <cerrno>
-#include <system_error>
+#include <algorithm>
 
 #include "simulated/refuse.h"
 #include "support/checked.h"
 
 namespace calrt {
-namespace {
-
-constexpr std::uint64_t kHostAlignment = 4096;
-
-}  // namespace
-
-std::uint64_t extent_of(std::uint64_t size, Stride stride) {
-  if (stride.is_contiguous() || size == 0) return size;
-  const auto skipped = checked_multiply((size - 1) / stride.run, stride.step - stride.run);
-  return checked_add(size, skipped.value_or(UINT64_MAX)).value_or(UINT64_MAX);
-}
-
-void DeviceMemory::Unmap::operator()(std::byte* base) const { munmap(base, size); }
 
 DeviceMemory::DeviceMemory(const PackageDescription& package)
     : mask_(package.chips), chips_(kMaxChips) {
@@ -49,7 +33,6 @@ void DeviceMemory::reserve(const PackageDescription& package) {
     refuse("a package that reserves {} on a chiplet; the limit is {}", format_bytes(total),
            format_bytes(kMaxReservedBytes));
   }
-  for (const std::uint32_t chip : chips_of(mask_)) chips_[chip].mappings.resize(regions_.size());
 }
 
 void DeviceMemory::declare_weights(const PackageDescription& package) {
@@ -64,44 +47,38 @@ void DeviceMemory::declare_weights(const PackageDescription& package) {
   }
 }
 
-std::optional<std::size_t> DeviceMemory::region_of(AddressRange range) const {
-  for (std::size_t i = 0; i < regions_.size(); ++i) {
-    if (regions_[i].contains(range)) return i;
-  }
-  return std::nullopt;
-}
-
 void DeviceMemory::check_reserved(std::string_view what, std::uint32_t chip,
                                   AddressRange range) const {
   if (chip >= kMaxChips || !mask_[chip]) {
     refuse("{} of {}: the package does not use that chiplet", what, describe_place(chip, range));
   }
-  if (!region_of(range)) {
+  if (std::ranges::none_of(regions_, [&](AddressRange region) { return region.contains(range); })) {
     refuse("{} of {}: that is outside the package's reservations", what,
            describe_place(chip, range));
   }
 }
 
+void DeviceMemory::read(DeviceAddress from, std::span<std::byte> bytes, Stride stride) const {
+  chips_[from.chip].memory.read(from.address, bytes, stride);
+}
+
+void DeviceMemory::write(DeviceAddress to, std::span<const std::byte> bytes) {
+  place_weights(to.chip, {to.address, bytes.size()});
+  chips_[to.chip].memory.write(to.address, bytes);
+}
+
 std::span<std::byte> DeviceMemory::bytes(std::uint32_t chip, AddressRange range) {
-  check_reserved("an access", chip, range);
-  const std::size_t index = *region_of(range);
-  const AddressRange& region = regions_[index];
-  const std::uint64_t lead = region.address % kHostAlignment;
-  Mapping& mapping = chips_[chip].mappings[index];
-  if (!mapping) {
-    const std::size_t size = lead + region.size;
-    void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (base == MAP_FAILED) {
-      const std::string reason = std::generic_category().message(errno);
-      fail(ErrorCode::DeviceUnavailable,
-           "cannot map {} of address space for chiplet {}: {}; lift `ulimit -v`, and see that "
-           "vm.overcommit_memory is not 2",
-           format_bytes(size), chip, reason);
-    }
-    mapping = Mapping(static_cast<std::byte*>(base), Unmap{size});
+  return chips_[chip].memory.in_place(range);
+}
+
+// Each run of weights is put in place whole at its first use, so that it never has to move.
+void DeviceMemory::place_weights(std::uint32_t chip, AddressRange range) {
+  const std::uint64_t end = range.address + range.size;
+  while (const auto part = chips_[chip].weights.first_inside(range)) {
+    bytes(chip, chips_[chip].weights.range_around(part->address));
+    range.address = part->address + part->size;
+    range.size = end - range.address;
   }
-  return {mapping.get() + lead + (range.address - region.address), range.size};
 }
 
 std::span<const std::byte> DeviceMemory::weights(std::uint32_t chip, AddressRange range) {
@@ -109,6 +86,7 @@ std::span<const std::byte> DeviceMemory::weights(std::uint32_t chip, AddressRang
   if (chips_[chip].weights.first_outside(range)) {
     refuse("a graph's use of {}: the package has no weights there", describe_place(chip, range));
   }
+  place_weights(chip, range);
   return bytes(chip, range);
 }
 

@@ -2,14 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "calrt/description.h"
 #include "simulated/range_set.h"
+#include "simulated/sparse_memory.h"
 
 namespace calrt {
 
@@ -17,11 +16,7 @@ inline constexpr std::uint64_t kMaxReservedBytes = 1ULL << 40;  // On one chiple
 inline constexpr std::size_t kMaxReservations = 256;
 inline constexpr std::size_t kMaxWeightRanges = 1U << 20;  // Counted once for each chiplet.
 
-/// From the first byte that a read selects to its last; the maximum where that overflows.
-std::uint64_t extent_of(std::uint64_t size, Stride stride);
-
-/// The memory of a package's chiplets. It starts as zeros, and a page costs nothing until it is
-/// written. A byte's host address is congruent to its device address modulo 4,096.
+/// The memory of a package's chiplets. It starts as zeros, and costs only what is used of it.
 class DeviceMemory {
  public:
   DeviceMemory() = default;
@@ -31,10 +26,13 @@ class DeviceMemory {
   /// DeviceRefused, naming `what`, unless the range is reserved on a chiplet of the package.
   void check_reserved(std::string_view what, std::uint32_t chip, AddressRange range) const;
 
-  /// Reserved bytes, in place. The span lasts as long as the memory.
+  /// The bytes of these three must be reserved.
+  void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride = {}) const;
+  void write(DeviceAddress to, std::span<const std::byte> bytes);
+  /// A tensor as one span, which lasts as SparseMemory::in_place() says.
   std::span<std::byte> bytes(std::uint32_t chip, AddressRange range);
 
-  /// The same for bytes that the package declares as weights; DeviceRefused for any others.
+  /// Weights as one span, which lasts as long as the memory. DeviceRefused for any other bytes.
   std::span<const std::byte> weights(std::uint32_t chip, AddressRange range);
 
   /// Where a chiplet of the package has weights.
@@ -49,24 +47,18 @@ class DeviceMemory {
   void check_deployed();
 
  private:
-  struct Unmap {
-    std::size_t size;
-    void operator()(std::byte* base) const;
-  };
-  using Mapping = std::unique_ptr<std::byte, Unmap>;
-
   struct Chip {
-    std::vector<Mapping> mappings;  ///< One for each region.
+    SparseMemory memory;
     RangeSet weights;
     RangeSet deployed;
   };
 
   void reserve(const PackageDescription& package);
   void declare_weights(const PackageDescription& package);
-  std::optional<std::size_t> region_of(AddressRange range) const;
+  void place_weights(std::uint32_t chip, AddressRange range);
 
   ChipMask mask_;
-  std::vector<AddressRange> regions_;  ///< The reservations, merged, in rising order.
+  std::vector<AddressRange> regions_;  ///< The reservations, merged.
   std::vector<Chip> chips_;
   bool deployed_ = false;
 };

@@ -2,7 +2,6 @@
 #include "simulated/simulated_device.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "simulated/refuse.h"
 
@@ -132,18 +131,11 @@ void SimulatedDevice::copy(DeviceAddress from, DeviceAddress to, std::uint64_t s
 }
 
 void SimulatedDevice::fetch(DeviceAddress from, std::span<std::byte> bytes, Stride stride) {
-  const std::byte* source =
-      memory_.bytes(from.chip, {from.address, extent_of(bytes.size(), stride)}).data();
-  const std::size_t run = stride.is_contiguous() ? bytes.size() : stride.run;
-  std::uint64_t offset = 0;
-  for (std::size_t done = 0; done < bytes.size(); done += run, offset += stride.step) {
-    std::memcpy(bytes.data() + done, source + offset, std::min(run, bytes.size() - done));
-  }
+  memory_.read(from, bytes, stride);
 }
 
 void SimulatedDevice::store(DeviceAddress to, std::span<const std::byte> bytes) {
-  std::memcpy(memory_.bytes(to.chip, {to.address, bytes.size()}).data(), bytes.data(),
-              bytes.size());
+  memory_.write(to, bytes);
 }
 
 }  // namespace calrt

@@ -69,7 +69,8 @@ class SimulatedDevice : public DeviceIo {
   DeviceMemory& memory() { return memory_; }
 
   /// Writes the vocabulary's logits to a row of the job's output, in that output's type and layout.
-  /// `row` comes from SimulatedJob::logits_row(). Threads may write different rows at once.
+  /// `row` comes from SimulatedJob::logits_row(). Threads may write different rows at once, after
+  /// memory().bytes() has been asked for the tensor.
   void write_logits(const SimulatedJob& job, std::uint32_t row, std::span<const float> logits);
 
   /// Writes a KV row's result in a graph that samples on the device.

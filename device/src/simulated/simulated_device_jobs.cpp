@@ -39,10 +39,6 @@ JobId SimulatedDevice::submit(GraphId graph_id, Slot slot, std::span<const CsrVa
   if (job.graph->language) {
     rows_.decode(graph, capabilities_.keeps_kv, job);
     read_inputs(job);
-    // Mapped now, so that run()'s threads find them in place.
-    for (const Tensor& output : job.graph->outputs) {
-      memory_.bytes(job.graph->tensor_chip, output.range(slot));
-    }
   }
   on_submit(job);
   rows_.advance(job);
