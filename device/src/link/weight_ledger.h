@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <map>
-#include <utility>
 
 #include "calrt/description.h"
+#include "simulated/range_set.h"
 
 namespace calrt {
 
@@ -21,18 +21,16 @@ class WeightLedger {
   bool holds_weights(DeviceAddress at, std::uint64_t size) const;
 
   void spoil() { spoiled_ = true; }
-  bool complete() const { return !spoiled_ && missing_.empty(); }
+  bool complete() const;
 
  private:
-  using Place = std::pair<std::uint32_t, std::uint64_t>;  ///< A chiplet and an address.
-  /// Disjoint ranges, each from its end to its first address.
-  using Ranges = std::map<Place, std::uint64_t>;
+  struct Chip {
+    RangeSet weights;
+    RangeSet written;
+  };
 
-  void add_weights(std::uint32_t chip, std::uint64_t first, std::uint64_t end);
-  void strike_off(std::uint32_t chip, std::uint64_t first, std::uint64_t end);
-
-  Ranges weights_;
-  Ranges missing_;
+  std::map<std::uint32_t, Chip> chips_;
+  std::size_t written_ranges_ = 0;
   bool spoiled_ = true;
 };
 

@@ -1,11 +1,8 @@
 #include "calrt/device/cards.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <array>
 
-#include "support/descriptor.h"
+#include "registry/sysfs.h"
 #include "support/text.h"
 
 namespace calrt {
@@ -14,12 +11,8 @@ namespace {
 constexpr std::uint64_t kCalculetVendor = 0x20f5;
 constexpr std::uint64_t kKs1Device = 0xc001;
 
-/// Not an InputFile: sysfs gives every attribute the size of a page, whatever it holds.
 std::string read_attribute(const std::filesystem::path& path) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  std::array<char, 128> text{};
-  const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
-  return printable(trim({text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))}));
+  return printable(read_sysfs(path));
 }
 
 }  // namespace

@@ -20,26 +20,14 @@ std::uint64_t block_hash(std::uint64_t address, std::span<const std::byte> block
 }  // namespace
 
 WeightDigest::WeightDigest(const PackageDescription& package) {
-  std::vector<WeightRange> sorted = package.weights;
-  std::ranges::sort(sorted, {}, [](const WeightRange& weights) { return weights.range.address; });
-  for (const auto& [range, chips] : sorted) {
-    for (const std::uint32_t chip : chips_of(chips)) {
-      std::vector<AddressRange>& merged = ranges_[chip];
-      if (merged.empty() || !merged.back().contains({range.address, 0})) {
-        merged.push_back(range);
-      } else if (!merged.back().contains(range)) {
-        merged.back().size = range.address - merged.back().address + range.size;
-      }
-    }
+  for (const auto& [range, chips] : package.weights) {
+    for (const std::uint32_t chip : chips_of(chips)) ranges_[chip].add(range);
   }
 }
 
 bool WeightDigest::is_weight(DeviceAddress where) const {
   const auto found = ranges_.find(where.chip);
-  if (found == ranges_.end()) return false;
-  const std::vector<AddressRange>& ranges = found->second;
-  const auto after = std::ranges::upper_bound(ranges, where.address, {}, &AddressRange::address);
-  return after != ranges.begin() && std::prev(after)->contains({where.address, 1});
+  return found != ranges_.end() && found->second.first_inside({where.address, 1});
 }
 
 void WeightDigest::add(DeviceAddress to, std::span<const std::byte> bytes) {

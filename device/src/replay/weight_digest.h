@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "calrt/description.h"
+#include "simulated/range_set.h"
 
 namespace calrt {
 
@@ -35,8 +36,7 @@ class WeightDigest {
     std::map<std::uint64_t, PartialBlock> partial;
   };
 
-  /// By chiplet; sorted, and merged where they overlap.
-  std::map<std::uint32_t, std::vector<AddressRange>> ranges_;
+  std::map<std::uint32_t, RangeSet> ranges_;  ///< By chiplet.
   std::map<std::uint32_t, ChipSum> sums_;
   std::uint64_t size_ = 0;
 };

@@ -2,13 +2,12 @@
 
 #if CALRT_WITH_USB
 
-#include <fcntl.h>
 #include <libusb.h>
 
 #include <array>
 #include <span>
 
-#include "support/descriptor.h"
+#include "registry/sysfs.h"
 #include "support/fail.h"
 #include "support/text.h"
 #include "usb/interface.h"
@@ -18,11 +17,7 @@ namespace {
 
 // libusb would ask the device for a string, where sysfs has the kernel's copy.
 std::string sysfs_string(const std::string& relative) {
-  const std::string path = "/sys/bus/usb/devices/" + relative;
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 512> text{};  // A string descriptor has at most 126 UTF-16 units.
-  const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
-  return size > 0 ? std::string(trim({text.data(), static_cast<std::size_t>(size)})) : "";
+  return read_sysfs("/sys/bus/usb/devices/" + relative);
 }
 
 std::string port_of(libusb_device* device) {
