@@ -5,9 +5,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
+#include "simulated/wait_watch.h"
 #include "support/descriptor.h"
 #include "support/fail.h"
 #include "support/text.h"
@@ -164,7 +166,11 @@ std::optional<std::filesystem::path> find_program(std::string_view name,
 
 ChildOutcome run_child(std::vector<std::string> arguments, ChildClock::time_point deadline) {
   RunningChild child(arguments);
-  if (child.wait_until(deadline)) return {false, child.failure(), child.errors()};
+  do {
+    if (child.wait_until(std::min(deadline, ChildClock::now() + WaitWatch::kInterval))) {
+      return {false, child.failure(), child.errors()};
+    }
+  } while (ChildClock::now() < deadline && !WaitWatch::given_up());
   for (const int number : {SIGTERM, SIGKILL}) {
     child.signal_group(number);
     child.wait_until(ChildClock::now() + kChildGrace);

@@ -21,8 +21,8 @@ std::optional<std::filesystem::path> find_program(std::string_view name,
                                                   std::string_view search_path);
 
 /// Runs `arguments[0]` with no shell and no stdin or stdout, in a process group of its own. The
-/// whole group is ended at the deadline or when the program exits, and the program also when this
-/// process dies.
+/// whole group is ended at the deadline, when a WaitWatch gives up or when the program exits, and
+/// the program also when this process dies.
 ChildOutcome run_child(std::vector<std::string> arguments,
                        std::chrono::steady_clock::time_point deadline);
 

@@ -26,6 +26,10 @@ class ByteStream {
 
   /// On a server's streams: makes calls that would block fail, now and later. Any thread may call.
   virtual void interrupt() noexcept {}
+
+  /// On a server's streams: whether the peer has hung up or interrupt() was called, although bytes
+  /// may still be unread. Any thread may ask.
+  virtual bool has_ended() const { return false; }
 };
 
 }  // namespace calrt

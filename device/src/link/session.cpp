@@ -6,6 +6,7 @@
 #include "link/channel.h"
 #include "link/gather.h"
 #include "link/job_numbers.h"
+#include "simulated/wait_watch.h"
 #include "support/fail.h"
 #include "support/log.h"
 
@@ -215,6 +216,13 @@ class LinkSession {
 void serve_session(DeviceIo& device, ByteStream& stream) {
   FrameChannel channel(stream, kLinkPatience);
   LinkSession session(device, channel);
+  // A client that dies while it waits for a hung job must not hold the device for its whole
+  // timeout.
+  std::optional<LinkDeadline> abandoned;
+  const WaitWatch watch([&] {
+    if (!abandoned && stream.has_ended()) abandoned.emplace(kAbandonedJobPatience);
+    return abandoned && abandoned->passed();
+  });
   try {
     session.greet(channel.receive(kGreetingPatience));
     log_info("a client has the device");

@@ -21,7 +21,11 @@ class SessionThread {
   /// Whether the last client has gone and been cleaned up after. Its stream is then closed.
   bool idle_within(Patience patience);
 
-  /// Asks the session to end. A call that the device is in runs to its end first.
+  /// Whether the last client has gone, although the device may still be busy with its calls.
+  bool client_has_left() const { return !stream_ || stream_->has_ended(); }
+
+  /// Asks the session to end. A call that the device is in runs to its end first, but a wait for a
+  /// job is given up after kAbandonedJobPatience, if the device can.
   void interrupt();
 
   /// Ends the session, and returns when idle.

@@ -37,12 +37,10 @@ class SocketServer final : public DeviceServer {
 
  private:
   void admit(Descriptor client) {
-    const int descriptor = client.get();
     auto stream = std::make_unique<SocketStream>(std::move(client));
     // A client that follows straight on another must not find the device busy.
-    const bool leaving = holder_has_left();
+    const bool leaving = sessions_.client_has_left();
     if (sessions_.idle_within(leaving ? kHandoverPatience : Patience(0))) {
-      holder_ = descriptor;
       sessions_.start(std::move(stream));
     } else {
       turn_away(*stream, Error(ErrorCode::DeviceBusy,
@@ -51,15 +49,9 @@ class SocketServer final : public DeviceServer {
     }
   }
 
-  bool holder_has_left() const {
-    pollfd watched{.fd = holder_, .events = POLLRDHUP};
-    return await_events({&watched, 1}, Patience(0));
-  }
-
   SessionThread sessions_;
   SocketListener listener_;
   EventFlag stop_;
-  int holder_ = -1;  // The last client's socket, which stays open until the next is admitted.
 };
 
 }  // namespace

@@ -79,6 +79,11 @@ std::size_t SocketStream::receive(std::span<std::byte> bytes, Patience patience)
 
 void SocketStream::interrupt() noexcept { ::shutdown(socket_.get(), SHUT_RDWR); }
 
+bool SocketStream::has_ended() const {
+  pollfd watched{.fd = socket_.get(), .events = POLLRDHUP};
+  return await_events({&watched, 1}, Patience(0));
+}
+
 bool SocketStream::ready_again(short event, Patience patience) const {
   if (errno == EPIPE || errno == ECONNRESET)
     fail(ErrorCode::DeviceLost, "the connection was closed");

@@ -25,6 +25,7 @@ class SocketStream final : public ByteStream {
   void send(ByteView head, ByteView tail, Patience patience) override;
   std::size_t receive(std::span<std::byte> bytes, Patience patience) override;
   void interrupt() noexcept override;
+  bool has_ended() const override;
 
  private:
   /// After a call has failed: whether it can be made again within `patience`.

@@ -28,6 +28,11 @@ class GadgetStream final : public BulkStream {
 
   void interrupt() noexcept override { interrupted_.raise(); }
 
+  bool has_ended() const override {
+    pollfd watched{.fd = interrupted_.descriptor(), .events = POLLIN};
+    return await_events({&watched, 1}, Patience(0));
+  }
+
  private:
   void start(std::size_t transfer, std::span<std::byte> bytes) override {
     iocb request{};

@@ -14,6 +14,7 @@
 #include "harness/paths.h"
 #include "harness/scratch.h"
 #include "outcomes.h"
+#include "simulated/wait_watch.h"
 #include "support/text.h"
 
 namespace calrt::test {
@@ -171,6 +172,16 @@ TEST_CASE("the deadline ends dort and its children, although they ignore SIGTERM
   CHECK(board.processes_end());
   board.behave("none");
   CHECK_NOTHROW(runtime.submit("add", {{"x", kThreeBytes}}).wait());
+}
+
+TEST_CASE("a wait that is given up ends dort before its deadline") {
+  const Board board;
+  Runtime runtime(board.plain_package(kAddOne), board.open());
+  board.behave("hang");
+  const WaitWatch watch([&] { return std::filesystem::exists(board.package / "stand-in.pids"); });
+  CHECK_ERROR(runtime.submit("add", {{"x", kThreeBytes}}).wait(std::chrono::hours(1)),
+              DeviceTimeout, "was ended");
+  CHECK(board.processes_end());
 }
 
 TEST_CASE("dort ends when the process that runs it is killed") {
