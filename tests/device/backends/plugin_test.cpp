@@ -68,6 +68,7 @@ TEST_CASE("a file that is no plugin of this version is a clear error") {
       {scratch.path(), "is a folder"},
       {scratch.write("empty.so", ""), "not a shared library"},
       {source_path("examples/plugin/formula_plugin.c"), "not a shared library"},
+      {scratch.write("lfs.so", "version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"},
       {scratch.write("foreign.so", foreign), "another processor"},
       {scratch.write("cut.so", library.substr(0, 3000)), "cut short"},
       {scratch.write("dependent.so", dependent), "libQ.so.6"},
