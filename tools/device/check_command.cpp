@@ -11,6 +11,7 @@
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/temporary_folder.h"
+#include "support/text.h"
 
 namespace calrt::tools {
 namespace {
@@ -95,6 +96,12 @@ int CheckCommand::run() const {
       synthetic ? write_conformance_package(synthetic->path())
                 : plan_for_conformance(package_.load(), package_.overrides);
   std::shared_ptr<DeviceIo> device = open_device(uri_);
+  if (synthetic && device->capabilities().hardware) {
+    fail(ErrorCode::Usage,
+         "{} is real hardware, which would run the synthetic package's placeholder images as "
+         "programs; pass --package DIR with a package that was compiled for it",
+         quote(device->capabilities().name));
+  }
   std::shared_ptr<RecordingDevice> recording;
   if (record_) device = recording = std::make_shared<RecordingDevice>(device, *record_);
 

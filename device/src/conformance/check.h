@@ -21,6 +21,8 @@ struct Check {
 std::span<const Check> memory_checks();
 std::span<const Check> job_checks();
 std::span<const Check> kv_checks();
+/// These need ConformanceOptions::fail_next_job.
+std::span<const Check> failure_checks();
 
 struct Verdict : std::runtime_error {
   Verdict(CheckStatus outcome, const std::string& detail)

@@ -4,7 +4,6 @@
 #include "calrt/error.h"
 #include "conformance/check.h"
 #include "conformance/language_model.h"
-#include "support/footprint.h"
 
 namespace calrt::conformance {
 namespace {
@@ -99,8 +98,7 @@ void check_slots(Session& session) {
 
 void check_job_order(Session& session) {
   LanguageModel model(session);
-  const Submodel& prefill = *session.package().calbin.find_submodel(session.graphs()[0].name);
-  skip_unless(!Footprint(prefill, Slot::Ping).overlaps(Footprint(prefill, Slot::Pong)),
+  skip_unless(model.prefills_can_overlap(),
               "the package's slots share addresses, so its jobs cannot overlap");
   // Where the device keeps KV, the second job goes on from the first.
   const Tokens first = model.prompt(1);
@@ -165,14 +163,7 @@ void check_output_access(Session& session) {
 void expect_refusal(Session& session, std::string_view what, const std::function<void()>& calls) {
   session.prepare();
   session.spoil();
-  try {
-    calls();
-  } catch (const Error& error) {
-    expect(error.code() == ErrorCode::DeviceRefused, "{} gave {}, not device_refused: {}", what,
-           to_string(error.code()), error.what());
-    return;
-  }
-  expect(false, "{} was not refused", what);
+  expect_error(ErrorCode::DeviceRefused, what, calls);
 }
 
 /// None of these would harm a device that let it through.

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "conformance/check.h"
+#include "support/footprint.h"
 
 namespace calrt::conformance {
 namespace {
@@ -54,6 +55,12 @@ const LanguageContract& LanguageModel::contract(GraphId graph) const {
 std::uint32_t LanguageModel::kv_rows() const {
   return static_cast<std::uint32_t>(
       std::min(contract(kPrefill).rows.size(), contract(decode_).rows.size()));
+}
+
+bool LanguageModel::prefills_can_overlap() const {
+  const Submodel& prefill =
+      *session_.package().calbin.find_submodel(session_.graphs()[kPrefill].name);
+  return !Footprint(prefill, Slot::Ping).overlaps(Footprint(prefill, Slot::Pong));
 }
 
 Tokens LanguageModel::text(std::uint32_t length, std::uint32_t seed) const {

@@ -38,6 +38,8 @@ class LanguageModel {
   std::uint32_t chunk() const { return chunk_; }
   std::uint32_t context() const { return context_; }
   std::uint32_t kv_rows() const;
+  /// Whether the two slots are apart, so that both can have a prefill job in flight.
+  bool prefills_can_overlap() const;
 
   /// Texts with different seeds differ in their first token. Skips the check if it does not fit.
   Tokens text(std::uint32_t length, std::uint32_t seed) const;

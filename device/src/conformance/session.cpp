@@ -33,6 +33,16 @@ void expect_same_bytes(std::span<const std::byte> actual, std::span<const std::b
          actual.size(), std::to_integer<int>(*got), std::to_integer<int>(*wanted));
 }
 
+void expect_error(ErrorCode code, std::string_view what, const std::function<void()>& calls) {
+  try {
+    calls();
+  } catch (const Error& error) {
+    return expect(error.code() == code, "{} gave {}, not {}: {}", what, to_string(error.code()),
+                  to_string(code), error.what());
+  }
+  expect(false, "{} gave no error, where {} is due", what, to_string(code));
+}
+
 Session::Session(DeviceIo& device, const ConformancePackage& package,
                  const ConformanceOptions& options)
     : device_(device), package_(package), options_(options) {

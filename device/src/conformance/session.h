@@ -1,6 +1,7 @@
 #pragma once
 
 #include "calrt/device/conformance.h"
+#include "calrt/error.h"
 
 namespace calrt::conformance {
 
@@ -11,6 +12,9 @@ Bytes pattern(std::size_t size, std::uint64_t seed);
 
 void expect_same_bytes(std::span<const std::byte> actual, std::span<const std::byte> expected,
                        std::string_view what);
+
+/// Fails the check unless `calls` throw an Error with that code.
+void expect_error(ErrorCode code, std::string_view what, const std::function<void()>& calls);
 
 struct Deployment {
   /// Graphs are loaded as not rewindable unless a check asks: otherwise a row that was never

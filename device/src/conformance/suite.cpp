@@ -52,8 +52,10 @@ std::vector<CheckResult> check_conformance(DeviceIo& device, const ConformancePa
   };
   report(run_check({"deploy", "the package's weights and graphs deploy", check_deploy}, session));
   const bool deployed = results[0].status == CheckStatus::Passed;
-  for (const auto checks :
-       {conformance::memory_checks(), conformance::job_checks(), conformance::kv_checks()}) {
+  std::vector groups{conformance::memory_checks(), conformance::job_checks(),
+                     conformance::kv_checks()};
+  if (options.fail_next_job) groups.push_back(conformance::failure_checks());
+  for (const std::span<const Check> checks : groups) {
     for (const Check& check : checks) {
       report(deployed ? run_check(check, session)
                       : CheckResult{std::string(check.name), CheckStatus::Skipped,

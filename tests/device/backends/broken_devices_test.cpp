@@ -6,6 +6,7 @@
 
 #include "broken_device.h"
 #include "calrt/device/conformance.h"
+#include "device/link/failing_fake.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
 
@@ -297,6 +298,45 @@ TEST_CASE("each check catches the fault that it is there for") {
     }
   }
   CHECK(shown_to_fail == all);
+}
+
+TEST_CASE("failed-job passes the fake, and catches each wrong way to report a failure") {
+  using Response = void (*)(BrokenDevice&, const Error&, bool is_first);
+  const std::pair<std::string, Response> cases[] = {
+      {"reset_row() is all", [](BrokenDevice&, const Error& error, bool) { throw error; }},
+      {"a job that failed gave no error", [](BrokenDevice&, const Error&, bool) {}},
+      {"behind one that failed gave no error",
+       [](BrokenDevice&, const Error& error, bool is_first) {
+         if (is_first) throw error;
+       }},
+      {"gave device_lost",
+       [](BrokenDevice&, const Error&, bool) { throw Error(ErrorCode::DeviceLost, "gone"); }},
+      {"KV row 0 was part of a job that failed",
+       [](BrokenDevice& d, const Error& error, bool) {
+         d.on_reset_row = [](std::uint32_t) {};
+         throw error;
+       }},
+  };
+  const Scratch scratch;
+  const ConformancePackage package = write_conformance_package(scratch.path());
+  for (const auto& entry : cases) {
+    std::atomic<bool> armed = false;
+    BrokenDevice device(failing_when(armed));
+    int failures = 0;
+    device.on_wait = [&](JobId job) {
+      try {
+        device.fake.wait(job, std::chrono::minutes(1));
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::DeviceFailed) throw;
+        entry.second(device, error, ++failures == 1);
+      }
+    };
+    const CheckResult result =
+        check_conformance(device, package, {.fail_next_job = [&] { armed = true; }}).back();
+    CHECK(result.name == "failed-job");
+    CHECK(result.status == (&entry == cases ? CheckStatus::Passed : CheckStatus::Failed));
+    CHECK_CONTAINS(result.detail, entry.first);
+  }
 }
 
 }  // namespace calrt::test

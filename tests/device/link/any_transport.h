@@ -14,10 +14,10 @@
 // What every transport must do, given the URI of a served fake device.
 namespace calrt::test {
 
-inline void check_conforms(const std::string& uri) {
+inline void check_conforms(const std::string& uri, const ConformanceOptions& options = {}) {
   const Scratch scratch;
   const auto results =
-      check_conformance(*open_device(uri), write_conformance_package(scratch.path()));
+      check_conformance(*open_device(uri), write_conformance_package(scratch.path()), options);
   CHECK(results.size() > 10);
   for (const CheckResult& result : results) {
     INFO(result.name, ": ", result.detail);

@@ -105,6 +105,15 @@ TEST_CASE("check takes a package that is no language model, and records for repl
   CHECK(skipped_by({dort_uri(scratch), package}).starts_with("chiplets copy-across plain-graph "));
 }
 
+TEST_CASE("check sends no synthetic image to real hardware") {
+  const Scratch scratch;
+  const Outcome outcome = run("calrt-device", {"check", dort_uri(scratch)});
+  CHECK(outcome.status == 2);
+  CHECK(outcome.out.empty());
+  CHECK_CONTAINS(outcome.err, "real hardware");
+  CHECK_CONTAINS(outcome.err, "--package DIR");
+}
+
 TEST_CASE("check's exit status tells a failed check from a wrong command line") {
   const JsonDocument report =
       json_of(run("calrt-device", {"check", "fake:fault=error@1", "--json"}), 3);

@@ -45,6 +45,9 @@ struct ConformanceOptions {
   /// How far logits that should agree may differ, as a fraction of their row's spread. Graphs
   /// for prefill and decode round differently.
   double tolerance = 0.03;
+  /// If you can make the device fail the next job that is submitted, do so here. It adds the check
+  /// "failed-job", on what must follow.
+  std::function<void()> fail_next_job;
   /// Called as each check ends.
   std::function<void(const CheckResult&)> on_result;
 };

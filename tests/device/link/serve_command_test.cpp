@@ -6,7 +6,8 @@
 #include "calrt/device/fake.h"
 #include "device/link/any_transport.h"
 #include "device/link/samples.h"
-#include "device/socket/served.h"
+#include "device/link/served.h"
+#include "link/bounds.h"
 
 namespace calrt::test {
 namespace {
@@ -106,6 +107,24 @@ TEST_CASE_FIXTURE(ServeProgram, "a killed client frees the device") {
   CHECK(doomed.process().wait().status == 128 + SIGKILL);
   held.let_go();
   CHECK(FormulaRun(package, uri()).finish() == 0);
+}
+
+TEST_CASE_FIXTURE(ServeProgram, "a client that dies waiting for a hung job frees the device") {
+  const auto fake = std::make_shared<FakeDevice>(
+      FakeOptions{.faults = {{FakeFault::Kind::Hang, 1}}, .log_size = 1});
+  const Served served(fake, path);
+  Process doomed("calrt-run", {package, "--device", uri(), "--tokens", "1", "--timeout", "600"});
+  const auto is_waiting = [&] {
+    const std::vector<FakeCall> calls = fake->calls();
+    return !calls.empty() && calls[0].kind == FakeCall::Kind::Wait;
+  };
+  for (const LinkDeadline deadline(kAmpleTime); !is_waiting();) {
+    REQUIRE_FALSE(deadline.passed());
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+  doomed.signal(SIGKILL);
+  doomed.wait();
+  CHECK(FormulaRun(package, uri("wait=30")).finish() > 0);
 }
 
 TEST_CASE_FIXTURE(SocketPlace, "serve takes a socket's permissions, and reports in JSON") {

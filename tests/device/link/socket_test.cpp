@@ -5,9 +5,10 @@
 
 #include "calrt/device/fake.h"
 #include "device/link/any_transport.h"
+#include "device/link/failing_fake.h"
 #include "device/link/plain_device.h"
 #include "device/link/samples.h"
-#include "device/socket/served.h"
+#include "device/link/served.h"
 #include "socket/socket_stream.h"
 
 namespace calrt::test {
@@ -23,6 +24,12 @@ TEST_CASE_FIXTURE(SocketPlace, "the fake device conforms over a socket") {
   SUBCASE("with the server's") { options.strided_read = false; }
   const Served served(std::make_shared<FakeDevice>(options), path);
   check_conforms(uri());
+}
+
+TEST_CASE_FIXTURE(SocketPlace, "a failed job means the same over a socket") {
+  std::atomic<bool> armed = false;
+  const Served served(std::make_shared<FakeDevice>(failing_when(armed)), path);
+  check_conforms(uri(), {.fail_next_job = [&] { armed = true; }});
 }
 
 TEST_CASE_FIXTURE(SocketPlace, "a socket is its owner's alone, and goes with its server") {

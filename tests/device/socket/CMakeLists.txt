@@ -1,4 +1,0 @@
-calrt_add_test_suite(socket
-  LIBRARIES calrt::device calrt::llm
-  PRIVATE_OF device
-  PROGRAMS calrt-device calrt-run)
