@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "device/link/served.h"
 #include "packed_model.h"
 #include "support/json.h"
 
@@ -80,13 +81,15 @@ std::size_t count_full_matches(const std::filesystem::path& source, tools::PackO
   return std::ranges::count(matches, true);
 }
 
-TEST_CASE("SmolLM2: two opposite corners of the matrix") {
+TEST_CASE("SmolLM2: two opposite corners of the matrix, the second over a socket") {
   const auto source = real_model();
   if (!source) return;
   CHECK(count_full_matches(*source, {.prefill_chunk = 128, .tiled = false},
                            "reference:threads=1") == 10);
+  const SocketPlace place;
+  const Served served(open_device("reference:threads=1"), place.path);
   count_full_matches(*source, {.prefill_chunk = 16, .chips = 2, .logits_type = DataType::Bf16},
-                     "reference:threads=1");
+                     place.uri("timeout=600"));
 }
 
 TEST_CASE("SmolLM2: the whole matrix" * doctest::skip() *
