@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "device/usb/packet_bus.h"
 #include "link/session_thread.h"
