@@ -6,17 +6,18 @@ source "$(dirname "$0")/setup/common.sh"
 
 usage() {
   cat <<'END'
-Usage: tools/test.sh [--asan | --tsan] [CTEST OPTIONS]
-  (nothing)  the release build, the linters and the tests
-  --asan     the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-  --tsan     the tests under ThreadSanitizer
+Usage: tools/test.sh [--asan | --tsan | --coverage] [CTEST OPTIONS]
+  (nothing)   the release build, the linters and the tests
+  --asan      the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+  --tsan      the tests under ThreadSanitizer
+  --coverage  the tests, and then the share of lines that they ran
 Example: tools/test.sh --asan -R executor
 END
 }
 
 preset=release
 case ${1:-} in
-  --asan | --tsan) preset=${1#--} && shift ;;
+  --asan | --tsan | --coverage) preset=${1#--} && shift ;;
   -h | --help) usage && exit ;;
 esac
 
@@ -27,8 +28,10 @@ build_preset "$preset"
 [[ $preset != release ]] || tools/lint.sh
 
 say "Testing ($preset)"
+[[ $preset != coverage ]] || find build/coverage -name '*.gcda' -delete
 ctest --preset "$preset" --parallel "$(nproc)" --no-tests=error "$@"
 
 log=build/$preset/Testing/Temporary/LastTest.log
 [[ $preset != release ]] || log=build/Testing/Temporary/LastTest.log
 grep -o 'SKIPPED: .*' "$log" | sort | uniq -c || true
+[[ $preset != coverage ]] || python3 tools/line_coverage.py build/coverage
