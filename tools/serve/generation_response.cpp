@@ -10,12 +10,7 @@ constexpr std::size_t kEventBatchBytes = std::size_t{16} << 10;
 
 GenerationResult finished_result(const Stream& stream, Metrics& metrics) try {
   GenerationResult result = stream.result();
-  // The only other cause is that the client has left, and then nobody reads this.
-  if (result.finish_reason == FinishReason::Cancelled) {
-    throw ApiError(503, "cancelled",
-                   "the request was cancelled: the server is stopping, or the client closed its "
-                   "side of the connection");
-  }
+  if (result.finish_reason == FinishReason::Cancelled) throw cancellation();
   metrics.count_generation(result.stats);
   return result;
 } catch (const Error& error) {
@@ -57,6 +52,12 @@ class EventSource {
 };
 
 }  // namespace
+
+ApiError cancellation() {
+  return {503, "cancelled",
+          "the request was cancelled: the server is stopping, or the client closed its side of the "
+          "connection"};
+}
 
 HttpResponse whole_response(const Stream& stream, ReplyWriter writer, Metrics& metrics) {
   return {.body = writer.whole(finished_result(stream, metrics))};

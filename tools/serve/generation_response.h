@@ -9,6 +9,9 @@
 
 namespace calrt::tools {
 
+/// What an abandoned request answers, if anyone still listens.
+ApiError cancellation();
+
 /// Waits for the end of the generation. Throws an ApiError unless it finishes.
 HttpResponse whole_response(const Stream& stream, ReplyWriter writer, Metrics& metrics);
 

@@ -116,7 +116,7 @@ HttpResponse Service::route(const HttpRequest& request, std::string_view body,
 
 HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
                                const OnAbandon& on_abandon) {
-  ApiRequest request = parse(endpoint, body);
+  ApiRequest request = parse(endpoint, body, on_abandon);
   auto stream = std::make_shared<Stream>(engine_.submit(std::move(request.generation)));
   on_abandon([stream] { stream->cancel(); });
   ReplyWriter writer(request.format, {unique_reply_id(), model_name_, std::time(nullptr)},
@@ -125,10 +125,15 @@ HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
                                : whole_response(*stream, std::move(writer), metrics_);
 }
 
-ApiRequest Service::parse(Endpoint endpoint, std::string_view body) {
+ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon) {
   // Parsed and tokenized, a body takes tens of times its size, so large ones take turns.
   std::unique_lock turn(large_body_mutex_, std::defer_lock);
-  if (body.size() > kSmallBodyBytes) turn.lock();
+  if (body.size() > kSmallBodyBytes) {
+    const auto is_abandoned = std::make_shared<std::atomic<bool>>();
+    on_abandon([is_abandoned] { *is_abandoned = true; });
+    turn.lock();
+    if (*is_abandoned) throw cancellation();
+  }
   return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size);
 }
 

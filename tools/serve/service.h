@@ -31,7 +31,7 @@ class Service final : public HttpHandler {
   HttpResponse route(const HttpRequest& request, std::string_view body,
                      const OnAbandon& on_abandon);
   HttpResponse generate(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon);
-  ApiRequest parse(Endpoint endpoint, std::string_view body);
+  ApiRequest parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon);
   HttpResponse health(bool with_devices) const;
   std::string model_json() const;
   HttpResponse failure(const ApiError& error);

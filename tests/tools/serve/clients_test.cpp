@@ -172,6 +172,14 @@ TEST_CASE("the bodies in memory are bounded together") {
   eventually([&] { return rig.post(kCompletionsPath, small + block).status == 200; });
 }
 
+TEST_CASE("a large body is not parsed for a client that has left") {
+  ServerRig rig;
+  const tools::HttpResponse response = rig.service().respond(
+      {"POST", std::string(kCompletionsPath)}, std::string(tools::kSmallBodyBytes + 1, '?'),
+      [](const std::function<void()>& cancel) { cancel(); });
+  CHECK(json_at(response.body, "error.code") == "cancelled");
+}
+
 TEST_CASE("a connection past the limit is closed until another ends") {
   const ServerRig rig({.limits = {.max_connections = 1}});
   Client first = rig.connect();

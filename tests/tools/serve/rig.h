@@ -84,6 +84,7 @@ class ServerRig {
 
   HeldDevice& device() const { return *device_; }
   EngineStatus status() const { return engine_.status(); }
+  tools::Service& service() { return service_; }
   const tools::HttpServer& server() const { return *server_; }
 
  private:
