@@ -8,6 +8,9 @@ find_package(calrt 0.1 REQUIRED)
 add_executable(embed embed.cpp)
 target_link_libraries(embed PRIVATE calrt::llm calrt::device)
 
+add_executable(run_graph run_graph.cpp)
+target_link_libraries(run_graph PRIVATE calrt::calrt calrt::device)
+
 add_executable(chat chat.c)
 target_link_libraries(chat PRIVATE calrt::c)
 
