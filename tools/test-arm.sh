@@ -13,7 +13,7 @@ END
 }
 
 work=$PWD/build/arm
-root=$work/root
+arm_root=$work/root
 libraries=(doctest-dev libfmt-dev libhwy-dev libpcre2-dev libspdlog-dev libutf8proc-dev
   libxxhash-dev nlohmann-json3-dev)
 
@@ -26,7 +26,7 @@ arm_apt() {
 # The libraries are unpacked, not installed, so that none of this machine's is replaced or removed.
 # The cross compiler brings the C and C++ libraries.
 fetch_libraries() {
-  [[ -d $root ]] && return
+  [[ -d $arm_root ]] && return
   say "Fetching the arm64 libraries into build/arm/root"
   local package shared
   rm -rf "$work/apt" && mkdir -p "$work"/apt/{lists/partial,debs}
@@ -35,7 +35,7 @@ fetch_libraries() {
     awk '/Depends: lib(fmt|hwy|pcre2|spdlog|utf8proc|xxhash)/ { print $2 }' | sort -u)
   (cd "$work/apt/debs" && arm_apt apt-get download "${libraries[@]}" "${shared[@]}")
   for package in "$work"/apt/debs/*.deb; do dpkg-deb --extract "$package" "$work/apt/root"; done
-  mv "$work/apt/root" "$root"
+  mv "$work/apt/root" "$arm_root"
   rm -r "$work/apt"
 }
 
@@ -48,7 +48,7 @@ fetch_libraries
 
 say "Building for AArch64"
 cmake --preset release -B "$work" --log-level=WARNING --toolchain "$PWD/cmake/aarch64.cmake" \
-  -DCALRT_ARM_ROOT="$root" -DCALRT_BUILD_TOOLS=OFF -DCALRT_WITH_USB=OFF >/dev/null
+  -DCALRT_ARM_ROOT="$arm_root" -DCALRT_BUILD_TOOLS=OFF -DCALRT_WITH_USB=OFF >/dev/null
 cmake --build "$work" --parallel "$(nproc)" --target "${suites[@]/#/test-}"
 
 say "Testing under QEMU"

@@ -8,7 +8,7 @@ namespace {
 TEST_CASE("the README's example is examples/embed.cpp") {
   const std::string readme = read_file(source_path("README.md"));
   const std::size_t marker = readme.find("<!-- examples/embed.cpp -->");
-  if (marker == std::string::npos) return report_skip("the README does not show the example");
+  REQUIRE(marker != std::string::npos);
   const std::size_t begin = readme.find('\n', readme.find("```", marker)) + 1;
   CHECK(readme.substr(begin, readme.find("```", begin) - begin) ==
         read_file(source_path("examples/embed.cpp")));
