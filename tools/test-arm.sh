@@ -6,8 +6,9 @@ source "$(dirname "$0")/setup/common.sh"
 
 usage() {
   cat <<'END'
-Usage: tools/test-arm.sh [SUITE...]
-  SUITE  a test suite that runs no program; by default logits, sampling and executor
+Usage: tools/test-arm.sh [--quick] [SUITE...]
+  --quick  optimises only the vector kernels, for a shorter build
+  SUITE    a test suite that runs no program; by default logits, sampling and executor
 Example: tools/test-arm.sh logits llm-tokenizer
 END
 }
@@ -39,7 +40,11 @@ fetch_libraries() {
   rm -r "$work/apt"
 }
 
-case ${1:-} in -h | --help) usage && exit ;; esac
+options=()
+case ${1:-} in
+  --quick) options=(-DCMAKE_CXX_FLAGS_RELEASE=-O0) && shift ;;
+  -h | --help) usage && exit ;;
+esac
 suites=("$@")
 ((${#suites[@]})) || suites=(logits sampling executor)
 
@@ -48,7 +53,8 @@ fetch_libraries
 
 say "Building for AArch64"
 cmake --preset release -B "$work" --log-level=WARNING --toolchain "$PWD/cmake/aarch64.cmake" \
-  -DCALRT_ARM_ROOT="$arm_root" -DCALRT_BUILD_TOOLS=OFF -DCALRT_WITH_USB=OFF >/dev/null
+  -DCALRT_ARM_ROOT="$arm_root" -DCALRT_BUILD_TOOLS=OFF -DCALRT_WITH_USB=OFF "${options[@]}" \
+  >/dev/null
 cmake --build "$work" --parallel "$(nproc)" --target "${suites[@]/#/test-}"
 
 say "Testing under QEMU"
