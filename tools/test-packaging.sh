@@ -47,7 +47,7 @@ try_deb() {
   cmake --build examples/build --target embed >/dev/null
   expect Paris examples/build/embed package reference "$question"
   find /usr/include/calrt -name '*.h' -print0 |
-    xargs -0 -n 1 -P "$(nproc)" c++ -std=c++20 -fsyntax-only -x c++
+    xargs -0 -n 1 -P "$(nproc)" c++ -std=c++20 -fsyntax-only -x c++ /dev/null -include
   echo "ok: each header compiles alone"
   remove_deb
 }
