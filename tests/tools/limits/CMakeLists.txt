@@ -1,0 +1,7 @@
+calrt_add_test_suite(limits PROGRAMS calrt-device calrt-inspect calrt-pack calrt-run)
+if(NOT TARGET test-limits)
+  return()
+endif()
+if(CALRT_SANITIZE)
+  target_compile_definitions(test-limits PRIVATE CALRT_TEST_SANITIZED)
+endif()
