@@ -13,12 +13,17 @@ namespace {
 
 constexpr double kMaxLinkSeconds = 7 * 24 * 3600;
 
+// What a peer says ends up in logs and on terminals.
+[[noreturn]] void fail_with_peers_words(ErrorCode code, std::string_view message) {
+  throw Error(code, printable(message, "\n"));
+}
+
 [[noreturn]] void fail_on_answer(const Frame& frame) {
   if (frame.type == FrameType::Closing) {
     const auto reason = decode_fields<CallFailure>(frame.fields);
     const bool refusal =
         reason.code == ErrorCode::DeviceBusy || reason.code == ErrorCode::DeviceUnavailable;
-    throw Error(refusal ? reason.code : ErrorCode::DeviceLost, reason.message);
+    fail_with_peers_words(refusal ? reason.code : ErrorCode::DeviceLost, reason.message);
   }
   fail(ErrorCode::DeviceLost, "the server answered with a frame of type {}",
        static_cast<std::uint32_t>(frame.type));
@@ -38,6 +43,7 @@ struct LinkConnection {
     const Frame answer = channel.receive(patience);
     if (answer.type != FrameType::Done) fail_on_answer(answer);
     decode_fields(answer.fields, capabilities);
+    capabilities.name = printable(capabilities.name);
   }
 
   std::unique_ptr<ByteStream> stream;
@@ -204,7 +210,7 @@ class LinkDevice final : public DeviceIo {
       } while (frame.type == FrameType::Data);
     });
     unanswered_bytes_ = 0;
-    if (frame.type == FrameType::Failed) throw Error(failure.code, failure.message);
+    if (frame.type == FrameType::Failed) fail_with_peers_words(failure.code, failure.message);
     return frame.fields;
   }
 

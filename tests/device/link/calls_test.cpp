@@ -44,19 +44,19 @@ TEST_CASE_FIXTURE(LinkedPlainDevice, "a submit reaches the device with no furthe
   server().cut();
 }
 
-TEST_CASE_FIXTURE(LinkedPlainDevice, "an error crosses with its code and its exact message") {
-  const std::string message = "line one\nline two \xF0\x9F\x98\x8A {} \xFF";
+TEST_CASE_FIXTURE(LinkedPlainDevice, "an error crosses with its code and message, made printable") {
+  const std::string message = "line one\nline two \xF0\x9F\x98\x8A {} ";
   connect();
   for (const ErrorCode code :
        {ErrorCode::InvalidArgument, ErrorCode::LimitExceeded, ErrorCode::DeviceRefused,
         ErrorCode::DeviceFailed, ErrorCode::DeviceTimeout, ErrorCode::DeviceLost}) {
-    refuse_once("read", code, message);
+    refuse_once("read", code, message + "\xFF\x1B[2J");
     try {
       client->read({}, word);
       FAIL("the read succeeded");
     } catch (const Error& error) {
       CHECK(error.code() == code);
-      CHECK(std::string_view(error.what()) == message);
+      CHECK(std::string_view(error.what()) == message + "\\xff\\x1b[2J");
     }
   }
   device->before = [](std::string_view) { throw std::length_error("not ours"); };
