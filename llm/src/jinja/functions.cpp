@@ -59,6 +59,9 @@ Value function_strftime_now(const Value& /*input*/, const Arguments& arguments) 
   std::tm local{};
   ::localtime_r(&now, &local);
   spend_bytes(kMaxDateBytes + format.view().size());
+  if (format.view().find('\0') != std::string_view::npos) {
+    fail(ErrorCode::BadInput, "a date's format cannot have a NUL character");
+  }
   // The space tells an empty date from one that does not fit.
   const std::string pattern = std::string(format.view()) + " ";
   std::string date(kMaxDateBytes, '\0');

@@ -105,6 +105,7 @@ TEST_CASE("sizes are bounded") {
   CHECK_ERROR(render_alone(mebibyte + "{{ [" + repeated("s ~ 1, ", 200) + "] | length }}"),
               LimitExceeded, "memory");
   CHECK_ERROR(render_alone("{{ strftime_now('%9999Y') }}"), LimitExceeded, "date");
+  CHECK_ERROR(render_alone("{{ strftime_now('é\\x00') }}"), BadInput, "NUL");
   for (const std::string number : {"2 ** 63", "9223372036854775808", "9223372036854775807 + 1",
                                    "(-9223372036854775807 - 1) // -1", "1e30 | int"}) {
     CHECK_ERROR(render_alone("{{ " + number + " }}"), LimitExceeded, "64 bits");
