@@ -16,6 +16,11 @@ inline constexpr std::size_t kMaxTokenizerSteps = 16;
 /// Of the strings in a Replace or Prepend step, and of a literal Split pattern.
 inline constexpr std::size_t kMaxLiteralBytes = 64;
 inline constexpr std::size_t kMaxRegexBytes = 4096;
+/// A Split pattern may backtrack this much at each character.
+inline constexpr std::uint64_t kFreeRegexSteps = 1024;
+/// What goes beyond, as on a long run of spaces, comes out of one budget for the whole text.
+inline constexpr std::uint64_t kRegexStepsPerText = std::uint64_t{1} << 26;
+inline constexpr std::uint64_t kRegexStepsPerByte = 64;
 /// How many times its size, or kMaxLiteralBytes, a normalizer may make a text.
 inline constexpr std::size_t kMaxNormalizerGrowth = 16;
 inline constexpr std::size_t kMaxPostProcessorTokens = 256;

@@ -16,12 +16,15 @@ namespace calrt {
 
 class PreTokenizer::Rest {
  public:
-  Rest(std::span<const Step> steps, WordEncoder& encoder) : steps_(steps), encoder_(encoder) {}
+  Rest(std::span<const Step> steps, WordEncoder& encoder, RegexBudget& budget)
+      : steps_(steps), encoder_(encoder), budget_(budget) {}
+
+  RegexBudget& budget() const { return budget_; }
 
   void take(Piece piece) const {
     if (piece.text.empty()) return;
     if (steps_.empty()) return encoder_.add_word(piece.text);
-    steps_.front()(piece, Rest(steps_.subspan(1), encoder_));
+    steps_.front()(piece, Rest(steps_.subspan(1), encoder_, budget_));
   }
 
   void take(Piece piece, TextRange part) const {
@@ -37,6 +40,7 @@ class PreTokenizer::Rest {
  private:
   std::span<const Step> steps_;
   WordEncoder& encoder_;
+  RegexBudget& budget_;
 };
 
 namespace {
@@ -45,7 +49,8 @@ using SplitStep = PreTokenizer::Step;
 using SplitPiece = PreTokenizer::Piece;
 using LaterSteps = PreTokenizer::Rest;
 /// Finds the next delimiter from an offset on.
-using DelimiterFinder = std::function<std::optional<TextRange>(std::string_view, std::size_t)>;
+using DelimiterFinder =
+    std::function<std::optional<TextRange>(std::string_view, std::size_t, RegexBudget&)>;
 
 enum class SplitBehavior { Removed, Isolated, MergedWithPrevious, MergedWithNext, Contiguous };
 
@@ -79,7 +84,7 @@ SplitStep delimiter_step(DelimiterFinder find, SplitBehavior behavior, bool inve
       open.end = end;
       last_delimits = delimits;
     };
-    while (const auto match = find(piece.text, open.end)) {
+    while (const auto match = find(piece.text, open.end, rest.budget())) {
       extend(match->begin, invert);
       extend(match->end, !invert);
     }
@@ -89,14 +94,16 @@ SplitStep delimiter_step(DelimiterFinder find, SplitBehavior behavior, bool inve
 }
 
 DelimiterFinder literal_finder(const std::string& literal) {
-  return [literal](std::string_view text, std::size_t from) -> std::optional<TextRange> {
-    const std::size_t at = text.find(literal, from);
-    if (at == text.npos) return std::nullopt;
-    return TextRange{at, at + literal.size()};
-  };
+  return
+      [literal](std::string_view text, std::size_t from, RegexBudget&) -> std::optional<TextRange> {
+        const std::size_t at = text.find(literal, from);
+        if (at == text.npos) return std::nullopt;
+        return TextRange{at, at + literal.size()};
+      };
 }
 
-std::optional<TextRange> find_digit(std::string_view text, std::size_t at) {
+std::optional<TextRange> find_digit(std::string_view text, std::size_t at,
+                                    RegexBudget& /*budget*/) {
   const CharacterClasses classes;
   while (at < text.size()) {
     const CodePoint next = code_point_at(&text[at]);
@@ -134,8 +141,9 @@ SplitStep read_split(const JsonField& step) {
   const JsonField source = pattern.at("Regex");
   const auto known = find_word_pattern(source.as_string());
   if (known && behavior == SplitBehavior::Isolated) return word_step(*known);
-  const auto find = [regex = SplitRegex(source)](std::string_view text, std::size_t from) {
-    return regex.find(text, from);
+  const auto find = [regex = SplitRegex(source)](std::string_view text, std::size_t from,
+                                                 RegexBudget& budget) {
+    return regex.find(text, from, budget);
   };
   return delimiter_step(find, behavior, invert);
 }
@@ -190,8 +198,8 @@ PreTokenizer::PreTokenizer(const std::optional<JsonField>& component) {
   }
 }
 
-void PreTokenizer::split(Piece piece, WordEncoder& encoder) const {
-  Rest(steps_, encoder).take(piece);
+void PreTokenizer::split(Piece piece, WordEncoder& encoder, RegexBudget& budget) const {
+  Rest(steps_, encoder, budget).take(piece);
 }
 
 }  // namespace calrt

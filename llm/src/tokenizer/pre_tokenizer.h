@@ -9,6 +9,7 @@
 
 namespace calrt {
 
+class RegexBudget;
 class WordEncoder;
 
 /// A tokenizer.json's "pre_tokenizer", which cuts text into the words that the model encodes.
@@ -27,7 +28,7 @@ class PreTokenizer {
   /// Whether the model's tokens spell bytes in GPT-2's alphabet, and not characters.
   bool is_byte_level() const { return byte_level_; }
 
-  void split(Piece piece, WordEncoder& encoder) const;
+  void split(Piece piece, WordEncoder& encoder, RegexBudget& budget) const;
 
  private:
   std::vector<Step> steps_;

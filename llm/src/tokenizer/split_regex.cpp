@@ -10,6 +10,7 @@
 #include "support/fail.h"
 #include "support/text.h"
 #include "tokenizer/bounds.h"
+#include "tokenizer/characters.h"
 #include "tokenizer/components.h"
 
 namespace calrt {
@@ -80,6 +81,33 @@ struct RegexWorkspace {
   Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
 };
 
+[[noreturn]] void fail_too_costly(int code) {
+  fail(ErrorCode::LimitExceeded, "the tokenizer's Split pattern is too costly on this text: {}",
+       pcre2_message(code));
+}
+
+struct RegexOutcome {
+  std::optional<TextRange> match;
+  bool gave_up = false;
+};
+
+// Tries each start from `starts.begin` to `starts.end`, both included, for `steps` each.
+RegexOutcome run_regex(const pcre2_code& code, std::string_view text, TextRange starts,
+                       std::uint64_t steps) {
+  thread_local const RegexWorkspace workspace;
+  pcre2_set_offset_limit(workspace.context.get(), starts.end);
+  pcre2_set_match_limit(workspace.context.get(),
+                        static_cast<std::uint32_t>(std::min<std::uint64_t>(steps, UINT32_MAX)));
+  const int result =
+      pcre2_match(&code, reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), starts.begin,
+                  PCRE2_NO_UTF_CHECK, workspace.data.get(), workspace.context.get());
+  if (result == PCRE2_ERROR_NOMATCH) return {};
+  if (result == PCRE2_ERROR_MATCHLIMIT) return {.gave_up = true};
+  if (result < 0) fail_too_costly(result);
+  const PCRE2_SIZE* match = pcre2_get_ovector_pointer(workspace.data.get());
+  return {TextRange{match[0], match[1]}};
+}
+
 }  // namespace
 
 SplitRegex::SplitRegex(const JsonField& pattern) {
@@ -87,7 +115,8 @@ SplitRegex::SplitRegex(const JsonField& pattern) {
   int error = 0;
   PCRE2_SIZE offset = 0;
   code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
-                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &error, &offset, nullptr),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_USE_OFFSET_LIMIT,
+                            &error, &offset, nullptr),
               pcre2_code_free);
   if (!code_) pattern.fail("is not a valid regular expression: " + pcre2_message(error));
 
@@ -100,18 +129,23 @@ SplitRegex::SplitRegex(const JsonField& pattern) {
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
-std::optional<TextRange> SplitRegex::find(std::string_view text, std::size_t from) const {
-  thread_local const RegexWorkspace workspace;
-  const int result =
-      pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                  PCRE2_NO_UTF_CHECK, workspace.data.get(), workspace.context.get());
-  if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
-  if (result < 0) {
-    fail(ErrorCode::LimitExceeded, "the tokenizer's Split pattern is too costly on this text: {}",
-         pcre2_message(result));
+void RegexBudget::spend(std::uint64_t steps) {
+  if (steps > left_) fail_too_costly(PCRE2_ERROR_MATCHLIMIT);
+  left_ -= steps;
+}
+
+std::optional<TextRange> SplitRegex::find(std::string_view text, std::size_t from,
+                                          RegexBudget& budget) const {
+  RegexOutcome outcome = run_regex(*code_, text, {from, text.size()}, kFreeRegexSteps);
+  if (!outcome.gave_up) return outcome.match;
+  // PCRE2's limit holds for each start alone, so a high one would let a pattern come near it at
+  // every character. It reports no count either, so a start's cost is found by doubling.
+  for (std::size_t at = from; at < text.size(); at += code_point_at(&text[at]).length) {
+    std::uint64_t steps = kFreeRegexSteps;
+    while ((outcome = run_regex(*code_, text, {at, at}, steps)).gave_up) budget.spend(steps *= 2);
+    if (outcome.match) break;
   }
-  const PCRE2_SIZE* match = pcre2_get_ovector_pointer(workspace.data.get());
-  return TextRange{match[0], match[1]};
+  return outcome.match;
 }
 
 }  // namespace calrt

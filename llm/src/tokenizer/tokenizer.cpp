@@ -6,6 +6,7 @@
 #include "tokenizer/bounds.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/parts.h"
+#include "tokenizer/split_regex.h"
 #include "tokenizer/word_encoder.h"
 
 namespace calrt {
@@ -74,13 +75,14 @@ std::vector<Token> Tokenizer::Parts::encode(std::string_view text,
                                             std::span<const TextRange> plain) const {
   check_text_to_encode(text);
   WordEncoder encoder(model, text.size());
+  RegexBudget budget(text.size());
   std::string storage;
   split_at_added(raw_tokens, text, plain, encoder, [&](std::string_view raw, std::size_t start) {
     std::vector<TextRange> ranges = ranges_within(plain, {start, start + raw.size()});
     const std::string_view normalized = normalizer.apply(raw, ranges, storage);
     split_at_added(normalized_tokens, normalized, ranges, encoder,
                    [&](std::string_view words, std::size_t offset) {
-                     pre_tokenizer.split({words, start == 0 && offset == 0}, encoder);
+                     pre_tokenizer.split({words, start == 0 && offset == 0}, encoder, budget);
                    });
   });
   return encoder.finish();

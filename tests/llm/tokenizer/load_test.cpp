@@ -99,6 +99,16 @@ TEST_CASE("a pattern that PCRE2 would read differently is refused") {
   CHECK_ERROR(tiny_split("(a+)+b$|c").encode(std::string(60, 'a') + "bb"), LimitExceeded, "costly");
 }
 
+TEST_CASE("backtracking has one budget for a whole text") {
+  // Each character costs a million steps, and each match ends the search that paid for it.
+  CHECK_ERROR(tiny_split("(?:a|a){1,20}[bc]|a").encode(std::string(200, 'a')), LimitExceeded,
+              "costly");
+  // The run of a's is tried from each of its characters, and the match behind it is still found.
+  const std::string text = std::string(2000, 'a') + "bab";
+  CHECK(tiny_split("(?:a|c)+$|b$").encode(text) == tiny_split("b$").encode(text));
+  CHECK(tiny_split("b$").encode(text) != tiny_split("c").encode(text));
+}
+
 TEST_CASE("a malformed file is refused with the field") {
   CHECK_ERROR(Tokenizer::parse(tiny_file().substr(0, 70), "cut.json"), BadInput, "cut.json:3");
   CHECK_ERROR(Tokenizer::parse("{}", "x"), BadInput, "model");
