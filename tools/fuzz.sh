@@ -12,8 +12,8 @@ declare -A sources=(
   [templates]=llm/src/jinja
   [safetensors]="tools/pack calrt/internal/support/reference_image.cpp"
   [gguf]=tools/pack
-  [link-server]=device/src/wire
-  [link-client]=device/src/wire
+  [link-server]=device/src/link
+  [link-client]=device/src/link
   [recordings]=device/src/replay
   [requests]=tools/serve
 )
