@@ -1,14 +1,13 @@
 #include "device/serve_command.h"
 
-#include <atomic>
 #include <charconv>
-#include <csignal>
 
 #include <nlohmann/json.hpp>
 
 #include "calrt/device/registry.h"
 #include "calrt/device/server.h"
 #include "common/console.h"
+#include "common/stop_signal.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -23,32 +22,6 @@ std::filesystem::perms read_socket_mode(const std::string& given) {
   }
   return static_cast<std::filesystem::perms>(mode);
 }
-
-// While it lives, the first signal stops the server. A second one ends the program, in case the
-// device is stuck in a call.
-class StopOnSignal {
- public:
-  explicit StopOnSignal(DeviceServer& server) {
-    server_ = &server;
-    handle_with([](int) {
-      handle_with(SIG_DFL);
-      if (DeviceServer* running = server_) running->stop();
-    });
-  }
-  StopOnSignal(const StopOnSignal&) = delete;
-  StopOnSignal& operator=(const StopOnSignal&) = delete;
-  ~StopOnSignal() {
-    handle_with(SIG_DFL);
-    server_ = nullptr;
-  }
-
- private:
-  static void handle_with(void (*handler)(int)) {
-    for (const int number : {SIGINT, SIGTERM}) std::signal(number, handler);
-  }
-
-  static inline std::atomic<DeviceServer*> server_;
-};
 
 }  // namespace
 
@@ -74,7 +47,7 @@ int ServeCommand::run() {
   const auto server = gadget_        ? DeviceServer::on_usb_gadget(device, *gadget_)
                       : socket_mode_ ? DeviceServer::on_socket(device, *socket_, *socket_mode_)
                                      : DeviceServer::on_socket(device, *socket_);
-  const StopOnSignal signals(*server);
+  const StopSignal signals([&server] { server->stop(); });
 
   // Scripts wait for this, so it comes only when clients can.
   const std::string& place = (gadget_ ? *gadget_ : *socket_).native();

@@ -2,42 +2,17 @@
 
 #include <semaphore.h>
 
-#include <csignal>
-
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "common/console.h"
+#include "common/stop_signal.h"
 #include "serve/http/http_server.h"
 #include "serve/service.h"
 #include "support/log.h"
 
 namespace calrt::tools {
 namespace {
-
-/// The first SIGTERM or SIGINT ends wait(). A second one ends the program.
-class StopSignal {
- public:
-  StopSignal() {
-    ::sem_init(&received_, 0, 0);
-    handle_with([](int) {
-      handle_with(SIG_DFL);
-      ::sem_post(&received_);
-    });
-  }
-
-  void wait() const {
-    while (::sem_wait(&received_) != 0) {
-    }
-  }
-
- private:
-  static void handle_with(void (*handler)(int)) {
-    for (const int number : {SIGINT, SIGTERM}) std::signal(number, handler);
-  }
-
-  static inline sem_t received_;
-};
 
 Engine start_engine(const Calbin& package, const ModelText& model, ServerOptions& options) {
   std::vector<std::shared_ptr<DeviceIo>> devices;
@@ -81,11 +56,14 @@ void serve_until_stopped(ServerOptions& options, bool as_json) {
 
   Engine engine = start_engine(package, model, options);
   Service service(engine, model, name, {api_key, socket.is_loopback(), options.allowed_hosts});
-  const StopSignal stop;
+  static sem_t stopping;
+  ::sem_init(&stopping, 0, 0);
+  const StopSignal signals([] { ::sem_post(&stopping); });
   const HttpServer server(std::move(socket), options.limits, service);
   announce(name, engine, url, port, as_json);
 
-  stop.wait();
+  while (::sem_wait(&stopping) != 0) {
+  }
   service.begin_drain();
   log_info("draining");
   if (!server.wait_until_idle(options.drain_timeout)) {

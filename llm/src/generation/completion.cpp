@@ -19,8 +19,9 @@ std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& 
     fail(ErrorCode::InvalidArgument, "the prompt has no tokens; give at least one");
   if (prompt.size() >= limits.context_length) {
     fail(ErrorCode::ContextFull,
-         "the prompt has {}, which leaves no room in the context of {}; shorten it",
-         count_of(prompt.size(), "token"), limits.context_length);
+         "the prompt has {}, which leaves no room in the context of {}{}; shorten it",
+         count_of(prompt.size(), "token"), limits.context_length,
+         limits.keeps_kv ? "" : " (one prefill chunk, since the device keeps no KV)");
   }
   if (const Token highest = std::ranges::max(prompt); highest >= limits.vocabulary) {
     fail(ErrorCode::InvalidArgument,
@@ -66,7 +67,8 @@ ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& dev
   return {.context_length = context_length_on(plan, device),
           .vocabulary = plan.vocabulary_size.value_or(0),
           .gives_logits = plan.prefill.contract.logits_output && plan.decode.contract.logits_output,
-          .samples_on_device = plan.decode.contract.sampling.has_value()};
+          .samples_on_device = plan.decode.contract.sampling.has_value(),
+          .keeps_kv = device.keeps_kv};
 }
 
 Completion::Completion(GenerationRequest request, const ModelLimits& limits,

@@ -17,6 +17,7 @@ struct ModelLimits {
   std::uint32_t vocabulary = 0;
   bool gives_logits = true;
   bool samples_on_device = false;
+  bool keeps_kv = true;
 
   static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device);
 };
