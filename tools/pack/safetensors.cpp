@@ -27,6 +27,8 @@ std::string read_safetensors_header(const ByteSource& source) {
   }
   std::string header(length, '\0');
   source.read_at(sizeof length, std::as_writable_bytes(std::span(header)));
+  // A download that reserved its space and then died is all zeros.
+  if (!trim(header).starts_with('{')) source.damaged("its header is no JSON object");
   return header;
 }
 

@@ -30,6 +30,7 @@ class BoundedBuilder {
   bool start_object(std::size_t /*size*/) { return open(); }
 
   bool key(std::string& name) {
+    count();  // A key takes more room than most values.
     open_.back().keys.push_back(name);
     return true;
   }
@@ -43,9 +44,12 @@ class BoundedBuilder {
     entries.reserve(members.keys.size());
     std::unordered_map<std::string_view, Json*> seen;
     for (std::size_t i = 0; i < members.keys.size(); ++i) {
-      Json*& entry = seen[members.keys[i]];
-      if (entry == nullptr) entry = &entries.emplace_back(members.keys[i], nullptr).second;
-      *entry = std::move(members.values[i]);
+      auto known = seen.find(members.keys[i]);
+      if (known == seen.end()) {
+        auto& entry = entries.emplace_back(std::move(members.keys[i]), nullptr);
+        known = seen.emplace(entry.first, &entry.second).first;
+      }
+      *known->second = std::move(members.values[i]);
     }
     return add(std::move(object));
   }
@@ -59,9 +63,7 @@ class BoundedBuilder {
     const std::size_t dash = reason.find(" - ");
     reason.remove_prefix(dash != reason.npos ? dash + 3 : reason.find(' ') + 1);
     reason = reason.substr(0, std::min<std::size_t>(reason.find("; last read"), 160));
-    fail(blame_,
-         "{}:{}: not valid JSON: {}. JSON has double quotes, no comments and no trailing commas",
-         source_, line, printable(reason));
+    fail(blame_, "{}:{}: not valid JSON: {}", source_, line, explain(before, reason));
   }
 
  private:
@@ -70,11 +72,27 @@ class BoundedBuilder {
     Json::array_t values;
   };
 
+  /// `before` is the text up to the byte that the library stopped at.
+  std::string explain(std::string_view before, std::string_view reason) const {
+    if (trim(text_).empty()) return "it is empty";
+    if (before.size() == text_.size()) return "it ends too soon; check that it was copied whole";
+    // The whole word, such as the NaN or Infinity that Python writes.
+    constexpr std::string_view kWordEnds = " \t\n,:[]{}";
+    const std::size_t start = before.find_last_of(kWordEnds) + 1;
+    const std::size_t end = text_.find_first_of(kWordEnds, before.size());
+    const std::string_view word = text_.substr(start, end - start);
+    return fmt::format("{}{}. JSON has double quotes, no comments, no NaN and no trailing commas",
+                       printable(reason), word.empty() ? "" : ", at " + quote(word));
+  }
+
+  void count() {
+    if (++value_count_ <= kMaxJsonValues) return;
+    fail(ErrorCode::LimitExceeded, "{}: has more than the limit of {} JSON values and keys",
+         source_, kMaxJsonValues);
+  }
+
   bool add(Json value) {
-    if (++value_count_ > kMaxJsonValues) {
-      fail(ErrorCode::LimitExceeded, "{}: has more than the limit of {} JSON values", source_,
-           kMaxJsonValues);
-    }
+    count();
     open_.back().values.push_back(std::move(value));
     return true;
   }

@@ -5,7 +5,6 @@
 
 namespace calrt {
 
-inline constexpr std::size_t kMaxTokenizerFileBytes = std::size_t{256} << 20;
 /// Of a text to encode, before and after normalizing. Offsets into it fit 32 bits.
 inline constexpr std::size_t kMaxEncodeBytes = std::size_t{256} << 20;
 /// Every id is below this.

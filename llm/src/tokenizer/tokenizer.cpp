@@ -2,6 +2,7 @@
 
 #include "support/fail.h"
 #include "support/input_file.h"
+#include "support/model_files.h"
 #include "support/utf8.h"
 #include "tokenizer/bounds.h"
 #include "tokenizer/characters.h"
@@ -93,10 +94,6 @@ Tokenizer::Tokenizer(std::shared_ptr<const Parts> parts) : parts_(std::move(part
 Tokenizer Tokenizer::load(const std::filesystem::path& path) {
   std::error_code ignored;
   const auto file = std::filesystem::is_directory(path, ignored) ? path / "tokenizer.json" : path;
-  if (InputFile(file).is_git_lfs_pointer()) {
-    fail(ErrorCode::BadInput, "{}: is a Git LFS pointer; fetch the file with `git lfs pull`",
-         file.string());
-  }
   return parse(read_text_file(file, kMaxTokenizerFileBytes), file.string());
 }
 

@@ -58,6 +58,14 @@ TEST_CASE("a syntax error has its line") {
   }
 }
 
+TEST_CASE("a syntax error names its cause") {
+  CHECK_ERROR(parsed(" \n"), BadInput, "it is empty");
+  CHECK_ERROR(parsed(R"({"a": "cut sh)"), BadInput, "ends too soon");
+  CHECK_ERROR(parsed(R"({"a": NaN, "b": 1})"), BadInput, "at 'NaN'");
+  CHECK_ERROR(parsed(R"({"a":-Infinity})"), BadInput, "at '-Infinity'");
+  CHECK_ERROR(parsed("```json\n{}\n```"), BadInput, "at '```json'");
+}
+
 TEST_CASE("a syntax error does not repeat a huge token") {
   try {
     parsed('"' + std::string(100'000, 'x'));
@@ -77,6 +85,9 @@ TEST_CASE("nesting and the number of values are bounded") {
   std::string values = "0,";
   while (values.size() / 2 <= kMaxJsonValues) values += values;
   CHECK_ERROR(parsed('[' + values + "0]"), LimitExceeded, "4000000 JSON values");
+  std::string members = R"("":0,)";
+  while (members.size() / 5 * 2 <= kMaxJsonValues) members += members;
+  CHECK_ERROR(parsed('{' + members + R"("":0})"), LimitExceeded, "values and keys");
 }
 
 TEST_CASE("a JSON file is read as an editor saved it") {

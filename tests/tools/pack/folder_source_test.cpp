@@ -135,6 +135,7 @@ TEST_CASE("a safetensors header is believed only as far as the file goes") {
       {stored(1ULL << 42) + "{}", "4 TiB"},
       {stored(~0ULL) + "{}", "claims a header"},
       {with_length("[]"), "object"},
+      {std::string(100, '\0'), "download it again"},
       {with_tensor("[1048576,1048576]", "[4,4398046511108]"), "TiB into the data"},
       {with_tensor("[1048576,1048576]", "[4,8]"), "4 TiB"},
       {with_tensor("[4294967296,4294967296]", "[4,4]"), "cannot have the shape"},
