@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 
@@ -113,12 +114,17 @@ int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
     return report_failure(name, error, as_json);
   };
   try {
-    app_->parse(argc, argv);
+    try {
+      app_->parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      std::ostringstream help_or_version;
+      app_->exit(request, help_or_version);
+      print(help_or_version.str());
+      return 0;
+    }
     parsed = true;
     log_to_stderr(name, verbose_);
     return body();
-  } catch (const CLI::Success& request) {
-    return app_->exit(request);
   } catch (const CLI::ParseError& error) {
     return report(Error(ErrorCode::Usage, fmt::format("{}; see {} --help", error.what(), name)));
   } catch (const Error& error) {

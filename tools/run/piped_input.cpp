@@ -22,8 +22,9 @@ std::string read_piped(const std::filesystem::path& path, std::uint64_t max_byte
     const std::string reason = system_message();
     fail(ErrorCode::Io, "{}: cannot read: {}", path.string(), reason);
   };
-  const Descriptor source(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!source) fail_with_errno();
+  // Opened so, a FIFO that nobody writes to ends at once, where it would block for ever.
+  const Descriptor source(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  if (!source || ::fcntl(source.get(), F_SETFL, 0) != 0) fail_with_errno();
   std::string bytes;
   std::array<char, 1 << 16> part{};
   for (ssize_t count = 0; (count = ::read(source.get(), part.data(), part.size())) != 0;) {
@@ -34,6 +35,10 @@ std::string read_piped(const std::filesystem::path& path, std::uint64_t max_byte
            path.string(), count_of(max_bytes, "byte"));
     }
     bytes.append(part.data(), static_cast<std::size_t>(count));
+  }
+  if (std::error_code ignored; bytes.empty() && std::filesystem::is_fifo(path, ignored)) {
+    fail(ErrorCode::BadInput, "{}: is a FIFO that gave nothing; start its writer first",
+         path.string());
   }
   return bytes;
 }

@@ -80,11 +80,8 @@ TEST_CASE("what stands in place of a file is called what it is") {
     const Workspace folder;
     const fs::path path = folder / file.name;
     fs::remove(path);
-    // These two may come through a pipe.
-    if (file.name != "prompt.txt" && file.name != "input.bin") {
-      REQUIRE(::mkfifo(path.c_str(), 0600) == 0);
-      check_file_refused(folder, file, "is a FIFO");
-    }
+    REQUIRE(::mkfifo(path.c_str(), 0600) == 0);
+    check_file_refused(folder, file, "is a FIFO");
     fs::create_directory(path);
     check_file_refused(folder, file, "is a folder");
     fs::create_symlink("../blobs/0123", path);
