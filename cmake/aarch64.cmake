@@ -15,5 +15,7 @@ set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CALRT_ARM_ROOT})
 set(ENV{PKG_CONFIG_LIBDIR} ${CALRT_ARM_ROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
 
 # The compiler's C library comes first: its loader hangs with any other that is installed.
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu -E
+# QEMU keeps a record of every page ever mapped, about 100 MB for each fake device. -R makes it use
+# addresses again, which bounds that.
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a76 -R 128G -L /usr/aarch64-linux-gnu -E
   LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:${CALRT_ARM_ROOT}/usr/lib/aarch64-linux-gnu)
