@@ -38,7 +38,8 @@ struct Installation {
                     std::vector<std::string> options = {}) const {
     options.insert(options.end(),
                    {"-S", project, "-B", build, "-DCMAKE_PREFIX_PATH=" + prefix.string(),
-                    "-DCMAKE_C_COMPILER=" CALRT_CC, "-DCMAKE_CXX_COMPILER=" CALRT_CXX, "-GNinja"});
+                    std::string("-DCMAKE_C_COMPILER=") + CALRT_CC,
+                    std::string("-DCMAKE_CXX_COMPILER=") + CALRT_CXX, "-GNinja"});
     return run(CALRT_CMAKE, options);
   }
 
