@@ -173,7 +173,7 @@ TEST_CASE("a manifest that is something else is called what it is") {
   }
   std::filesystem::remove(sample / SamplePackage::kDecode);
   std::filesystem::create_symlink("gone", sample / SamplePackage::kDecode);
-  CHECK_ERROR(load_calbin(sample.root()), BadPackage, SamplePackage::kDecode, "cannot open");
+  CHECK_ERROR(load_calbin(sample.root()), BadPackage, SamplePackage::kDecode, "is a link to gone");
   std::filesystem::remove(sample / SamplePackage::kModel);
   REQUIRE(::mkfifo((sample / SamplePackage::kModel).c_str(), 0600) == 0);
   CHECK_ERROR(load_calbin(sample.root()), BadPackage, "is a FIFO");
