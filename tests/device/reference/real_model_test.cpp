@@ -82,6 +82,9 @@ std::size_t count_full_matches(const std::filesystem::path& source, tools::PackO
 }
 
 TEST_CASE("SmolLM2: two opposite corners of the matrix, the second over a socket") {
+#ifndef NDEBUG
+  return report_skip("it takes over five minutes when instrumented; the release build runs it");
+#endif
   const auto source = real_model();
   if (!source) return;
   CHECK(count_full_matches(*source, {.prefill_chunk = 128, .tiled = false},
