@@ -1,5 +1,6 @@
-# A sanitizer build is not for installing.
-if(NOT CALRT_INSTALL OR NOT CALRT_BUILD_TOOLS OR CALRT_SANITIZE)
+# An instrumented build is not for installing.
+if(NOT CALRT_INSTALL OR NOT CALRT_BUILD_TOOLS OR CALRT_SANITIZE
+   OR CMAKE_CXX_FLAGS_RELEASE MATCHES "--coverage")
   return()
 endif()
 calrt_add_test_suite(packaging PROGRAMS calrt_installables)
