@@ -35,7 +35,8 @@ TEST_CASE("a result that does not fit the disk leaves the old one, and nothing e
   const std::string before = folder.names();
   for (const char* option : {"--record result", "--trace result", "--dump-out dump"}) {
     INFO(std::string(option));
-    const Outcome outcome = folder.run(fmt::format("{} {}", kRunLong, option), "ulimit -f 2");
+    const Outcome outcome = folder.run(fmt::format("{} {}", kRunLong, option),
+                                       "ulimit -f 2 && export GCOV_PREFIX=/dev/null");
     CHECK(outcome.status == 1);
     CHECK_CONTAINS(outcome.err, "cannot write: File too large");
     CHECK(read_file(folder / "result") == "old");

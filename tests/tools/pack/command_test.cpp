@@ -146,9 +146,10 @@ TEST_CASE("a disk without room is noticed first") {
 TEST_CASE("a write that fails part-way, as on a full disk, leaves the old package") {
   const ModelCopy model("qwen3");
   model.pack({.batch = 9});
+  // The limit would cut a coverage build's counts short, so they are not written.
   const Outcome outcome =
-      run("/bin/sh", {"-c", R"(ulimit -f 8 && exec "$@")", "sh", build_path("bin/calrt-pack"),
-                      model.source, model.out, "--force"});
+      run("/bin/sh", {"-c", R"(ulimit -f 8 && GCOV_PREFIX=/dev/null exec "$@")", "sh",
+                      build_path("bin/calrt-pack"), model.source, model.out, "--force"});
   CHECK(outcome.status == 1);
   CHECK_CONTAINS(outcome.err, "cannot write");
   CHECK(load_calbin(model.out).batch_size == 9);
