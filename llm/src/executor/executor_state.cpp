@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/runnable.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -10,10 +11,11 @@ namespace calrt {
 namespace {
 
 ModelPlan plan_with_warnings(const Calbin& package, const Settings& overrides) {
-  for (const Finding& finding : plan_model(package, overrides).findings) {
+  PlanResult result = plan_model(package, overrides);
+  for (const Finding& finding : result.findings) {
     if (finding.severity == Severity::Warning) log_warning("{}", to_string(finding));
   }
-  return runnable_plan(package, overrides);
+  return require_runnable(std::move(result));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "calrt/error.h"
 #include "plan/graph_choice.h"
+#include "plan/runnable.h"
 #include "plan/tensor_roles.h"
 #include "plan/vocabulary.h"
 #include "support/footprint.h"
@@ -191,7 +192,10 @@ PlanResult plan_model(const Calbin& package, const Settings& overrides) {
 }
 
 ModelPlan runnable_plan(const Calbin& package, const Settings& overrides) {
-  PlanResult result = plan_model(package, overrides);
+  return require_runnable(plan_model(package, overrides));
+}
+
+ModelPlan require_runnable(PlanResult result) {
   throw_if_errors(result.findings);
   for (const Finding& finding : result.findings) {
     if (finding.code == "not_a_language_model" || finding.code == "unstated_vocabulary") {
