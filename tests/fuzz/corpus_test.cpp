@@ -4,14 +4,14 @@
 
 #include "calrt/device/fake.h"
 #include "calrt/device/recording.h"
+#include "files/input_file.h"
+#include "files/output_file.h"
 #include "fuzz/device_script.h"
 #include "fuzz/targets.h"
 #include "harness/paths.h"
 #include "link/client.h"
 #include "link/memory_stream.h"
 #include "link/session.h"
-#include "support/input_file.h"
-#include "support/output_file.h"
 
 namespace calrt::test {
 namespace {

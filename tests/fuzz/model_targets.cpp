@@ -1,10 +1,10 @@
 #include <cstring>
 #include <string>
 
+#include "files/input_file.h"
 #include "fuzz/targets.h"
 #include "pack/layout.h"
 #include "pack/safetensors.h"
-#include "support/input_file.h"
 
 namespace calrt::test {
 namespace {

@@ -5,14 +5,14 @@
 #include "calrt/llm/model_plan.h"
 #include "calrt/llm/model_text.h"
 #include "fake/fake_options.h"
+#include "files/input_file.h"
+#include "files/temporary_folder.h"
 #include "fuzz/targets.h"
+#include "json/json.h"
 #include "package/manifest_parser.h"
+#include "package/manifest_writer.h"
 #include "package/settings_file.h"
-#include "support/input_file.h"
-#include "support/json.h"
-#include "support/manifest_writer.h"
-#include "support/temporary_folder.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {

@@ -1,9 +1,9 @@
 #include "fuzz/targets.h"
+#include "json/json.h"
 #include "serve/openai/reply.h"
 #include "serve/openai/request.h"
-#include "support/json.h"
-#include "support/text.h"
-#include "support/utf8.h"
+#include "text/text.h"
+#include "text/utf8.h"
 
 namespace calrt::test {
 namespace {

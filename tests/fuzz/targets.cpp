@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::test {
 

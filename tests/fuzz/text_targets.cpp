@@ -2,10 +2,10 @@
 
 #include "calrt/llm/tokenizer.h"
 #include "chat/template_variables.h"
+#include "files/input_file.h"
 #include "fuzz/targets.h"
 #include "jinja/template.h"
-#include "support/input_file.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt::test {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "files/output_file.h"
 #include "support/fail.h"
-#include "support/output_file.h"
-#include "support/text.h"
-#include "support/utf8.h"
+#include "text/text.h"
+#include "text/utf8.h"
 
 namespace calrt::test {
 namespace {

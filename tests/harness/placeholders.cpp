@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "support/output_file.h"
+#include "files/output_file.h"
 
 namespace calrt::test {
 

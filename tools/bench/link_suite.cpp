@@ -8,7 +8,7 @@
 #include "bench/system.h"
 #include "calrt/device/registry.h"
 #include "calrt/device/server.h"
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 #include "support/fail.h"
 
 namespace calrt::tools {

@@ -10,7 +10,7 @@
 #include "calrt/llm/generator.h"
 #include "calrt/llm/model_text.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

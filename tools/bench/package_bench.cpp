@@ -8,7 +8,7 @@
 #include "calrt/llm/generator.h"
 #include "common/console.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

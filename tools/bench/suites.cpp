@@ -4,7 +4,7 @@
 
 #include "common/console.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -2,9 +2,9 @@
 #include "bench/suites.h"
 #include "bench/system.h"
 #include "bench/workloads.h"
+#include "files/output_file.h"
+#include "json/json.h"
 #include "support/fail.h"
-#include "support/json.h"
-#include "support/output_file.h"
 
 namespace calrt::tools {
 namespace {

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "support/fail.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt::tools {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "calrt/version.h"
 #include "support/fail.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 struct calrt_error {
   calrt::ErrorCode code;

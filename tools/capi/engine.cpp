@@ -6,7 +6,7 @@
 #include "capi/generation.h"
 #include "capi/package.h"
 #include "capi/request.h"
-#include "support/json.h"
+#include "json/json.h"
 
 struct calrt_engine {
   calrt::ModelText model;

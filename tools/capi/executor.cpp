@@ -5,7 +5,7 @@
 #include "capi/boundary.h"
 #include "capi/package.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 struct calrt_executor {
   calrt::Executor executor;

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "support/text.h"
+#include "text/text.h"
 
 namespace CLI {
 class App;

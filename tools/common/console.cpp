@@ -10,9 +10,9 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 
 #include "calrt/log.h"
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "calrt/error.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::tools {
 

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "common/console.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 

@@ -8,10 +8,10 @@
 #include "calrt/device/registry.h"
 #include "calrt/llm/model_plan.h"
 #include "common/console.h"
+#include "files/temporary_folder.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/temporary_folder.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "inspect/report_json.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -8,7 +8,7 @@
 #include "inspect/inspection.h"
 #include "inspect/page.h"
 #include "inspect/payload_diff.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::tools {
 

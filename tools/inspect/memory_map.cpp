@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "memory/extent_index.h"
 #include "support/checked.h"
-#include "support/extent_index.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "support/input_file.h"
+#include "files/input_file.h"
 
 namespace calrt::tools {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/manifest_writer.h"
+#include "package/manifest_writer.h"
 
 namespace calrt::tools {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "inspect/inspection.h"
 #include "inspect/memory_map.h"
-#include "support/json.h"
+#include "json/json.h"
 
 // The parts of the document of --json. docs/inspect.md lists the fields.
 namespace calrt::tools {

@@ -6,7 +6,7 @@
 
 #include "support/checked.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -6,7 +6,7 @@
 #include "calrt/version.h"
 #include "support/fail.h"
 #include "support/reference_target.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "files/output_file.h"
 #include "pack/payloads.h"
 #include "pack/staged_package.h"
 #include "pack/text_files.h"
+#include "package/manifest_writer.h"
 #include "support/log.h"
-#include "support/manifest_writer.h"
-#include "support/output_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "support/input_file.h"
+#include "files/input_file.h"
+#include "files/output_file.h"
 #include "support/log.h"
-#include "support/output_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "support/fail.h"
 #include "support/model_files.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

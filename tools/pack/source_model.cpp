@@ -5,7 +5,7 @@
 #include "pack/safetensors.h"
 #include "support/fail.h"
 #include "support/model_files.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "calrt/data_type.h"
+#include "json/json.h"
 #include "pack/gguf.h"
 #include "pack/tensor_file.h"
-#include "support/json.h"
 #include "support/reference_model.h"
 
 namespace calrt::tools {

@@ -8,9 +8,9 @@
 #include <cstdio>
 
 #include "calrt/calbin.h"
+#include "files/output_file.h"
 #include "support/fail.h"
-#include "support/output_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -4,11 +4,11 @@
 #include <memory>
 
 #include "calrt/address.h"
+#include "files/input_file.h"
 #include "support/checked.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 #include "support/reference_model.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "files/input_file.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 #include "support/model_files.h"
 
 namespace calrt::tools {

@@ -6,7 +6,7 @@
 
 #include "common/console.h"
 #include "run/interrupt.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 

@@ -4,14 +4,14 @@
 #include <deque>
 #include <set>
 
+#include "files/input_file.h"
+#include "files/output_file.h"
 #include "run/piped_input.h"
 #include "run/report.h"
 #include "run/run_device.h"
 #include "support/checked.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 #include "support/log.h"
-#include "support/output_file.h"
 
 namespace calrt::tools {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "support/output_file.h"
+#include "files/output_file.h"
 
 namespace calrt::tools {
 namespace {

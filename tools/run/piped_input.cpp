@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 

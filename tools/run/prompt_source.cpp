@@ -2,10 +2,10 @@
 
 #include <cstdio>
 
+#include "files/input_file.h"
 #include "run/piped_input.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt::tools {
 namespace {

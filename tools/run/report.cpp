@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/console.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

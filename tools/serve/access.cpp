@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "files/input_file.h"
 #include "serve/openai/api_error.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "json/json.h"
 #include "serve/generation_response.h"
 #include "serve/http/http_limits.h"
-#include "support/json.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "support/json.h"
+#include "json/json.h"
 
 // The files of a model's folder that may be absent.
 namespace calrt {

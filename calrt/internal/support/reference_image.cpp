@@ -5,9 +5,9 @@
 #include <limits>
 #include <map>
 
+#include "json/json.h"
 #include "support/fail.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

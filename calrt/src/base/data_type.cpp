@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

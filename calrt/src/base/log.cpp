@@ -5,7 +5,7 @@
 #include <spdlog/logger.h>
 
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -3,11 +3,11 @@
 #include <map>
 
 #include "deploy/fingerprint.h"
-#include "support/describe.h"
+#include "memory/footprint.h"
+#include "package/describe.h"
 #include "support/fail.h"
-#include "support/footprint.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <set>
 
+#include "files/input_file.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 
 namespace calrt {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "calrt/runtime.h"
-#include "support/buffer_pool.h"
+#include "memory/buffer_pool.h"
 
 namespace calrt {
 

@@ -4,7 +4,7 @@
 
 #include "package/payload_name.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "memory/extent_index.h"
 #include "package/checks.h"
 #include "support/checked.h"
-#include "support/extent_index.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

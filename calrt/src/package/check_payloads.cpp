@@ -2,11 +2,11 @@
 #include <array>
 #include <set>
 
+#include "files/input_file.h"
 #include "package/checks.h"
 #include "package/payload_name.h"
 #include "support/checked.h"
-#include "support/input_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

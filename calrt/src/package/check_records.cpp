@@ -7,7 +7,7 @@
 #include "package/payload_name.h"
 #include "package/settings_file.h"
 #include "support/checked.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -3,14 +3,14 @@
 #include <set>
 
 #include "calrt/calbin.h"
+#include "files/input_file.h"
 #include "package/manifest_parser.h"
 #include "package/package_limits.h"
 #include "package/payload_name.h"
 #include "package/settings_file.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 #include "support/model_files.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -5,7 +5,7 @@
 #include "package/payload_name.h"
 #include "package/record_reader.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

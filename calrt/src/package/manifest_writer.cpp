@@ -1,11 +1,11 @@
-#include "support/manifest_writer.h"
+#include "package/manifest_writer.h"
 
 #include <algorithm>
 #include <span>
 
+#include "files/output_file.h"
 #include "support/fail.h"
-#include "support/output_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "calrt/logits_layout.h"
+#include "json/json.h"
+#include "package/manifest_writer.h"
 #include "support/fail.h"
-#include "support/json.h"
-#include "support/manifest_writer.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "calrt/runtime.h"
-#include "support/footprint.h"
+#include "memory/footprint.h"
 
 namespace calrt {
 

@@ -2,7 +2,7 @@
 
 #include "runtime/runtime_state.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

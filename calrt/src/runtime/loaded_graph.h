@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "calrt/device_io.h"
-#include "support/footprint.h"
+#include "memory/footprint.h"
 
 namespace calrt {
 

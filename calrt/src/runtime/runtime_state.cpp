@@ -1,9 +1,9 @@
 #include "runtime/runtime_state.h"
 
+#include "package/describe.h"
 #include "support/checked.h"
-#include "support/describe.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "calrt/runtime.h"
 #include "deploy/deployer.h"
+#include "memory/buffer_pool.h"
 #include "runtime/device_queue.h"
 #include "runtime/loaded_graph.h"
-#include "support/buffer_pool.h"
 
 namespace calrt {
 

@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "support/json.h"
-#include "support/output_file.h"
+#include "files/output_file.h"
+#include "json/json.h"
 
 namespace calrt {
 namespace {

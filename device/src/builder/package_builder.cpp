@@ -5,9 +5,9 @@
 
 #include "builder/package_layout.h"
 #include "builder/require.h"
-#include "support/manifest_writer.h"
-#include "support/output_file.h"
-#include "support/text.h"
+#include "files/output_file.h"
+#include "package/manifest_writer.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "builder/require.h"
 #include "support/checked.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "conformance/check.h"
-#include "support/footprint.h"
+#include "memory/footprint.h"
 
 namespace calrt::conformance {
 namespace {

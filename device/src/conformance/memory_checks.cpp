@@ -3,7 +3,7 @@
 
 #include "conformance/check.h"
 #include "conformance/session.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::conformance {
 namespace {

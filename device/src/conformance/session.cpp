@@ -5,10 +5,10 @@
 #include <random>
 
 #include "conformance/check.h"
-#include "support/describe.h"
+#include "files/input_file.h"
+#include "package/describe.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::conformance {
 namespace {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <filesystem>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt {
 

@@ -9,10 +9,10 @@
 #include <array>
 #include <csignal>
 
-#include "simulated/wait_watch.h"
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/wait_watch.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

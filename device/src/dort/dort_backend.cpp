@@ -6,7 +6,7 @@
 #include "dort/dort_device.h"
 #include "registry/backends.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "dort/board_lock.h"
 #include "dort/child_process.h"
+#include "files/input_file.h"
+#include "files/output_file.h"
+#include "files/temporary_folder.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/output_file.h"
-#include "support/temporary_folder.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "files/descriptor.h"
 #include "simulated/simulated_device.h"
-#include "support/descriptor.h"
 
 namespace calrt {
 

@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
+#include "files/input_file.h"
+#include "json/json.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "simulated/wait_watch.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

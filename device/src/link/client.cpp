@@ -6,7 +6,7 @@
 #include "link/channel.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "files/descriptor.h"
 #include "link/bounds.h"
-#include "support/descriptor.h"
 
 // Waiting on descriptors, for the transports.
 namespace calrt {

@@ -6,9 +6,9 @@
 #include "link/channel.h"
 #include "link/gather.h"
 #include "link/job_numbers.h"
-#include "simulated/wait_watch.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {

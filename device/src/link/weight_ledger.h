@@ -4,7 +4,7 @@
 #include <map>
 
 #include "calrt/description.h"
-#include "simulated/range_set.h"
+#include "memory/range_set.h"
 
 namespace calrt {
 

@@ -5,7 +5,7 @@
 
 #include "plugin/plugin_views.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

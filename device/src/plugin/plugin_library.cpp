@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "files/input_file.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

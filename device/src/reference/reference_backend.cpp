@@ -7,7 +7,7 @@
 #include "registry/backends.h"
 #include "simulated/simulated_device.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "registry/sysfs.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "calrt/device/registry.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "support/fail.h"
 #include "support/reference_target.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 

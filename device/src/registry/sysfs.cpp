@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "support/descriptor.h"
-#include "support/text.h"
+#include "files/descriptor.h"
+#include "text/text.h"
 
 namespace calrt {
 

@@ -10,7 +10,7 @@
 
 #include "calrt/device_io.h"
 #include "calrt/error.h"
-#include "support/output_file.h"
+#include "files/output_file.h"
 
 // A recording's bytes, as docs/devices.md lays them out.
 namespace calrt {

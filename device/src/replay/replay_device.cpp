@@ -5,7 +5,7 @@
 #include "replay/call_text.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "calrt/description.h"
-#include "simulated/range_set.h"
+#include "memory/range_set.h"
 
 namespace calrt {
 

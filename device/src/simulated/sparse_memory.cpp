@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "files/descriptor.h"
 #include "support/checked.h"
-#include "support/descriptor.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "socket/socket_stream.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt {
 

@@ -2,7 +2,7 @@
 #include "registry/backends.h"
 #include "socket/socket_stream.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

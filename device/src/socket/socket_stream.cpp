@@ -8,7 +8,7 @@
 
 #include "link/events.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 

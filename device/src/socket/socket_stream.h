@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
+#include "files/descriptor.h"
 #include "link/byte_stream.h"
-#include "support/descriptor.h"
 
 namespace calrt {
 

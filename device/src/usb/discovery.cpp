@@ -9,7 +9,7 @@
 
 #include "registry/sysfs.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "usb/interface.h"
 
 namespace calrt {

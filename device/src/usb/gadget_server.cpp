@@ -10,7 +10,7 @@
 #include "link/session_thread.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "usb/gadget_stream.h"
 #include "usb/interface.h"
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "files/descriptor.h"
 #include "link/byte_stream.h"
-#include "support/descriptor.h"
 
 namespace calrt {
 

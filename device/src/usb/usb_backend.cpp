@@ -1,7 +1,7 @@
 #include "link/client.h"
 #include "registry/backends.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "usb/host_stream.h"
 
 namespace calrt {

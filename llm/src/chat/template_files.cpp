@@ -1,10 +1,10 @@
 #include "chat/template_files.h"
 
+#include "files/input_file.h"
 #include "jinja/budget.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 #include "support/model_files.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

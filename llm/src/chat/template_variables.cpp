@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "json/json.h"
 #include "support/fail.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

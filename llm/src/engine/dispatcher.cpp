@@ -6,8 +6,8 @@
 #include "engine/placement.h"
 #include "support/fail.h"
 #include "support/retry_policy.h"
-#include "support/text.h"
 #include "support/timeout.h"
+#include "text/text.h"
 
 namespace calrt {
 

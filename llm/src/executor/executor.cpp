@@ -2,7 +2,7 @@
 
 #include "executor/executor_state.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 

@@ -5,7 +5,7 @@
 #include "plan/runnable.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

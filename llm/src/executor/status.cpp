@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "executor/executor_state.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt {
 namespace {

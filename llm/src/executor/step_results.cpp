@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "calrt/llm/executor.h"
-#include "support/buffer_pool.h"
+#include "memory/buffer_pool.h"
 
 namespace calrt {
 

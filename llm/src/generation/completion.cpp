@@ -4,7 +4,7 @@
 
 #include "executor/device_limits.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -8,7 +8,7 @@
 #include "generation/prefix_reuse.h"
 #include "support/fail.h"
 #include "support/retry_policy.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "calrt/llm/generation.h"
 #include "support/fail.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt {
 namespace {

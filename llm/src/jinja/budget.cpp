@@ -1,7 +1,7 @@
 #include "jinja/budget.h"
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

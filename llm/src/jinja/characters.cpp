@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "jinja/budget.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt::jinja {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "jinja/characters.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

@@ -3,7 +3,7 @@
 #include "jinja/characters.h"
 #include "jinja/printing.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

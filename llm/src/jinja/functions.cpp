@@ -5,7 +5,7 @@
 #include "jinja/builtins.h"
 #include "jinja/printing.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

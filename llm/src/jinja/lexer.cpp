@@ -5,8 +5,8 @@
 
 #include "jinja/characters.h"
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/utf8.h"
+#include "text/text.h"
+#include "text/utf8.h"
 
 namespace calrt::jinja {
 namespace {

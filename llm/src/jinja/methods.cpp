@@ -7,7 +7,7 @@
 #include "jinja/operators.h"
 #include "jinja/strings.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

@@ -6,7 +6,7 @@
 #include "jinja/expression_parser.h"
 #include "jinja/shadowing.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

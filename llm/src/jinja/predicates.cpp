@@ -4,7 +4,7 @@
 #include "jinja/builtins.h"
 #include "jinja/operators.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::jinja {
 namespace {

@@ -9,7 +9,7 @@
 #include "jinja/characters.h"
 #include "jinja/operators.h"
 #include "support/fail.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt::jinja {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "files/input_file.h"
 #include "jinja/characters.h"
 #include "jinja/evaluator.h"
 #include "jinja/parser.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/text.h"
-#include "support/utf8.h"
+#include "text/text.h"
+#include "text/utf8.h"
 
 namespace calrt::jinja {
 namespace {

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "support/checked.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

@@ -5,12 +5,12 @@
 #include <fmt/core.h>
 
 #include "calrt/error.h"
+#include "memory/footprint.h"
 #include "plan/graph_choice.h"
 #include "plan/runnable.h"
 #include "plan/tensor_roles.h"
 #include "plan/vocabulary.h"
-#include "support/footprint.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

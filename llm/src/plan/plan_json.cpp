@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "calrt/llm/model_plan.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt {
 namespace {

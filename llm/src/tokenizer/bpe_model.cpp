@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/components.h"
 

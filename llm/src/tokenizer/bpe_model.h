@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "support/json.h"
+#include "json/json.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/merge_table.h"
 #include "tokenizer/token_table.h"

@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

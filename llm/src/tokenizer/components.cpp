@@ -1,7 +1,7 @@
 #include "tokenizer/components.h"
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "tokenizer/bounds.h"
 
 namespace calrt {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/json.h"
+#include "json/json.h"
 
 // What the readers of tokenizer.json's components have in common.
 namespace calrt {

@@ -1,5 +1,5 @@
 #include "calrt/llm/tokenizer.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 #include "tokenizer/parts.h"
 
 namespace calrt {

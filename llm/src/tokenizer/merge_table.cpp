@@ -7,7 +7,7 @@
 #include <map>
 #include <queue>
 
-#include "support/json.h"
+#include "json/json.h"
 #include "tokenizer/bounds.h"
 
 namespace calrt {

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "support/utf8.h"
+#include "text/utf8.h"
 #include "tokenizer/characters.h"
 
 namespace calrt {

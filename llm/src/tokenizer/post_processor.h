@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "support/json.h"
+#include "json/json.h"
 #include "tokenizer/vocabulary.h"
 
 namespace calrt {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "tokenizer/bounds.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/components.h"

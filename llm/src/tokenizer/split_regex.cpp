@@ -8,7 +8,7 @@
 #include <new>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "tokenizer/bounds.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/components.h"

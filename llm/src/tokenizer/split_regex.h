@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "calrt/llm/marked_text.h"
-#include "support/json.h"
+#include "json/json.h"
 #include "tokenizer/bounds.h"
 
 struct pcre2_real_code_8;

@@ -1,6 +1,6 @@
 #include "tokenizer/token_decoder.h"
 
-#include "support/utf8.h"
+#include "text/utf8.h"
 #include "tokenizer/characters.h"
 
 namespace calrt {

@@ -1,9 +1,9 @@
 #include "calrt/llm/tokenizer.h"
 
+#include "files/input_file.h"
 #include "support/fail.h"
-#include "support/input_file.h"
 #include "support/model_files.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 #include "tokenizer/bounds.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/parts.h"

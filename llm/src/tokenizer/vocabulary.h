@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "support/json.h"
+#include "json/json.h"
 #include "tokenizer/token_table.h"
 
 namespace calrt {

@@ -9,7 +9,7 @@
 #include "harness/paths.h"
 #include "harness/sample_package.h"
 #include "package/package_limits.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {

@@ -6,8 +6,8 @@
 #include "harness/check.h"
 #include "harness/sample_package.h"
 #include "package/manifest_parser.h"
+#include "package/manifest_writer.h"
 #include "package/package_limits.h"
-#include "support/manifest_writer.h"
 
 namespace calrt::test {
 namespace {

@@ -3,8 +3,8 @@
 #include "harness/paths.h"
 #include "harness/placeholders.h"
 #include "harness/scratch.h"
-#include "support/manifest_writer.h"
-#include "support/text.h"
+#include "package/manifest_writer.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {

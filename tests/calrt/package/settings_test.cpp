@@ -1,6 +1,6 @@
 #include "harness/check.h"
+#include "package/manifest_writer.h"
 #include "package/settings_file.h"
-#include "support/manifest_writer.h"
 
 namespace calrt::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "harness/check.h"
 #include "harness/sample_package.h"
-#include "support/manifest_writer.h"
+#include "package/manifest_writer.h"
 
 namespace calrt::test {
 namespace {

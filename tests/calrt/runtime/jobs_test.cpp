@@ -6,7 +6,7 @@
 #include "calrt/runtime.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/extent_index.h"
+#include "memory/extent_index.h"
 
 #include <algorithm>
 #include <random>

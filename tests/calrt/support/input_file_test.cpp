@@ -1,4 +1,4 @@
-#include "support/input_file.h"
+#include "files/input_file.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "support/json.h"
+#include "json/json.h"
 
 #include "harness/check.h"
 #include "harness/scratch.h"

@@ -1,4 +1,4 @@
-#include "support/output_file.h"
+#include "files/output_file.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

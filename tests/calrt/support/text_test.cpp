@@ -1,4 +1,4 @@
-#include "support/text.h"
+#include "text/text.h"
 
 #include <limits>
 

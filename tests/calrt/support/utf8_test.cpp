@@ -1,4 +1,4 @@
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 #include "harness/check.h"
 

@@ -3,8 +3,8 @@
 #include "harness/check.h"
 #include "harness/scratch.h"
 #include "outcomes.h"
+#include "package/describe.h"
 #include "replay/call_text.h"
-#include "support/describe.h"
 
 namespace calrt::test {
 namespace {

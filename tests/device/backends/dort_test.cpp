@@ -14,8 +14,8 @@
 #include "harness/paths.h"
 #include "harness/scratch.h"
 #include "outcomes.h"
-#include "simulated/wait_watch.h"
-#include "support/text.h"
+#include "support/wait_watch.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {

@@ -9,7 +9,7 @@
 #include "harness/check.h"
 #include "harness/formula.h"
 #include "harness/process.h"
-#include "support/json.h"
+#include "json/json.h"
 
 // What every transport must do, given the URI of a served fake device.
 namespace calrt::test {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "files/output_file.h"
 #include "packed_model.h"
-#include "support/output_file.h"
 #include "support/reference_image.h"
 
 namespace calrt::test {

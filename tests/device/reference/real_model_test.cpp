@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "device/link/served.h"
+#include "json/json.h"
 #include "packed_model.h"
-#include "support/json.h"
 
 namespace calrt::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "json/json.h"
 #include "packed_model.h"
-#include "support/json.h"
 
 namespace calrt::test {
 namespace {

@@ -3,7 +3,7 @@
 #include "harness/fake_model.h"
 #include "harness/formula.h"
 #include "harness/paths.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::test {
 namespace {

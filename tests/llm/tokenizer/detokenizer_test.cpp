@@ -3,7 +3,7 @@
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 #include "varied_text.h"
 
 namespace calrt::test {

@@ -3,7 +3,7 @@
 
 #include "harness/check.h"
 #include "harness/paths.h"
-#include "support/json.h"
+#include "json/json.h"
 #include "varied_text.h"
 
 namespace calrt::test {

@@ -2,8 +2,8 @@
 
 #include "harness/paths.h"
 #include "harness/scratch.h"
-#include "support/json.h"
-#include "support/utf8.h"
+#include "json/json.h"
+#include "text/utf8.h"
 
 namespace calrt::test {
 namespace {

@@ -6,7 +6,7 @@
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"
 #include "harness/process.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::test {
 namespace {

@@ -8,7 +8,7 @@
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
-#include "support/json.h"
+#include "json/json.h"
 
 /// CHECK_ERROR for a C function.
 #define CHECK_FAILS(call, ...) CHECK_ERROR(::calrt::test::ok(call), __VA_ARGS__)

@@ -2,7 +2,7 @@
 #include "harness/paths.h"
 #include "harness/process.h"
 #include "harness/sample_package.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 #include "tools/capi/handles.h"
 
 namespace calrt::test {

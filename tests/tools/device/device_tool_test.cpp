@@ -4,7 +4,7 @@
 #include "harness/formula.h"
 #include "harness/paths.h"
 #include "harness/process.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::test {
 namespace {

@@ -6,8 +6,8 @@
 #include "harness/paths.h"
 #include "harness/process.h"
 #include "harness/sample_package.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "json/json.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "calrt/calbin.h"
 #include "harness/process.h"
+#include "json/json.h"
 #include "model_copy.h"
 #include "pack/safetensors.h"
 #include "pack/staged_package.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {

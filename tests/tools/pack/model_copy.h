@@ -3,11 +3,11 @@
 #include <set>
 #include <string>
 
+#include "files/output_file.h"
 #include "harness/check.h"
 #include "harness/paths.h"
 #include "harness/scratch.h"
 #include "pack/pack.h"
-#include "support/output_file.h"
 
 namespace calrt::test {
 

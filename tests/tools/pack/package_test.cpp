@@ -4,8 +4,8 @@
 
 #include "calrt/device/registry.h"
 #include "calrt/llm/model_plan.h"
+#include "json/json.h"
 #include "model_copy.h"
-#include "support/json.h"
 
 namespace calrt::test {
 namespace {

@@ -10,7 +10,7 @@
 #include "harness/paths.h"
 #include "harness/placeholders.h"
 #include "harness/process.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::test {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "support/json.h"
-#include "support/text.h"
+#include "json/json.h"
+#include "text/text.h"
 
 namespace calrt::test {
 

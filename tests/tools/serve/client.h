@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "calrt/data_type.h"
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt::test {
 

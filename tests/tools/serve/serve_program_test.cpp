@@ -6,7 +6,7 @@
 #include "harness/formula.h"
 #include "harness/paths.h"
 #include "harness/process.h"
-#include "support/text.h"
+#include "text/text.h"
 #include "tools/serve/rig.h"
 
 namespace calrt::test {

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt::tools {
 

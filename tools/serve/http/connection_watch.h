@@ -8,7 +8,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt::tools {
 

@@ -10,7 +10,7 @@
 #include "serve/http/exchange.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

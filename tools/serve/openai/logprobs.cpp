@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "serve/openai/json_text.h"
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt::tools {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "calrt/llm/chat_template.h"
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt::tools {
 

@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "files/input_file.h"
 #include "serve/openai/messages.h"
 #include "serve/openai/request_fields.h"
-#include "support/input_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "json/json.h"
 #include "serve/openai/api_error.h"
-#include "support/json.h"
 
 namespace calrt::tools {
 

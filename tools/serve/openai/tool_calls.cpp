@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "support/json.h"
-#include "support/text.h"
+#include "json/json.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {

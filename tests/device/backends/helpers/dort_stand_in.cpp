@@ -12,11 +12,11 @@
 #include <set>
 
 #include "calrt/llm/model_plan.h"
+#include "files/input_file.h"
+#include "files/output_file.h"
 #include "harness/formula.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/output_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace {
 

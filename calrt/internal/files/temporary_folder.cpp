@@ -1,8 +1,8 @@
-#include "support/temporary_folder.h"
+#include "files/temporary_folder.h"
 
 #include <cstdlib>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 #include "support/fail.h"
 
 namespace calrt {

@@ -1,4 +1,4 @@
-#include "support/buffer_pool.h"
+#include "memory/buffer_pool.h"
 
 #include <algorithm>
 #include <mutex>

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "support/json.h"
+#include "json/json.h"
 
 namespace calrt {
 

@@ -1,4 +1,4 @@
-#include "support/input_file.h"
+#include "files/input_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,8 +6,8 @@
 #include <array>
 
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/utf8.h"
+#include "text/text.h"
+#include "text/utf8.h"
 
 namespace calrt {
 namespace {

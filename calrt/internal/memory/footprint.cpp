@@ -1,4 +1,4 @@
-#include "support/footprint.h"
+#include "memory/footprint.h"
 
 #include <algorithm>
 #include <limits>

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "calrt/error.h"
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt {
 

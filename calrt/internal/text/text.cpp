@@ -1,4 +1,4 @@
-#include "support/text.h"
+#include "text/text.h"
 
 #include <array>
 #include <charconv>
@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "support/utf8.h"
+#include "text/utf8.h"
 
 namespace calrt {
 namespace {

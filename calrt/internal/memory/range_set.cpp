@@ -1,4 +1,4 @@
-#include "simulated/range_set.h"
+#include "memory/range_set.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "support/descriptor.h"
+#include "files/descriptor.h"
 
 namespace calrt {
 

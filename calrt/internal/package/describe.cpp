@@ -1,8 +1,8 @@
-#include "support/describe.h"
+#include "package/describe.h"
 
+#include "files/input_file.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 

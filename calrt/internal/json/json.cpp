@@ -1,13 +1,13 @@
-#include "support/json.h"
+#include "json/json.h"
 
 #include <cmath>
 
 #include <nlohmann/json.hpp>
 
+#include "files/input_file.h"
+#include "json/json_parser.h"
 #include "support/fail.h"
-#include "support/input_file.h"
-#include "support/json_parser.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

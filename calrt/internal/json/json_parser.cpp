@@ -1,4 +1,4 @@
-#include "support/json_parser.h"
+#include "json/json_parser.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {

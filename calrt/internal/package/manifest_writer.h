@@ -3,7 +3,7 @@
 #include <string>
 
 #include "calrt/calbin.h"
-#include "support/output_file.h"
+#include "files/output_file.h"
 
 namespace calrt {
 
