@@ -7,14 +7,14 @@ source "$(dirname "$0")/setup/common.sh"
 # The code behind each target. Its string literals make the target's dictionary.
 declare -A sources=(
   [manifests]="calrt/src/package calrt/src/base llm/src/plan"
-  [settings]="calrt/src/package/settings_file.cpp device/src/fake llm/src/generation llm/src/chat"
+  [settings]="calrt/src/package/settings_file.cpp device/src/backends/fake llm/src/generation llm/src/chat"
   [tokenizer]=llm/src/tokenizer
   [templates]=llm/src/jinja
   [safetensors]="tools/pack calrt/internal/support/reference_image.cpp"
   [gguf]=tools/pack
   [link-server]=device/src/link
   [link-client]=device/src/link
-  [recordings]=device/src/replay
+  [recordings]=device/src/backends/replay
   [requests]=tools/serve
 )
 mapfile -t all_targets < <(printf '%s\n' "${!sources[@]}" | sort)

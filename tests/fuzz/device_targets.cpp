@@ -1,5 +1,6 @@
 #include <xxhash.h>
 
+#include "backends/replay/replay_device.h"
 #include "device/backends/broken_device.h"
 #include "fuzz/device_script.h"
 #include "fuzz/targets.h"
@@ -8,7 +9,6 @@
 #include "link/memory_stream.h"
 #include "link/resident_device.h"
 #include "link/session.h"
-#include "replay/replay_device.h"
 
 namespace calrt::test {
 namespace {

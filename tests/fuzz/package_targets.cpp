@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <fstream>
 
+#include "backends/fake/fake_options.h"
 #include "calrt/device/package_builder.h"
 #include "calrt/llm/model_plan.h"
 #include "calrt/llm/model_text.h"
-#include "fake/fake_options.h"
 #include "files/input_file.h"
 #include "files/temporary_folder.h"
 #include "fuzz/targets.h"

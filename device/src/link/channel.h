@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "calls/wire.h"
 #include "link/frame.h"
-#include "wire/wire.h"
 
 namespace calrt {
 

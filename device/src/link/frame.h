@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "calls/calls.h"
 #include "link/byte_stream.h"
-#include "wire/calls.h"
 
 namespace calrt {
 

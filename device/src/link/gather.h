@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "calls/calls.h"
 #include "calrt/device_io.h"
-#include "wire/calls.h"
 
 namespace calrt {
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "calls/wire.h"
 #include "link/bounds.h"
 #include "support/checked.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "wire/wire.h"
 
 namespace calrt {
 namespace {

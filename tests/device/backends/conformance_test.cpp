@@ -1,10 +1,10 @@
+#include "backends/replay/call_text.h"
 #include "broken_device.h"
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
 #include "outcomes.h"
 #include "package/describe.h"
-#include "replay/call_text.h"
 
 namespace calrt::test {
 namespace {

@@ -5,10 +5,10 @@
 #include <csignal>
 #include <thread>
 
+#include "backends/dort/board_lock.h"
+#include "backends/dort/child_process.h"
 #include "calrt/device/package_builder.h"
 #include "calrt/device/registry.h"
-#include "dort/board_lock.h"
-#include "dort/child_process.h"
 #include "harness/check.h"
 #include "harness/formula.h"
 #include "harness/paths.h"

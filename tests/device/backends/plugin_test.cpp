@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "backends/plugin/plugin_device.h"
+#include "backends/plugin/plugin_library.h"
+#include "backends/plugin/plugin_views.h"
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"
 #include "harness/formula.h"
 #include "harness/paths.h"
 #include "harness/scratch.h"
 #include "outcomes.h"
-#include "plugin/plugin_device.h"
-#include "plugin/plugin_library.h"
-#include "plugin/plugin_views.h"
 
 namespace calrt::test {
 namespace {

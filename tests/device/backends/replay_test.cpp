@@ -4,6 +4,7 @@
 #include <csignal>
 #include <random>
 
+#include "backends/replay/replay_device.h"
 #include "broken_device.h"
 #include "calrt/device/package_builder.h"
 #include "calrt/device/recording.h"
@@ -13,7 +14,6 @@
 #include "harness/paths.h"
 #include "harness/scratch.h"
 #include "outcomes.h"
-#include "replay/replay_device.h"
 
 namespace calrt::test {
 namespace {

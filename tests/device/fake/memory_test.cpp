@@ -7,8 +7,8 @@
 #include <fstream>
 #include <random>
 
+#include "backends/simulated/device_memory.h"
 #include "rig.h"
-#include "simulated/device_memory.h"
 
 namespace calrt::test {
 namespace {

@@ -8,7 +8,7 @@
 #include "harness/check.h"
 #include "link/client.h"
 #include "link/session_thread.h"
-#include "socket/socket_stream.h"
+#include "link/socket/socket_stream.h"
 
 namespace calrt::test {
 

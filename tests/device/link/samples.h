@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "calls/wire.h"
 #include "calrt/description.h"
 #include "support/fail.h"
-#include "wire/wire.h"
 
 namespace calrt::test {
 

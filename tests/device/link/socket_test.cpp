@@ -9,7 +9,7 @@
 #include "device/link/plain_device.h"
 #include "device/link/samples.h"
 #include "device/link/served.h"
-#include "socket/socket_stream.h"
+#include "link/socket/socket_stream.h"
 
 namespace calrt::test {
 namespace {

@@ -1,6 +1,6 @@
 // The kernels against plain sums in double precision, on every instruction set that this CPU has.
 
-#include "reference/kernels.h"
+#include "backends/reference/kernels.h"
 
 #include <cmath>
 #include <cstring>
@@ -9,9 +9,9 @@
 
 #include <hwy/targets.h>
 
+#include "backends/reference/worker_pool.h"
 #include "calrt/data_type.h"
 #include "harness/check.h"
-#include "reference/worker_pool.h"
 
 namespace calrt::test {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "device/usb/packet_bus.h"
 #include "link/session_thread.h"
+#include "link/usb/bulk_stream.h"
 #include "support/fail.h"
-#include "usb/bulk_stream.h"
 
 namespace calrt::test {
 namespace {

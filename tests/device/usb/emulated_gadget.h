@@ -7,7 +7,7 @@
 
 #include "calrt/device_io.h"
 #include "link/byte_stream.h"
-#include "usb/interface.h"
+#include "link/usb/interface.h"
 
 namespace calrt::test {
 

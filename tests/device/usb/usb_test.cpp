@@ -9,8 +9,8 @@
 #include "device/link/plain_device.h"
 #include "device/link/samples.h"
 #include "device/usb/emulated_gadget.h"
-#include "usb/bulk_stream.h"
-#include "usb/host_stream.h"
+#include "link/usb/bulk_stream.h"
+#include "link/usb/host_stream.h"
 
 namespace calrt::test {
 namespace {

@@ -1,0 +1,117 @@
+#include "backends/replay/replay_device.h"
+
+#include <algorithm>
+
+#include "backends/replay/call_text.h"
+#include "support/fail.h"
+#include "support/log.h"
+#include "text/text.h"
+
+namespace calrt {
+namespace {
+
+constexpr std::size_t kMaxShownLineBytes = 400;
+
+/// A call's first line, and the first line at which it parts from `other`.
+std::string differing_part(std::string_view call, std::string_view other) {
+  const std::vector<std::string_view> lines = split(call, '\n');
+  const std::vector<std::string_view> other_lines = split(other, '\n');
+  const auto line = std::ranges::mismatch(lines, other_lines).in1;
+  const auto show = [](std::string_view text) {
+    return printable(text.substr(0, kMaxShownLineBytes));
+  };
+  if (line == lines.begin()) return show(*line);
+  return fmt::format("{} ... {}", show(lines[0]), line == lines.end() ? "(no more)" : show(*line));
+}
+
+}  // namespace
+
+ReplayDevice::ReplayDevice(RecordingSource source)
+    : reader_(std::move(source)), capabilities_(reader_.capabilities()) {
+  capabilities_.hardware = false;
+}
+
+ReplayDevice::~ReplayDevice() {
+  if (difference_ || played_ == 0 || played_ >= reader_.call_count()) return;
+  log_warning("{}: the run made only {} of the {} recorded calls", reader_.name(), played_,
+              reader_.call_count());
+}
+
+const std::optional<CallRecord>& ReplayDevice::upcoming() {
+  if (difference_) throw Error(*difference_);
+  if (!upcoming_) upcoming_ = reader_.next();
+  return upcoming_;
+}
+
+CallRecord ReplayDevice::play(std::string_view call) {
+  if (weights_.size() > 0) match(weights_.take());
+  return match(call);
+}
+
+CallRecord ReplayDevice::match(std::string_view call) {
+  const std::optional<CallRecord>& expected = upcoming();
+  if (!expected || expected->call != call) {
+    difference_.emplace(
+        ErrorCode::DeviceRefused,
+        fmt::format("{}: call {} differs from the recording: expected '{}', actual '{}'; use the "
+                    "package, input, seed and options of the recorded run, or record it again",
+                    reader_.name(), played_ + 1,
+                    expected ? differing_part(expected->call, call) : "no further call",
+                    differing_part(call, expected ? expected->call : std::string())));
+    throw Error(*difference_);
+  }
+  CallRecord record = *std::exchange(upcoming_, std::nullopt);
+  ++played_;
+  if (record.error) throw Error(*record.error);
+  return record;
+}
+
+bool ReplayDevice::attach(const PackageDescription& package) {
+  const bool in_place = play(call_text::attach(package)).result != 0;
+  weights_ = WeightDigest(package);
+  return in_place;
+}
+
+GraphId ReplayDevice::load(const GraphDescription& graph) {
+  return static_cast<GraphId>(play(call_text::load(graph)).result);
+}
+
+void ReplayDevice::write(DeviceAddress to, std::span<const std::byte> bytes) {
+  if (!weights_.is_weight(to)) {
+    play(call_text::write(to, bytes));
+    return;
+  }
+  // Weights are compared once they are all there, at the next call of another kind. A write that
+  // failed in the recording fails here once as many bytes have passed.
+  const std::optional<CallRecord>& expected = upcoming();
+  weights_.add(to, bytes);
+  if (expected && expected->call == call_text::kWeights && weights_.size() > expected->result) {
+    weights_.take();
+    match(call_text::kWeights);
+  }
+}
+
+void ReplayDevice::read(DeviceAddress from, std::span<std::byte> bytes, Stride stride) {
+  const CallRecord record = play(call_text::read(from, bytes.size(), stride));
+  if (record.data.size() != bytes.size()) {
+    fail(ErrorCode::BadInput, "{}: call {} holds {} bytes for a read of {}; record the run again",
+         reader_.name(), played_, record.data.size(), bytes.size());
+  }
+  std::ranges::copy(record.data, bytes.begin());
+}
+
+void ReplayDevice::copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) {
+  play(call_text::copy(from, to, size));
+}
+
+JobId ReplayDevice::submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) {
+  return play(call_text::submit(graph, slot, csrs)).result;
+}
+
+void ReplayDevice::wait(JobId job, std::chrono::milliseconds) { play(call_text::wait(job)); }
+
+void ReplayDevice::reset_row(std::uint32_t row) { play(call_text::reset_row(row)); }
+
+void ReplayDevice::reset() { play(call_text::kReset); }
+
+}  // namespace calrt
