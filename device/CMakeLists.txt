@@ -15,3 +15,8 @@ check_library_exists("${calrt_xxhash_LINK_LIBRARIES}" XXH3_64bits_withSeed_dispa
   CALRT_XXHASH_DISPATCH)
 target_compile_definitions(calrt_device PRIVATE
   CALRT_XXHASH_DISPATCH=$<BOOL:${CALRT_XXHASH_DISPATCH}>)
+
+# The reference device's package format, for the project's tools that write or recognise it.
+add_library(calrt_reference_format INTERFACE)
+target_include_directories(calrt_reference_format INTERFACE src)
+target_link_libraries(calrt_reference_format INTERFACE calrt_device)

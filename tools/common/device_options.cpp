@@ -4,8 +4,8 @@
 
 #include "calrt/device/registry.h"
 #include "common/progress_bar.h"
+#include "registry/reference_target.h"
 #include "support/fail.h"
-#include "support/reference_target.h"
 
 namespace calrt::tools {
 

@@ -4,8 +4,8 @@
 
 #include "calrt/logits_layout.h"
 #include "calrt/version.h"
+#include "registry/reference_target.h"
 #include "support/fail.h"
-#include "support/reference_target.h"
 #include "text/text.h"
 
 namespace calrt::tools {

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "model/model_files.h"
 #include "pack/safetensors.h"
 #include "support/fail.h"
-#include "support/model_files.h"
 #include "text/text.h"
 
 namespace calrt::tools {

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "backends/reference/format/model.h"
 #include "calrt/data_type.h"
 #include "json/json.h"
 #include "pack/gguf.h"
 #include "pack/tensor_file.h"
-#include "support/reference_model.h"
 
 namespace calrt::tools {
 

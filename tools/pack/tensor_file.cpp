@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <memory>
 
+#include "backends/reference/format/model.h"
 #include "calrt/address.h"
 #include "files/input_file.h"
 #include "support/checked.h"
 #include "support/fail.h"
-#include "support/reference_model.h"
 #include "text/text.h"
 
 namespace calrt::tools {

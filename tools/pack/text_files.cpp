@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "files/input_file.h"
+#include "model/model_files.h"
 #include "support/fail.h"
-#include "support/model_files.h"
 
 namespace calrt::tools {
 namespace {

@@ -12,6 +12,12 @@
 
 namespace calrt {
 
+/// A broken link counts, so that reading it says what is wrong.
+inline bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
 /// A regular file, open for reading. Every failure is an Error that names the path.
 class InputFile {
  public:

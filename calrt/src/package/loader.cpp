@@ -9,7 +9,6 @@
 #include "package/payload_name.h"
 #include "package/settings_file.h"
 #include "support/fail.h"
-#include "support/model_files.h"
 #include "text/text.h"
 
 namespace calrt {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "registry/reference_target.h"
 #include "support/fail.h"
-#include "support/reference_target.h"
 #include "text/text.h"
 
 namespace calrt {

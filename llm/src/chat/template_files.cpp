@@ -2,8 +2,8 @@
 
 #include "files/input_file.h"
 #include "jinja/budget.h"
+#include "model/model_files.h"
 #include "support/fail.h"
-#include "support/model_files.h"
 #include "text/text.h"
 
 namespace calrt {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "model/model_files.h"
 #include "support/fail.h"
-#include "support/model_files.h"
 
 namespace calrt {
 namespace {

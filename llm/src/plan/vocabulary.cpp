@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "support/model_files.h"
+#include "model/model_files.h"
 #include "text/text.h"
 
 namespace calrt {

@@ -1,8 +1,8 @@
 #include "calrt/llm/tokenizer.h"
 
 #include "files/input_file.h"
+#include "model/model_files.h"
 #include "support/fail.h"
-#include "support/model_files.h"
 #include "text/utf8.h"
 #include "tokenizer/bounds.h"
 #include "tokenizer/characters.h"

@@ -4,7 +4,7 @@
 #include "calrt/device/fake.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
-#include "support/reference_target.h"
+#include "registry/reference_target.h"
 
 namespace calrt::test {
 namespace {

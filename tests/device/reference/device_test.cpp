@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/reference/format/image.h"
 #include "files/output_file.h"
 #include "packed_model.h"
-#include "support/reference_image.h"
 
 namespace calrt::test {
 namespace {

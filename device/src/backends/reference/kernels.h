@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "support/reference_model.h"
+#include "backends/reference/format/model.h"
 
 // The reference device's arithmetic, all in f32. Each number that a kernel gives depends only on
 // the values that go into it, never on what else is computed in the same call.

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "backends/reference/format/image.h"
 #include "backends/reference/kernels.h"
 #include "backends/simulated/device_memory.h"
-#include "support/reference_image.h"
 
 namespace calrt {
 

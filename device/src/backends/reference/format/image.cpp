@@ -1,4 +1,4 @@
-#include "support/reference_image.h"
+#include "backends/reference/format/image.h"
 
 #include <algorithm>
 #include <array>

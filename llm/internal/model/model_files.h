@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "files/input_file.h"
 #include "json/json.h"
 
 // The files of a model's folder that may be absent.
@@ -13,12 +14,6 @@ inline constexpr std::uint64_t kMaxConfigFileBytes = 32 << 20;
 
 /// A tokenizer of this size still loads in 1 GiB of memory.
 inline constexpr std::uint64_t kMaxTokenizerFileBytes = 128 << 20;
-
-/// A broken link counts, so that reading it says what is wrong.
-inline bool is_present(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-}
 
 /// One of a model's Hugging Face configuration files; empty if it does not exist.
 inline std::optional<JsonDocument> load_config_file(const std::filesystem::path& path) {

@@ -1,4 +1,4 @@
-#include "support/reference_model.h"
+#include "backends/reference/format/model.h"
 
 #include <array>
 #include <cmath>
