@@ -40,7 +40,7 @@ function(calrt_add_test_suite name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   if(NOT folder STREQUAL CMAKE_CURRENT_SOURCE_DIR)

@@ -7,9 +7,9 @@ source "$(dirname "$0")/setup/common.sh"
 # The code behind each target. Its string literals make the target's dictionary.
 declare -A sources=(
   [manifests]="calrt/src/package calrt/src/base llm/src/plan"
-  [settings]="calrt/src/package/settings_file.cpp device/src/backends/fake llm/src/generation llm/src/chat"
-  [tokenizer]=llm/src/tokenizer
-  [templates]=llm/src/jinja
+  [settings]="calrt/src/package/settings_file.cpp device/src/backends/fake llm/src/schedule llm/src/text/chat"
+  [tokenizer]=llm/src/text/tokenizer
+  [templates]=llm/src/text/jinja
   [safetensors]="tools/pack device/src/backends/reference/format/image.cpp"
   [gguf]=tools/pack
   [link-server]=device/src/link

@@ -1,4 +1,4 @@
-"""Seeded strings of many kinds. tests/llm/tokenizer/varied_text.cpp makes the same ones."""
+"""Seeded strings of many kinds. tests/llm/text/tokenizer/varied_text.cpp makes the same ones."""
 
 import json
 from pathlib import Path

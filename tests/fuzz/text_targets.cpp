@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "calrt/llm/tokenizer.h"
-#include "chat/template_variables.h"
 #include "files/input_file.h"
 #include "fuzz/targets.h"
-#include "jinja/template.h"
+#include "text/chat/template_variables.h"
+#include "text/jinja/template.h"
 #include "text/utf8.h"
 
 namespace calrt::test {

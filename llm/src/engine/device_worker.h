@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/dispatcher.h"
-#include "engine/job_choice.h"
+#include "schedule/job_choice.h"
 
 namespace calrt {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "calrt/llm/engine.h"
-#include "generation/completion.h"
+#include "schedule/completion.h"
 
 namespace calrt {
 

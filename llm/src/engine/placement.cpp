@@ -3,7 +3,7 @@
 #include <optional>
 #include <tuple>
 
-#include "generation/prefix_reuse.h"
+#include "schedule/prefix_reuse.h"
 
 namespace calrt {
 

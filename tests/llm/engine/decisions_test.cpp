@@ -1,7 +1,7 @@
-#include "engine/job_choice.h"
 #include "engine/placement.h"
 #include "harness/check.h"
 #include "harness/fake_model.h"
+#include "schedule/job_choice.h"
 
 namespace calrt::test {
 

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+
+#include "calrt/llm/executor.h"
+#include "calrt/llm/generation.h"
+#include "calrt/llm/tokenizer.h"
+#include "text/reply/stop_matcher.h"
+
+namespace calrt {
+
+/// What a request must fit.
+struct ModelLimits {
+  std::uint32_t context_length = 0;
+  std::uint32_t vocabulary = 0;
+  bool gives_logits = true;
+  bool samples_on_device = false;
+  bool keeps_kv = true;
+
+  static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device);
+};
+
+/// One request on its way to a result: it turns steps into tokens and text, and knows when to end.
+/// It knows nothing of KV rows or jobs, so it lasts through a device's recovery.
+class Completion {
+ public:
+  /// Throws for a request that cannot be served. Its clock starts here.
+  Completion(GenerationRequest request, const ModelLimits& limits,
+             const std::optional<Tokenizer>& tokenizer);
+
+  /// The prompt and the tokens so far. The next token follows all of them.
+  std::span<const Token> history() const { return history_; }
+  /// How many more tokens there may be.
+  std::uint32_t remaining() const {
+    return max_length_ - static_cast<std::uint32_t>(history_.size());
+  }
+  bool finished() const { return finished_; }
+
+  /// For a job on a graph that samples on the device.
+  float temperature() const { return temperature_; }
+
+  /// Reads from the device what advance() needs of a result: its logits, or its sampled token.
+  void fetch(const Step& step, std::size_t result) const;
+
+  /// Takes the next token from a step's result, which it waits for. Returns what to stream, or null
+  /// if there is nothing; that is valid until the next call. A call that throws changes nothing.
+  const Piece* advance(const Step& step, std::size_t result);
+
+  /// Ends the completion early, and returns the last piece as advance() does.
+  const Piece* cancel();
+
+  GenerationStats& stats() { return result_.stats; }
+  GenerationResult take_result();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void count_sampled_token();
+  /// Adds the decoded text to the piece, and returns whether a stop string has appeared.
+  bool release_text(std::optional<Token> token);
+  void finish(FinishReason reason, bool has_met_stop_string);
+  const Piece* publish_piece();
+
+  Clock::time_point started_ = Clock::now();
+  std::uint32_t max_length_;
+  std::uint32_t candidates_;  ///< Ids from here on are padding, or unknown to the tokenizer.
+  bool samples_on_host_;
+  float temperature_;
+  bool wants_logprobs_;
+  Sampler sampler_;
+  StopMatcher stop_matcher_;
+  std::optional<Detokenizer> detokenizer_;
+  std::vector<Token> end_ids_;
+  std::vector<Token> history_;
+  std::string decoded_;  ///< Scratch.
+  Piece piece_;
+  GenerationResult result_;
+  bool finished_ = false;
+};
+
+}  // namespace calrt
