@@ -1,5 +1,5 @@
 # A toolchain file for Debian's cross compiler. CALRT_ARM_ROOT is a folder into which the arm64
-# libraries' packages are unpacked, as tools/test-arm.sh does.
+# libraries' packages are unpacked, as tools/scripts/test-arm.sh does.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

@@ -23,10 +23,9 @@ function(calrt_add_program name)
   target_link_libraries(calrt-${name} PRIVATE calrt_${name})
 endfunction()
 
-# Each folder makes the program of its name, but for the C library's, which is built without them.
+# Each folder with a CMakeLists.txt makes the program of its name.
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM programs REPLACE "/CMakeLists.txt$" "")
-list(REMOVE_ITEM programs capi)
 foreach(program IN LISTS programs)
   add_subdirectory(${program})
   if(TARGET calrt-${program})

@@ -2,8 +2,8 @@
 # Installs what is missing, builds, and answers a question with a real model on the CPU.
 #   tools/demo.sh ["QUESTION"]
 set -euo pipefail
-# shellcheck source=tools/setup/common.sh
-source "$(dirname "$0")/setup/common.sh"
+# shellcheck source=tools/scripts/setup/common.sh
+source "$(dirname "$0")/scripts/setup/common.sh"
 
 question=${1:-Why is the sky blue?}
 
@@ -21,7 +21,7 @@ show() {
 install_package_lists build
 build_preset release --target calrt-inspect calrt-pack calrt-run
 
-if ! model=$(tools/fetch-model.sh); then
+if ! model=$(tools/scripts/fetch-model.sh); then
   say "Without the model, this runs a synthetic package on the fake device."
   show build/bin/calrt-inspect testdata/qwen3-shaped
   show build/bin/calrt-run testdata/qwen3-shaped --device fake --tokens 1,2,3 --max-new-tokens 16

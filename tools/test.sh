@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, then builds, lints and tests.
 set -euo pipefail
-# shellcheck source=tools/setup/common.sh
-source "$(dirname "$0")/setup/common.sh"
+# shellcheck source=tools/scripts/setup/common.sh
+source "$(dirname "$0")/scripts/setup/common.sh"
 
 usage() {
   cat <<'END'
@@ -23,9 +23,9 @@ esac
 
 install_package_lists build test
 install_python_tools
-tools/fetch-model.sh >/dev/null || echo "The tests that need the real model will be skipped." >&2
+tools/scripts/fetch-model.sh >/dev/null || echo "The tests that need the real model will be skipped." >&2
 build_preset "$preset"
-[[ $preset != release ]] || tools/lint.sh
+[[ $preset != release ]] || tools/scripts/lint.sh
 
 say "Testing ($preset)"
 [[ $preset != coverage ]] || find build/coverage -name '*.gcda' -delete
@@ -34,4 +34,4 @@ ctest --preset "$preset" --parallel "$(nproc)" --no-tests=error "$@"
 log=build/$preset/Testing/Temporary/LastTest.log
 [[ $preset != release ]] || log=build/Testing/Temporary/LastTest.log
 grep -o 'SKIPPED: .*' "$log" | sort | uniq -c || true
-[[ $preset != coverage ]] || python3 tools/line_coverage.py build/coverage
+[[ $preset != coverage ]] || python3 tools/scripts/line_coverage.py build/coverage

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Writes smollm2.json: greedy continuations of ten prompts by `transformers`, in f32.
 
-    python3 testdata/reference/make_smollm2.py "$(tools/fetch-model.sh)"
+    python3 testdata/reference/make_smollm2.py "$(tools/scripts/fetch-model.sh)"
 
 Needs torch and transformers. Generation runs on past the end-of-turn token, so that every prompt
 has the same number of steps.

@@ -1,7 +1,7 @@
 """Writes expected.json: digests of what the `tokenizers` library makes of the seeded strings.
 
 pip install tokenizers==0.23.3
-python3 testdata/tokenizers/make_expected.py "$(tools/fetch-model.sh)"
+python3 testdata/tokenizers/make_expected.py "$(tools/scripts/fetch-model.sh)"
 """
 
 import json

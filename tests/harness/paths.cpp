@@ -27,7 +27,7 @@ std::optional<std::filesystem::path> real_model() {
   const auto folder =
       (models != nullptr ? models : source_path("build/models")) / "SmolLM2-135M-Instruct";
   if (std::filesystem::exists(folder / "model.safetensors")) return folder;
-  report_skip("SmolLM2 is not downloaded; run tools/fetch-model.sh");
+  report_skip("SmolLM2 is not downloaded; run tools/scripts/fetch-model.sh");
   return std::nullopt;
 }
 

@@ -16,8 +16,8 @@ std::filesystem::path build_path(std::string_view relative);
 /// they are absent this reports a skip and is empty.
 std::optional<std::filesystem::path> real_package(std::string_view name);
 
-/// SmolLM2-135M-Instruct as tools/fetch-model.sh leaves it in build/models, or in $CALRT_MODELS.
-/// Where it is absent this reports a skip and is empty.
+/// SmolLM2-135M-Instruct as tools/scripts/fetch-model.sh leaves it in build/models, or in
+/// $CALRT_MODELS. Where it is absent this reports a skip and is empty.
 std::optional<std::filesystem::path> real_model();
 
 /// Says that the running test, or the rest of it, is skipped, and why.

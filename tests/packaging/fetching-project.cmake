@@ -1,4 +1,4 @@
-# The CMakeLists.txt of a project that fetches CALRT; tools/test-packaging.sh copies and builds it.
+# The CMakeLists.txt of a project that fetches CALRT; tools/scripts/test-packaging.sh copies and builds it.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES C CXX)
 

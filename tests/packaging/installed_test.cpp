@@ -1,4 +1,5 @@
-// What a user gets from cmake --install. tools/test-packaging.sh tries the .deb and FetchContent.
+// What a user gets from cmake --install. tools/scripts/test-packaging.sh tries the .deb and
+// FetchContent.
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
 #include "harness/paths.h"
@@ -119,7 +120,7 @@ TEST_CASE("a C project finds the C library with none of the others' dependencies
 }
 
 // Parsing the standard headers only once makes this much faster, but hides a missing one.
-// tools/test-packaging.sh does without.
+// tools/scripts/test-packaging.sh does without.
 TEST_CASE("each public header compiles with no other of ours, and needs no third party's") {
   const Installation& tree = installation();
   tree.shell("grep -rh '^#include <' prefix/include | sort -u >standard.h");

@@ -1,7 +1,7 @@
 calrt_add_program(bench)
 target_link_libraries(calrt_bench PRIVATE PkgConfig::calrt_hwy Threads::Threads)
 
-# The sampler's baseline is llama.cpp if it can be found. tools/bench.sh installs it into this prefix.
+# The sampler's baseline is llama.cpp if it can be found. tools/scripts/bench.sh installs it into this prefix.
 set(prefix ${PROJECT_BINARY_DIR}/llama.cpp)
 find_path(CALRT_LLAMA_INCLUDE llama.h HINTS ${prefix}/include)
 find_library(CALRT_LLAMA_LIBRARY llama HINTS ${prefix}/lib)

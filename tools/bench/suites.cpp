@@ -59,7 +59,8 @@ BenchResults run_suites(const std::vector<std::string>& names, const SuiteInputs
   for (const Suite& suite : suites) {
     if (suite.needs_model && inputs.model.empty()) {
       fail(ErrorCode::Usage,
-           "the suite {} needs a real model: give --packed-model DIR, or run tools/bench.sh {}",
+           "the suite {} needs a real model: give --packed-model DIR, or run "
+           "tools/scripts/bench.sh {}",
            suite.name, suite.name);
     }
   }

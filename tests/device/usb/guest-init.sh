@@ -1,6 +1,6 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
-# The first process of the guest that tools/test-usb-gadget.sh boots.
+# The first process of the guest that tools/scripts/test-usb-gadget.sh boots.
 /bin/busybox --install -s /bin
 gadget=/sys/kernel/config/usb_gadget/calrt
 vocabulary=1000

@@ -117,7 +117,7 @@ TEST_CASE("the official client chats with SmolLM2 on the reference device") {
 }
 
 TEST_CASE("a short soak finds nothing wrong") {
-  const Outcome outcome = run(source_path("tools/soak.py").native(),
+  const Outcome outcome = run(source_path("tools/scripts/soak.py").native(),
                               {"--programs", build_path("bin"), "--requests", "1500"});
   CHECK_MESSAGE(outcome.status == 0, outcome.out, outcome.err);
 }

@@ -8,7 +8,7 @@
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reference/kernels_simd.cpp"
+#define HWY_TARGET_INCLUDE "backends/reference/kernels_simd.cpp"
 #include <hwy/foreach_target.h>
 // These must follow foreach_target.h.
 #include <hwy/cache_control.h>

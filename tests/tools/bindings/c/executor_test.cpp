@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "harness/formula.h"
-#include "tools/capi/handles.h"
+#include "tools/bindings/c/handles.h"
 
 namespace calrt::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "capi/boundary.h"
+#include "bindings/c/boundary.h"
 
 #include <algorithm>
 #include <filesystem>

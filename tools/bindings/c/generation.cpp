@@ -1,6 +1,6 @@
-#include "capi/generation.h"
+#include "bindings/c/generation.h"
 
-#include "capi/boundary.h"
+#include "bindings/c/boundary.h"
 
 namespace calrt::tools {
 namespace {

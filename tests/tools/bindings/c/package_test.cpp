@@ -3,7 +3,7 @@
 #include "harness/process.h"
 #include "harness/sample_package.h"
 #include "text/utf8.h"
-#include "tools/capi/handles.h"
+#include "tools/bindings/c/handles.h"
 
 namespace calrt::test {
 namespace {

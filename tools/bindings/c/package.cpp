@@ -1,9 +1,9 @@
-#include "capi/package.h"
+#include "bindings/c/package.h"
 
 #include <nlohmann/json.hpp>
 
+#include "bindings/c/boundary.h"
 #include "calrt/device/registry.h"
-#include "capi/boundary.h"
 #include "inspect/report_json.h"
 #include "support/fail.h"
 

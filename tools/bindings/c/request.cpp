@@ -1,6 +1,6 @@
-#include "capi/request.h"
+#include "bindings/c/request.h"
 
-#include "capi/boundary.h"
+#include "bindings/c/boundary.h"
 #include "support/fail.h"
 
 namespace calrt::tools {

@@ -1,4 +1,4 @@
-#include "tools/capi/handles.h"
+#include "tools/bindings/c/handles.h"
 
 #include "harness/byte_tokenizer.h"
 

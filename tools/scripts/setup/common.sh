@@ -1,7 +1,7 @@
-# Shared by the scripts in tools/. Source it; it moves to the repository's root.
+# Shared by the scripts. Source it; it moves to the repository's root.
 # shellcheck shell=bash
 
-cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit 1
+cd "$(dirname "${BASH_SOURCE[0]}")/../../.." || exit 1
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
@@ -24,18 +24,18 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Installs the packages of lists in tools/setup, such as "build" for build-packages.txt.
+# Installs the packages of lists in tools/scripts/setup, such as "build" for build-packages.txt.
 install_package_lists() {
   local list packages=()
   for list in "$@"; do
-    mapfile -t -O "${#packages[@]}" packages <"tools/setup/$list-packages.txt"
+    mapfile -t -O "${#packages[@]}" packages <"tools/scripts/setup/$list-packages.txt"
   done
   install_packages "${packages[@]}"
 }
 
-# Makes build/venv hold what tools/setup/test-requirements.txt lists.
+# Makes build/venv hold what tools/scripts/setup/test-requirements.txt lists.
 install_python_tools() {
-  local wanted=tools/setup/test-requirements.txt installed=build/venv/installed.txt
+  local wanted=tools/scripts/setup/test-requirements.txt installed=build/venv/installed.txt
   cmp -s "$wanted" "$installed" && return
   say "Installing Python tools into build/venv"
   python3 -m venv build/venv

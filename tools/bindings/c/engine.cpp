@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "capi/boundary.h"
-#include "capi/generation.h"
-#include "capi/package.h"
-#include "capi/request.h"
+#include "bindings/c/boundary.h"
+#include "bindings/c/generation.h"
+#include "bindings/c/package.h"
+#include "bindings/c/request.h"
 #include "json/json.h"
 
 struct calrt_engine {

@@ -7,12 +7,12 @@
 #include "harness/paths.h"
 #include "harness/process.h"
 #include "text/text.h"
-#include "tools/capi/handles.h"
+#include "tools/bindings/c/handles.h"
 
 namespace calrt::test {
 namespace {
 
-std::string c_header() { return read_file(source_path("tools/capi/include/calrt/calrt.h")); }
+std::string c_header() { return read_file(source_path("tools/bindings/c/include/calrt/calrt.h")); }
 
 std::string examine_library(std::vector<std::string> command) {
   command.push_back(build_path("lib/libcalrt.so"));

@@ -5,7 +5,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/sink.h>
 
-#include "capi/boundary.h"
+#include "bindings/c/boundary.h"
 
 namespace calrt::tools {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "harness/byte_tokenizer.h"
 #include "harness/formula.h"
-#include "tools/capi/handles.h"
+#include "tools/bindings/c/handles.h"
 
 namespace calrt::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "capi/boundary.h"
-#include "capi/package.h"
+#include "bindings/c/boundary.h"
+#include "bindings/c/package.h"
 #include "support/fail.h"
 #include "text/text.h"
 

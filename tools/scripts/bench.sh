@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# Installs the baselines, builds calrt-bench, and prints the table of docs/performance.md.
+set -euo pipefail
+# shellcheck source=tools/scripts/setup/common.sh
+source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
+
+usage() {
+  cat <<'END'
+Usage: tools/scripts/bench.sh [--json] [SUITE...]
+  Suites: sampler tiled step tracing reads busy deploy link tokenizer reference speculation scaling
+  With none, it runs them all. What they need is installed into build/.
+Example: tools/scripts/bench.sh sampler step
+END
+}
+
+suites=()
+arguments=()
+for word in "$@"; do
+  case $word in
+    -h | --help) usage && exit ;;
+    --json) arguments+=(--json) ;;
+    -*) usage >&2 && exit 2 ;;
+    *) suites+=("$word") ;;
+  esac
+done
+((${#suites[@]})) || suites=(all)
+for suite in "${suites[@]}"; do arguments+=(--suite "$suite"); done
+
+# Whether any of the given suites is to run.
+wanted() {
+  local suite
+  for suite in all "$@"; do
+    [[ " ${suites[*]} " != *" $suite "* ]] || return 0
+  done
+  return 1
+}
+
+# Debian 12 has no llama.cpp, so it comes from conda-forge. The build looks in this prefix.
+install_llama_cpp() {
+  local prefix=$PWD/build/llama.cpp build='cpu_*' installer
+  [[ ! -f $prefix/include/llama.h ]] || return 0
+  [[ $(uname -m) != x86_64 ]] || build='cpu_mkl*'
+  for installer in micromamba mamba conda; do
+    command -v "$installer" >/dev/null || continue
+    say "Installing llama.cpp into build/llama.cpp (about 1 GB)"
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
+      --channel conda-forge "llama.cpp=9222=$build" >&2 && return
+  done
+  echo "llama.cpp is not installed, which takes micromamba, mamba or conda. Unless CMake finds" \
+    "another copy, the baseline is a plain scalar sampler." >&2
+}
+
+# The library was rewritten for 1.0, so there is a baseline on each side of that.
+install_tokenizers() {
+  local version folder
+  install_packages python3 python3-venv
+  for version in 0.23.3 1.0.0; do
+    folder=build/tokenizers-$version
+    if ! "$folder/bin/python" -c 'import tokenizers' 2>/dev/null; then
+      say "Installing tokenizers $version into $folder"
+      python3 -m venv "$folder"
+      "$folder/bin/pip" install --quiet "tokenizers==$version" >&2
+    fi
+    arguments+=(--python "$folder/bin/python")
+  done
+}
+
+pack_model() {
+  local source
+  source=$(tools/scripts/fetch-model.sh)
+  build_preset release --target calrt-pack >&2
+  build/bin/calrt-pack "$source" build/bench-model --force --logits tiled >&2
+  arguments+=(--packed-model build/bench-model)
+}
+
+install_package_lists build
+if wanted sampler tiled; then install_llama_cpp; fi
+if wanted tokenizer; then install_tokenizers; fi
+if wanted tokenizer reference speculation scaling; then pack_model; fi
+build_preset release --target calrt-bench >&2
+
+say "Measuring on$(lscpu | sed -n 's/^Model name: */ /p' | head -n 1), $(nproc) cores"
+# On a disk, since /tmp may be memory, where mapping the sparse weight files would fill them in.
+TMPDIR=$PWD/build exec build/bin/calrt-bench "${arguments[@]}"

@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Checks formatting, and lints the C++, the scripts and the Python. tools/test.sh runs this.
+#   tools/scripts/lint.sh              everything
+#   tools/scripts/lint.sh FOLDER...    only what lies below these folders, such as llm/src/plan
+set -euo pipefail
+# shellcheck source=tools/scripts/setup/common.sh
+source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
+
+folders=("$@")
+((${#folders[@]})) || folders=(.ci calrt device examples llm testdata tests tools)
+
+# Runs a command on the files that match a find(1) expression, if there are any.
+for_files() {
+  local pattern=$1 folder
+  shift
+  for folder in "${folders[@]}"; do
+    [[ ! -e $folder ]] || find "$folder" -type f -regextype posix-extended -regex "$pattern" -print0
+  done | xargs -0 --no-run-if-empty "$@"
+}
+
+# The release build compiles a folder as one unit. Checking those same units parses the library
+# headers once a folder instead of once a file.
+units_to_tidy() {
+  local unit folder
+  sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u |
+    while IFS= read -r unit; do
+      for folder in "${folders[@]}"; do
+        if [[ $unit == "$PWD/$folder"* ]] || grep -qF "#include \"$PWD/$folder" "$unit"; then
+          printf '%s\0' "$unit"
+          break
+        fi
+      done
+    done
+}
+
+# The libraries share one namespace, and a linker silently merges two types of one name.
+check_type_names() {
+  local twice
+  twice=$(grep -rhoE --include='*.h' '^(class|struct|enum class) \w+( final)?( :.*| \{)' \
+    calrt device llm | sed -E 's/^(enum )?\w+ (\w+).*/\2/' | sort | uniq -d)
+  [[ -z $twice ]] || { echo "Two headers define a type of this name: $twice" >&2 && return 1; }
+}
+
+install_python_tools
+cmake --preset release --log-level=WARNING >/dev/null
+
+say "clang-format, shellcheck, ruff, mypy"
+for_files '.*\.(c|cpp|h)' clang-format --dry-run --Werror
+check_type_names
+for_files '.*(\.sh|\.ci/run)' shellcheck --external-sources
+for_files '.*\.py' build/venv/bin/ruff check --quiet --no-cache
+for_files '.*\.py' build/venv/bin/ruff format --check --quiet --no-cache
+for_files '(examples|testdata|tools)/.*\.py' build/venv/bin/mypy --no-error-summary
+
+say "clang-tidy"
+units_to_tidy | xargs -0 --no-run-if-empty -n 1 -P "$(nproc)" \
+  clang-tidy -p build --quiet --config-file=.clang-tidy --extra-arg=-fno-caret-diagnostics \
+  --extra-arg=-Wno-unknown-warning-option
