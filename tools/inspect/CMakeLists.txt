@@ -1,1 +1,2 @@
 calrt_add_program(inspect)
+target_link_libraries(calrt_inspect PUBLIC calrt_llm_internal)

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "inspect/report_json.h"
+#include "inspection/report_json.h"
 #include "text/text.h"
 
 namespace calrt::tools {

@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "inspect/inspection.h"
 #include "inspect/page.h"
 #include "inspect/payload_diff.h"
+#include "inspection/inspection.h"
 #include "json/json.h"
 
 namespace calrt::tools {

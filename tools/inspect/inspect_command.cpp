@@ -6,8 +6,9 @@
 #include "common/console.h"
 #include "common/package_options.h"
 #include "inspect/diff.h"
+#include "inspect/memory_page.h"
 #include "inspect/report.h"
-#include "inspect/report_json.h"
+#include "inspection/report_json.h"
 
 namespace calrt::tools {
 namespace {

@@ -7,15 +7,12 @@ set_property(TARGET calrt_c PROPERTY INTERFACE_COMPILE_FEATURES "")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 calrt_add_sources(calrt_c ${sources})
-# The document of calrt-inspect, without its command line.
-calrt_add_sources(calrt_c
-  ${PROJECT_SOURCE_DIR}/tools/inspect/inspection.cpp
-  ${PROJECT_SOURCE_DIR}/tools/inspect/report_json.cpp)
 
 target_include_directories(calrt_c
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(calrt_c PRIVATE calrt::llm calrt::device calrt_internal spdlog::spdlog)
+target_link_libraries(calrt_c PRIVATE calrt::llm calrt::device calrt_internal calrt_llm_internal
+  spdlog::spdlog)
 target_link_options(calrt_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Clang leaves a sanitizer's run time for the program to bring.
 if(NOT CALRT_SANITIZE)

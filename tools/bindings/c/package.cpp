@@ -4,7 +4,7 @@
 
 #include "bindings/c/boundary.h"
 #include "calrt/device/registry.h"
-#include "inspect/report_json.h"
+#include "inspection/report_json.h"
 #include "support/fail.h"
 
 namespace calrt::tools {

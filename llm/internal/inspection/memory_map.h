@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "calrt/calbin.h"
-#include "inspect/page.h"
 
-namespace calrt::tools {
+namespace calrt {
 
 /// Of a whole map, where a weight piece or a reservation counts once for each chiplet.
 inline constexpr std::size_t kMaxMapEntries = 200'000;
@@ -36,6 +35,7 @@ struct ChipletMap {
 /// The result points into `package`. LimitExceeded past kMaxMapEntries.
 std::vector<ChipletMap> map_memory(const Calbin& package);
 
-void write_memory_map(Page& page, const std::vector<ChipletMap>& chiplets);
+/// Where a range ends, or the last address if it would pass that.
+std::uint64_t end_of(const AddressRange& range);
 
-}  // namespace calrt::tools
+}  // namespace calrt

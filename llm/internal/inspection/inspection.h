@@ -8,7 +8,7 @@
 #include "calrt/calbin.h"
 #include "calrt/llm/model_plan.h"
 
-namespace calrt::tools {
+namespace calrt {
 
 /// All that calrt-inspect knows about a package.
 struct Inspection {
@@ -24,4 +24,4 @@ struct Inspection {
 
 Inspection inspect(Calbin package, const Settings& overrides);
 
-}  // namespace calrt::tools
+}  // namespace calrt

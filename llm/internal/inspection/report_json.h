@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "inspect/inspection.h"
-#include "inspect/memory_map.h"
+#include "inspection/inspection.h"
+#include "inspection/memory_map.h"
 #include "json/json.h"
 
 // The parts of the document of --json. docs/inspect.md lists the fields.
-namespace calrt::tools {
+namespace calrt {
 
 inline constexpr int kInspectJsonVersion = 1;
 
@@ -19,4 +19,4 @@ Json report_json(const Inspection& inspection);
 
 Json memory_json(const std::vector<ChipletMap>& chiplets);
 
-}  // namespace calrt::tools
+}  // namespace calrt

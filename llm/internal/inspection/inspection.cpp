@@ -1,9 +1,9 @@
-#include "inspect/inspection.h"
+#include "inspection/inspection.h"
 
 #include <algorithm>
 #include <tuple>
 
-namespace calrt::tools {
+namespace calrt {
 
 std::size_t Inspection::count(Severity severity) const {
   return static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity));
@@ -36,4 +36,4 @@ Inspection inspect(Calbin package, const Settings& overrides) {
   return {std::move(package), std::move(planned.plan), std::move(findings)};
 }
 
-}  // namespace calrt::tools
+}  // namespace calrt

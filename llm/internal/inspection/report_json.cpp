@@ -1,10 +1,10 @@
-#include "inspect/report_json.h"
+#include "inspection/report_json.h"
 
 #include <nlohmann/json.hpp>
 
 #include "package/manifest_writer.h"
 
-namespace calrt::tools {
+namespace calrt {
 namespace {
 
 template <typename Record, typename Convert>
@@ -161,4 +161,4 @@ Json memory_json(const std::vector<ChipletMap>& chiplets) {
   });
 }
 
-}  // namespace calrt::tools
+}  // namespace calrt
