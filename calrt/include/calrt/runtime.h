@@ -9,19 +9,13 @@
 
 #include "calrt/device_io.h"
 #include "calrt/error.h"
+#include "calrt/parameter_mode.h"
 #include "calrt/progress.h"
 #include "calrt/runtime_stats.h"
 #include "calrt/tensor_buffer.h"
 #include "calrt/trace.h"
 
 namespace calrt {
-
-/// How weights get from their files to the device.
-enum class ParameterMode : std::uint8_t {
-  Stream,   ///< Through one small buffer.
-  Mmap,     ///< Through a moving window. A file that shrinks meanwhile ends the process (SIGBUS).
-  Preload,  ///< All read first, and kept in host memory so that a recovery reads none again.
-};
 
 struct RuntimeOptions {
   ParameterMode parameter_mode = ParameterMode::Stream;

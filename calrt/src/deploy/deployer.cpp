@@ -20,14 +20,14 @@ std::uint64_t weight_bytes_of(const Calbin& package) {
 
 }  // namespace
 
-Deployer::Deployer(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats)
+Deployer::Deployer(const Calbin& package, DeployOptions options, RuntimeStats& stats)
     : package_(package),
-      options_(options),
+      options_(std::move(options)),
       stats_(stats),
-      weights_(package, options.parameter_mode) {
+      weights_(package, options_.parameter_mode) {
   throw_if_errors(check_calbin(package));
   description_ = describe_package(package);
-  description_.fingerprint = fingerprint_package(package, options.fingerprint_content);
+  description_.fingerprint = fingerprint_package(package, options_.fingerprint_content);
 }
 
 void Deployer::deploy_weights(DeviceIo& device) {

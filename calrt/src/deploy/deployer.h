@@ -3,16 +3,24 @@
 #include <optional>
 #include <string>
 
-#include "calrt/runtime.h"
+#include "calrt/device_io.h"
+#include "calrt/progress.h"
+#include "calrt/runtime_stats.h"
 #include "deploy/weight_source.h"
 
 namespace calrt {
 
+struct DeployOptions {
+  ParameterMode parameter_mode;
+  bool fingerprint_content;
+  ProgressCallback progress;
+};
+
 /// Puts a package's weights on a device, as often as needed.
 class Deployer {
  public:
-  /// BadPackage if the package has an error finding. The arguments must outlive the object.
-  Deployer(const Calbin& package, const RuntimeOptions& options, RuntimeStats& stats);
+  /// BadPackage if the package has an error finding. `package` and `stats` must outlive the object.
+  Deployer(const Calbin& package, DeployOptions options, RuntimeStats& stats);
 
   /// Attaches the package, and writes its weights unless they are in place.
   void deploy_weights(DeviceIo& device);
@@ -22,7 +30,7 @@ class Deployer {
 
  private:
   const Calbin& package_;
-  const RuntimeOptions& options_;
+  DeployOptions options_;
   RuntimeStats& stats_;
   PackageDescription description_;
   WeightSource weights_;

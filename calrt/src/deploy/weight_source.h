@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "calrt/runtime.h"
+#include "calrt/calbin.h"
+#include "calrt/parameter_mode.h"
 #include "memory/buffer_pool.h"
 
 namespace calrt {

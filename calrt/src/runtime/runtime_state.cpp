@@ -31,7 +31,9 @@ RuntimeState::RuntimeState(Calbin package, std::shared_ptr<DeviceIo> device, Run
     : package_(with_absolute_paths(std::move(package))),
       options_(std::move(options)),
       queue_(std::move(device), options_),
-      deployer_(package_, options_, queue_.stats()) {
+      deployer_(package_,
+                {options_.parameter_mode, options_.fingerprint_content, options_.progress},
+                queue_.stats()) {
   deploy_weights();
   queue_.stats().device_memory = device_memory_of(package_, {});
 }
