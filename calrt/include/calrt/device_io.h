@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <string>
 
@@ -19,6 +21,17 @@ struct DeviceCapabilities {
   bool keeps_kv = true;
   /// attach() may find a package's weights in place from an earlier user.
   bool keeps_weights = false;
+  /// The calls are being recorded or replayed. The host then makes no choice by the clock, so that
+  /// the same input always gives the same calls.
+  bool repeatable = false;
+};
+
+/// What the Runtimes that use one device share. Nothing else should touch it.
+struct DeviceOwnership {
+  std::recursive_mutex turn;
+  /// Rises whenever a Runtime resets or attaches. The device belongs to the one that raised it
+  /// last.
+  std::atomic<std::uint64_t> deployment = 0;
 };
 
 /// A loaded graph. Counts from 0 after each attach().
@@ -82,6 +95,12 @@ class DeviceIo {
 
   /// Abandons all jobs, and opens the device again if it was lost. Start over with attach().
   virtual void reset() = 0;
+
+  /// A device that passes its calls on to another returns that one's.
+  virtual DeviceOwnership& ownership() { return ownership_; }
+
+ private:
+  DeviceOwnership ownership_;
 };
 
 }  // namespace calrt

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <initializer_list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -47,6 +48,10 @@ class Job {
   /// Whether the job is known to have failed. It does not ask the device.
   bool has_failed() const;
 
+  /// Whether all that the job left on the device, outputs and KV, went in a reset or when another
+  /// Runtime took the device. It does not ask the device.
+  bool is_wiped() const;
+
   /// Waits, and reads a whole output.
   TensorBuffer read(std::string_view output) const;
 
@@ -62,6 +67,7 @@ class Job {
   std::shared_ptr<RuntimeState> runtime_;
   std::shared_ptr<const JobOutcomes> outcomes_;
   std::uint64_t serial_ = 0;
+  std::uint64_t deployment_ = 0;
   std::size_t graph_ = 0;
   Slot slot_ = Slot::Ping;
 };
@@ -93,10 +99,14 @@ class Input {
 };
 
 /// A package deployed on a device, and the jobs on its graphs. One thread at a time may use a
-/// Runtime and its Jobs, and a device serves one Runtime at a time.
+/// Runtime and its Jobs.
 ///
-/// A call that is rejected changes nothing. When a job fails, those behind it fail too. Any other
-/// device error fails every job in flight and every later call, until recover().
+/// Runtimes may take turns on one device, from any threads. One that finds the device taken deploys
+/// again by itself; its jobs that were in flight have failed, and its outputs and KV rows are gone.
+///
+/// A call that is rejected changes nothing. A job that the device refuses is not started. When a
+/// job fails, those behind it fail too. Any other device error fails every job in flight and every
+/// later call, until recover().
 class Runtime {
  public:
   /// Checks the package, BadPackage for any error finding, and deploys its weights.
@@ -140,6 +150,10 @@ class Runtime {
   /// Resets or reopens the device and deploys everything again. Jobs in flight fail, and all
   /// outputs and KV rows are gone. BadPackage if the package's files have changed meanwhile.
   void recover();
+
+  /// Makes other threads' Runtimes wait for the device until the lock is released, as between a
+  /// submit() and the read of its outputs. The lock must not outlive the Runtime.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> hold() const;
 
   /// Shows some of the caller's own work, from `begin` until now, on the trace's host lane.
   void trace_host(std::string_view name, Trace::Clock::time_point begin);

@@ -12,6 +12,7 @@ DeviceQueue::DeviceQueue(std::shared_ptr<DeviceIo> device, const RuntimeOptions&
       options_(options),
       trace_(options.trace ? options.trace : Trace::from_environment()) {
   if (!device_) fail(ErrorCode::InvalidArgument, "the device is null; open one first");
+  ownership_ = &device_->ownership();
   if (options.job_timeout.count() <= 0) {
     fail(ErrorCode::InvalidArgument, "job_timeout is {} ms; it must be positive",
          options.job_timeout.count());
@@ -27,15 +28,25 @@ void DeviceQueue::require_working() const {
   }
 }
 
-// Only a failed job leaves the device in a known state.
+void DeviceQueue::notice_if_taken() {
+  if (flying_.empty() || !is_taken()) return;
+  fail_jobs(Error(ErrorCode::DeviceFailed,
+                  "another Runtime took the device before the job was done; submit it again"));
+}
+
+void DeviceQueue::take() {
+  notice_if_taken();
+  deployment_ = ++ownership_->deployment;
+  next_slot_ = Slot::Ping;
+}
+
 template <typename Call>
-void DeviceQueue::call(const Call& work, bool may_report_job_failure) {
+void DeviceQueue::call(const Call& work, std::optional<ErrorCode> harmless) {
   require_working();
   try {
     work();
   } catch (const Error& error) {
-    const bool only_jobs = may_report_job_failure && error.code() == ErrorCode::DeviceFailed;
-    only_jobs ? fail_jobs(error) : break_down(error);
+    if (error.code() != harmless) break_down(error);
     throw;
   } catch (const std::exception& error) {
     break_down(Error(ErrorCode::Internal, error.what()));
@@ -79,7 +90,7 @@ void DeviceQueue::deploy(std::string_view what, const std::function<void(DeviceI
 void DeviceQueue::reset() {
   fail_jobs(Error(ErrorCode::DeviceFailed, "the device was reset before the job was done"));
   breakdown_.reset();
-  next_slot_ = Slot::Ping;
+  take();
   deploy("reset", [](DeviceIo& device) { device.reset(); });
 }
 
@@ -118,7 +129,7 @@ std::uint64_t DeviceQueue::submit(GraphId graph, std::string_view name, const Fo
                                   std::span<const CsrValue> csrs) {
   const auto begin = Clock::now();
   JobId id = 0;
-  call([&] { id = device_->submit(graph, next_slot_, csrs); });
+  call([&] { id = device_->submit(graph, next_slot_, csrs); }, ErrorCode::DeviceRefused);
   const auto end = Clock::now();
   flying_.push_back({++last_serial_, id, next_slot_, name, &footprint, begin});
   next_slot_ = next_slot_ == Slot::Ping ? Slot::Pong : Slot::Ping;
@@ -136,8 +147,9 @@ void DeviceQueue::wait_through(std::uint64_t serial,
     const FlyingJob job = flying_.front();
     const auto begin = Clock::now();
     try {
-      call([&] { device_->wait(job.id, allowed); }, true);
-    } catch (const Error&) {
+      call([&] { device_->wait(job.id, allowed); }, ErrorCode::DeviceFailed);
+    } catch (const Error& error) {
+      fail_jobs(error);
       stats_.job_time += Clock::now() - begin;
       trace_host("failed wait", begin);
       throw;

@@ -37,6 +37,17 @@ class DeviceQueue {
   /// Throws the breakdown, if there is one.
   void require_working() const;
 
+  /// Keeps other threads off the device. Whoever calls the device holds this.
+  std::unique_lock<std::recursive_mutex> hold() const { return std::unique_lock(ownership_->turn); }
+  /// The number of this Runtime's latest deployment.
+  std::uint64_t deployment() const { return deployment_; }
+  bool is_on_device(std::uint64_t deployment) const { return deployment == ownership_->deployment; }
+  bool is_taken() const { return !is_on_device(deployment_); }
+  /// Fails the jobs in flight if another Runtime has taken the device.
+  void notice_if_taken();
+  /// Makes the device this Runtime's, to be deployed to from nothing.
+  void take();
+
   /// Runs `work` on the device as part of a deployment.
   void deploy(std::string_view what, const std::function<void(DeviceIo&)>& work);
 
@@ -74,8 +85,9 @@ class DeviceQueue {
     Clock::time_point submitted;
   };
 
+  /// An error breaks the device down, unless it has the code `harmless`.
   template <typename Call>
-  void call(const Call& work, bool may_report_job_failure = false);
+  void call(const Call& work, std::optional<ErrorCode> harmless = {});
   template <typename Call>
   void transfer(std::string_view name, TransferStats& stats, std::uint64_t bytes, const Call& work);
   void fail_jobs(const Error& error);
@@ -84,6 +96,8 @@ class DeviceQueue {
              Clock::time_point end, std::uint64_t bytes = 0);
 
   std::shared_ptr<DeviceIo> device_;
+  DeviceOwnership* ownership_ = nullptr;
+  std::uint64_t deployment_ = 0;
   const RuntimeOptions& options_;
   std::shared_ptr<Trace> trace_;
   std::uint32_t traced_device_ = 0;

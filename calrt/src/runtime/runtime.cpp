@@ -10,7 +10,12 @@ void Job::wait(std::optional<std::chrono::milliseconds> timeout) const {
   runtime_->wait(*this, timeout);
 }
 
-bool Job::has_failed() const { return outcomes_->has_failed(serial_); }
+bool Job::has_failed() const {
+  runtime_->queue().notice_if_taken();
+  return outcomes_->has_failed(serial_);
+}
+
+bool Job::is_wiped() const { return !runtime_->queue().is_on_device(deployment_); }
 
 TensorBuffer Job::read(std::string_view output) const { return runtime_->read(*this, output); }
 
@@ -48,11 +53,13 @@ bool Runtime::would_overwrite(std::string_view submodel, const Job& job) const {
   return state_->would_overwrite(submodel, job);
 }
 
-void Runtime::reset_row(std::uint32_t row) { state_->queue().reset_row(row); }
+void Runtime::reset_row(std::uint32_t row) { state_->reset_row(row); }
 
 void Runtime::probe() { state_->probe(); }
 
 void Runtime::recover() { state_->recover(); }
+
+std::unique_lock<std::recursive_mutex> Runtime::hold() const { return state_->queue().hold(); }
 
 void Runtime::trace_host(std::string_view name, Trace::Clock::time_point begin) {
   state_->queue().trace_host(name, begin);

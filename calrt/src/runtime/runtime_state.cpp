@@ -3,6 +3,7 @@
 #include "package/describe.h"
 #include "support/checked.h"
 #include "support/fail.h"
+#include "support/log.h"
 #include "text/text.h"
 
 namespace calrt {
@@ -34,12 +35,32 @@ RuntimeState::RuntimeState(Calbin package, std::shared_ptr<DeviceIo> device, Run
       deployer_(package_,
                 {options_.parameter_mode, options_.fingerprint_content, options_.progress},
                 queue_.stats()) {
-  deploy_weights();
+  const auto turn = queue_.hold();
+  deploy(false);
   queue_.stats().device_memory = device_memory_of(package_, {});
 }
 
-void RuntimeState::deploy_weights() {
+void RuntimeState::deploy(bool resets) {
+  std::vector<GraphDescription> descriptions;
+  for (const LoadedGraph& graph : graphs_) {
+    descriptions.push_back(describe_graph(package_, graph.submodel(), graph.language()));
+  }
+  resets ? queue_.reset() : queue_.take();
   queue_.deploy("deploy weights", [&](DeviceIo& device) { deployer_.deploy_weights(device); });
+  for (std::size_t index = 0; index < graphs_.size(); ++index) {
+    graphs_[index].id = deploy_graph(descriptions[index]);
+  }
+}
+
+std::unique_lock<std::recursive_mutex> RuntimeState::hold_deployed() {
+  auto turn = queue_.hold();
+  queue_.require_working();
+  if (queue_.is_taken()) {
+    log_info("another package has used the device since {}", package_.root.string());
+    deployer_.check_unchanged();
+    deploy(false);
+  }
+  return turn;
 }
 
 GraphId RuntimeState::deploy_graph(const GraphDescription& description) {
@@ -68,6 +89,7 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
   }
   const Submodel& submodel = submodel_named(package_, name);
   const GraphDescription description = describe_graph(package_, submodel, language);
+  const auto turn = hold_deployed();
   queue_.wait_for_all();
   const GraphId id = deploy_graph(description);
   graphs_.emplace_back(submodel, std::move(language)).id = id;
@@ -78,7 +100,15 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
   return graphs_.size() - 1;
 }
 
+void RuntimeState::reset_row(std::uint32_t row) {
+  const auto turn = hold_deployed();
+  queue_.reset_row(row);
+}
+
 void RuntimeState::probe() {
+  const auto turn = queue_.hold();
+  // Its owner's calls will show whether it is there, and a probe is no reason to take it back.
+  if (queue_.is_taken()) return;
   queue_.wait_for_all();
   for (const LoadedGraph& graph : graphs_) {
     for (const Tensor& input : graph.submodel().inputs) {
@@ -89,18 +119,8 @@ void RuntimeState::probe() {
 
 void RuntimeState::recover() {
   deployer_.check_unchanged();
-  std::vector<GraphDescription> descriptions;
-  for (const LoadedGraph& graph : graphs_) {
-    descriptions.push_back(describe_graph(package_, graph.submodel(), graph.language()));
-  }
-  for (LoadedGraph& graph : graphs_) {
-    for (const Slot slot : {Slot::Ping, Slot::Pong}) graph.hold_outputs(slot, 0);
-  }
-  queue_.reset();
-  deploy_weights();
-  for (std::size_t index = 0; index < graphs_.size(); ++index) {
-    graphs_[index].id = deploy_graph(descriptions[index]);
-  }
+  const auto turn = queue_.hold();
+  deploy(true);
   ++queue_.stats().recoveries;
 }
 
@@ -115,7 +135,7 @@ TensorBuffer RuntimeState::make_buffer(const Tensor& tensor) {
 
 Job RuntimeState::submit(std::string_view submodel, std::span<const Input> inputs,
                          std::span<const CsrValue> csrs) {
-  queue_.require_working();
+  const auto turn = hold_deployed();
   Job job;
   job.graph_ = load(submodel, std::nullopt);
   LoadedGraph& graph = graphs_[job.graph_];
@@ -129,6 +149,7 @@ Job RuntimeState::submit(std::string_view submodel, std::span<const Input> input
   for (LoadedGraph& other : graphs_) other.lose_outputs_under(footprint);
 
   job.runtime_ = shared_from_this();
+  job.deployment_ = queue_.deployment();
   job.outcomes_ = queue_.outcomes();
   job.serial_ = queue_.submit(graph.id, graph.submodel().name, footprint, csrs);
   graph.hold_outputs(job.slot_, job.serial_);
@@ -138,12 +159,13 @@ Job RuntimeState::submit(std::string_view submodel, std::span<const Input> input
 bool RuntimeState::would_overwrite(std::string_view submodel, const Job& job) const {
   const auto next = find_graph(submodel);
   if (!next) fail(ErrorCode::InvalidArgument, "{} is not loaded; load it first", quote(submodel));
-  return job.runtime_.get() == this &&
+  return job.runtime_.get() == this && !job.is_wiped() &&
          graphs_[job.graph_].would_lose_output(job.slot_, job.serial_,
                                                graphs_[*next].footprint(queue_.next_slot()));
 }
 
 void RuntimeState::wait(const Job& job, std::optional<std::chrono::milliseconds> timeout) {
+  const auto turn = queue_.hold();
   if (job.has_failed()) throw Error(*job.outcomes_->failure);
   queue_.wait_through(job.serial_, timeout);
 }
@@ -152,10 +174,10 @@ const Tensor& RuntimeState::live_output(const Job& job, std::string_view output)
   const LoadedGraph& graph = graphs_[job.graph_];
   const std::size_t index = output_named(graph.submodel(), output);
   if (job.has_failed()) throw Error(*job.outcomes_->failure);
-  if (!graph.holds(job.slot_, index, job.serial_)) {
+  if (job.is_wiped() || !graph.holds(job.slot_, index, job.serial_)) {
     fail(ErrorCode::InvalidArgument,
          "the output {} of this job on {} is gone: a later job used its addresses, or the device "
-         "was reset; read it sooner",
+         "was reset or taken by another Runtime; read it sooner",
          quote(output), quote(graph.submodel().name));
   }
   return graph.submodel().outputs[index];
@@ -169,6 +191,7 @@ TensorBuffer RuntimeState::read(const Job& job, std::string_view output) {
 
 void RuntimeState::read(const Job& job, std::string_view output, std::uint64_t offset,
                         std::span<std::byte> bytes, Stride stride) {
+  const auto turn = queue_.hold();
   const Tensor& tensor = live_output(job, output);
   const auto reach = reach_of(bytes.size(), stride);
   if (!reach || !AddressRange{0, tensor.byte_size}.contains({offset, *reach})) {

@@ -27,6 +27,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 
   /// Returns the graph's index.
   std::size_t load(std::string_view submodel, std::optional<LanguageContract> language);
+  void reset_row(std::uint32_t row);
   void probe();
   void recover();
 
@@ -43,7 +44,10 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 
  private:
   std::optional<std::size_t> find_graph(std::string_view submodel) const;
-  void deploy_weights();
+  /// Takes the device, and deploys the weights and every loaded graph.
+  void deploy(bool resets);
+  /// Holds the device, with this package on it.
+  std::unique_lock<std::recursive_mutex> hold_deployed();
   GraphId deploy_graph(const GraphDescription& description);
 
   /// InvalidArgument if the job has no such output, or it is gone.

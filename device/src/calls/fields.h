@@ -23,7 +23,11 @@ CALRT_WIRE_FIELDS(DeviceAddress, chip, address)
 CALRT_WIRE_FIELDS(AddressRange, address, size)
 CALRT_WIRE_FIELDS(Stride, run, step)
 CALRT_WIRE_FIELDS(CsrValue, offset, value)
-CALRT_WIRE_FIELDS(DeviceCapabilities, name, hardware, strided_read, copy, keeps_kv, keeps_weights)
+
+// Version 1 of the link does not carry `repeatable`.
+auto fields_of(MaybeConst<DeviceCapabilities> auto& it) {
+  return std::tie(it.name, it.hardware, it.strided_read, it.copy, it.keeps_kv, it.keeps_weights);
+}
 
 CALRT_WIRE_FIELDS(WeightRange, range, chips)
 CALRT_WIRE_FIELDS(PackageDescription, path, fingerprint, chips, reservations, weights)
