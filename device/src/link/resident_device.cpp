@@ -26,9 +26,8 @@ std::pair<std::uint64_t, std::uint64_t> digest_of(const Value& value) {
 
 }  // namespace
 
-ResidentDevice::ResidentDevice(std::shared_ptr<DeviceIo> device) : device_(std::move(device)) {
-  if (!device_) fail(ErrorCode::InvalidArgument, "there is no device to serve");
-  capabilities_ = device_->capabilities();
+ResidentDevice::ResidentDevice(std::shared_ptr<DeviceIo> device)
+    : ForwardingDevice(std::move(device)), capabilities_(inner().capabilities()) {
   capabilities_.keeps_weights = true;
 }
 
@@ -65,13 +64,13 @@ void ResidentDevice::clear_jobs_and_rows() {
   try {
     try {
       if (deployment_.last_finished < deployment_.last_job) {
-        device_->wait(deployment_.last_job, kAbandonedJobPatience);
+        inner().wait(deployment_.last_job, kAbandonedJobPatience);
       }
     } catch (const Error& error) {
       if (error.code() != ErrorCode::DeviceFailed) throw;
     }
     deployment_.last_finished = deployment_.last_job;
-    for (std::uint32_t row = 0; row < deployment_.kv_rows; ++row) device_->reset_row(row);
+    for (std::uint32_t row = 0; row < deployment_.kv_rows; ++row) inner().reset_row(row);
     deployment_.kv_used = false;
   } catch (const std::exception& error) {
     log_warning("the device needs a reset, which costs its weights: {}", error.what());
@@ -96,7 +95,7 @@ bool ResidentDevice::attach(const PackageDescription& package) {
     if (needs_reset_) reset();
     deployment_ = {};
     needs_reset_ = true;  // Stays so if attach() fails, after which the device's state is unknown.
-    in_place = device_->attach(package);
+    in_place = inner().attach(package);
     needs_reset_ = false;
     deployment_ = {.package = digest, .weights = WeightLedger(package, in_place)};
   }
@@ -110,7 +109,7 @@ GraphId ResidentDevice::load(const GraphDescription& graph) {
   const Digest digest = digest_of(graph);
   forward([&] {
     if (deployment_.graphs.contains(digest)) return;
-    const GraphId loaded = device_->load(graph);
+    const GraphId loaded = inner().load(graph);
     deployment_.graphs.emplace(digest, loaded);
     deployment_.unconfirmed = false;
     note_graph(graph);
@@ -136,19 +135,19 @@ void ResidentDevice::note_graph(const GraphDescription& graph) {
 void ResidentDevice::write(DeviceAddress to, std::span<const std::byte> bytes) {
   forward([&] {
     deployment_.unconfirmed |= deployment_.weights.record(to, bytes.size());
-    device_->write(to, bytes);
+    inner().write(to, bytes);
   });
 }
 
 void ResidentDevice::read(DeviceAddress from, std::span<std::byte> bytes, Stride stride) {
-  forward([&] { device_->read(from, bytes, stride); });
+  forward([&] { inner().read(from, bytes, stride); });
   deployment_.unconfirmed = false;
 }
 
 void ResidentDevice::copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) {
   forward([&] {
     deployment_.unconfirmed |= deployment_.weights.record(to, size);
-    device_->copy(from, to, size);
+    inner().copy(from, to, size);
   });
 }
 
@@ -158,7 +157,7 @@ JobId ResidentDevice::submit(GraphId graph, Slot slot, std::span<const CsrValue>
       fail(ErrorCode::DeviceRefused, "graph {} is not loaded; load() it after attach()", graph);
     }
     deployment_.kv_used = true;
-    deployment_.last_job = device_->submit(graphs_[graph], slot, csrs);
+    deployment_.last_job = inner().submit(graphs_[graph], slot, csrs);
   });
   return deployment_.last_job - job_base_;
 }
@@ -167,7 +166,7 @@ void ResidentDevice::wait(JobId job, std::chrono::milliseconds timeout) {
   // A job that never was stays one, for the device to refuse in its own way.
   const JobId own = job == 0 ? 0 : checked_add(job, job_base_).value_or(job);
   try {
-    forward([&] { device_->wait(own, timeout); });
+    forward([&] { inner().wait(own, timeout); });
   } catch (const Error& error) {
     if (error.code() == ErrorCode::DeviceFailed) deployment_.last_finished = deployment_.last_job;
     throw;
@@ -177,14 +176,14 @@ void ResidentDevice::wait(JobId job, std::chrono::milliseconds timeout) {
 }
 
 void ResidentDevice::reset_row(std::uint32_t row) {
-  forward([&] { device_->reset_row(row); });
+  forward([&] { inner().reset_row(row); });
 }
 
 void ResidentDevice::reset() {
   attached_ = false;
   deployment_ = {};
   needs_reset_ = true;
-  device_->reset();
+  inner().reset();
   needs_reset_ = false;
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "calrt/device_io.h"
+#include "calrt/device/forwarding.h"
 #include "link/weight_ledger.h"
 
 namespace calrt {
@@ -12,7 +12,7 @@ namespace calrt {
 /// Gives any device `keeps_weights`. A device's own attach() forgets its weights, so while the
 /// same package returns this leaves it attached and does the rest of attach() itself: it finishes
 /// the jobs, empties the KV rows and numbers graphs and jobs afresh.
-class ResidentDevice final : public DeviceIo {
+class ResidentDevice final : public ForwardingDevice {
  public:
   explicit ResidentDevice(std::shared_ptr<DeviceIo> device);
 
@@ -50,7 +50,6 @@ class ResidentDevice final : public DeviceIo {
   void clear_jobs_and_rows();
   void note_graph(const GraphDescription& graph);
 
-  std::shared_ptr<DeviceIo> device_;
   DeviceCapabilities capabilities_;
   Deployment deployment_;
   bool needs_reset_ = false;

@@ -42,6 +42,7 @@ struct BrokenDevice : DeviceIo {
     on_reset_row ? on_reset_row(row) : fake.reset_row(row);
   }
   void reset() override { on_reset ? on_reset() : fake.reset(); }
+  DeviceOwnership& ownership() override { return fake.ownership(); }
 
   FakeDevice fake;
   DeviceCapabilities claims = fake.capabilities();

@@ -118,6 +118,17 @@ TEST_CASE("a run replays from a copy of its package, and holds no weights") {
   CHECK(!capabilities.hardware);
 }
 
+TEST_CASE("recording and replay are repeatable, and a recorded device keeps its owner") {
+  const Tape tape;
+  const auto device = open_device("fake");
+  const auto recorder = tape.record(device);
+  CHECK(!device->capabilities().repeatable);
+  CHECK(recorder->capabilities().repeatable);
+  CHECK(&recorder->ownership() == &device->ownership());
+  recorder->finish();
+  CHECK(tape.replay()->capabilities().repeatable);
+}
+
 TEST_CASE("the first call that differs is reported, and stays reported") {
   const Tape tape;
   const Calbin package = build_language_package(tape.scratch / "package");

@@ -158,6 +158,36 @@ TEST_CASE("fault=nan spoils one job's results and nothing else") {
   CHECK(rig.read(rig.graphs[1].outputs[0]) == Bytes(6, std::byte{0xFF}));
 }
 
+TEST_CASE("a fault with + lasts through reset(), and gives way to one that begins later") {
+  Rig rig(open_device("fake:fault=unplug@6+/error@2+/nan@4"));
+  const auto afresh = [&] {
+    rig.device->reset();
+    rig.deploy();
+    rig.run(0, {{.tokens = {1}}});
+    return rig.logits(0)[0];
+  };
+  CHECK(std::isfinite(afresh()));
+  CHECK_ERROR(afresh(), DeviceFailed, "fault option");
+  CHECK_ERROR(afresh(), DeviceFailed, "fault option");
+  CHECK(std::isnan(afresh()));
+  CHECK_ERROR(afresh(), DeviceFailed, "fault option");
+  CHECK_ERROR(afresh(), DeviceLost, "unplugged");
+  CHECK_ERROR(afresh(), DeviceLost, "unplugged");
+}
+
+TEST_CASE("prefill_ms is the time of a job with several tokens in a row") {
+  const auto busy_time = [](const std::string& uri) {
+    Rig rig(open_device(uri));
+    rig.run(0, {{.tokens = {1, 2}}});
+    rig.run(0, {{.past = 2, .tokens = {3}}});
+    rig.run(1, {{.row = 0, .past = 3, .tokens = {4}}, {.row = 1, .tokens = {5}}});
+    return rig.fake().busy_time();
+  };
+  CHECK(busy_time("fake:job_ms=1,prefill_ms=7") == 9ms);
+  CHECK(busy_time("fake:job_ms=1,prefill_ms=0") == 2ms);
+  CHECK(busy_time("fake:job_ms=1") == 3ms);
+}
+
 // These two hold on a machine of any speed: they check lower bounds and the model's own figures.
 TEST_CASE("job_ms runs jobs one after another, while the host goes on") {
   Rig rig(open_device("fake:job_ms=10"));
@@ -226,7 +256,10 @@ TEST_CASE("a wrong option says what is expected") {
       {"fault=melt@1", "hang, nan or unplug"},
       {"fault=error@0", "counted from 1"},
       {"fault=error@1/nan@1", "one fault at most"},
+      {"fault=error@+", "+ if it lasts"},
+      {"fault=error@1++", "+ if it lasts"},
       {"job_ms=-1", "job_ms"},
+      {"prefill_ms=-1", "prefill_ms"},
       {"link_mbps=1e-9", "at least 0.001"},
       {"weights=drop", "keep or discard"},
       {"copy=maybe", "on or off"},

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,6 +32,7 @@ struct FakeFault {
 
   Kind kind = Kind::Error;
   std::uint64_t job = 1;  ///< Counted from 1 over the device's life, through reset() and attach().
+  bool lasts = false;     ///< It also hits every later job that has no fault of its own.
 };
 
 /// A job as a test's own graph sees it. The spans last until the function returns.
@@ -66,6 +68,9 @@ struct FakeOptions {
 
   /// How many of the latest calls calls() keeps.
   std::size_t log_size = 0;
+
+  /// How long a job takes that has more than one token in a KV row; `job_ms` if empty.
+  std::optional<double> prefill_ms;
 };
 
 /// One call of DeviceIo, refused or not. Fields that the call does not have are zero.
@@ -119,7 +124,7 @@ class FakeDevice final : public DeviceIo {
   std::uint64_t job_count() const;
 
   /// The modelled time spent running jobs so far. A job starts when it is submitted or when the one
-  /// before it ends, whichever is later, and takes `job_ms`.
+  /// before it ends, whichever is later, and takes `job_ms` or `prefill_ms`.
   std::chrono::nanoseconds busy_time() const;
 
  private:

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "calrt/device_io.h"
+#include "calrt/device/forwarding.h"
 
 namespace calrt {
 
@@ -12,7 +12,7 @@ namespace calrt {
 /// whatever is read from the device is kept whole.
 ///
 /// The file appears whole or not at all, so a process that is killed leaves none.
-class RecordingDevice : public DeviceIo {
+class RecordingDevice : public ForwardingDevice {
  public:
   /// Io if the file cannot be made. Later trouble with it never disturbs the run: see finish().
   RecordingDevice(std::shared_ptr<DeviceIo> device, const std::filesystem::path& path);
@@ -38,7 +38,7 @@ class RecordingDevice : public DeviceIo {
  private:
   class Journal;
 
-  std::shared_ptr<DeviceIo> device_;
+  DeviceCapabilities capabilities_;
   std::unique_ptr<Journal> journal_;
 };
 

@@ -17,6 +17,16 @@ constexpr std::uint32_t hash_in(std::uint32_t hash, std::uint32_t value) {
   return (hash ^ value) * 16777619U;
 }
 
+/// Of the faults that reach a job, the one that began last.
+std::optional<FakeFault::Kind> fault_of(std::span<const FakeFault> faults, std::uint64_t job) {
+  const FakeFault* latest = nullptr;
+  for (const FakeFault& fault : faults) {
+    const bool reaches = fault.lasts ? fault.job <= job : fault.job == job;
+    if (reaches && (latest == nullptr || fault.job > latest->job)) latest = &fault;
+  }
+  return latest != nullptr ? std::optional(latest->kind) : std::nullopt;
+}
+
 }  // namespace
 
 FakeBoard::FakeBoard(FakeOptions options)
@@ -26,7 +36,6 @@ FakeBoard::FakeBoard(FakeOptions options)
                        .keeps_kv = options.keeps_kv}),
       options_(std::move(options)),
       replies_(options_.script, options_.follow),
-      timeline_(options_.job_ms),
       discarded_(options_.discard_weights ? kDiscardChunkBytes : 0) {}
 
 void FakeBoard::on_forget() {
@@ -51,9 +60,11 @@ void FakeBoard::on_load(GraphId /*id*/, const GraphDescription& graph) {
 
 void FakeBoard::on_submit(const SimulatedJob& job) {
   Fate& fate = fates_[static_cast<std::size_t>(job.slot)];
-  const auto fault = std::ranges::find(options_.faults, ++job_count_, &FakeFault::job);
-  fate.fault = fault != options_.faults.end() ? std::optional(fault->kind) : std::nullopt;
-  fate.end = timeline_.schedule(fate.fault == FakeFault::Kind::Hang);
+  fate.fault = fault_of(options_.faults, ++job_count_);
+  const bool prefills =
+      std::ranges::any_of(job.rows, [](const RowWork& work) { return work.tokens.size() > 1; });
+  const double ms = prefills ? options_.prefill_ms.value_or(options_.job_ms) : options_.job_ms;
+  fate.end = timeline_.schedule(ms, fate.fault == FakeFault::Kind::Hang);
   // Here and not in run(), so that a job that fails leaves no older results to be misread.
   fill_outputs(job, kPoisonByte);
 }

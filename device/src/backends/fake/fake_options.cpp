@@ -36,13 +36,16 @@ std::vector<FakeFault> parse_faults(std::string_view text) {
       {"error", Kind::Error}, {"hang", Kind::Hang}, {"nan", Kind::Nan}, {"unplug", Kind::Unplug}};
   std::vector<FakeFault> faults;
   for (const std::string_view item : split(text, '/')) {
-    const std::vector<std::string_view> halves = split(item, '@');
+    const bool lasts = trim(item).ends_with('+');
+    const auto halves = split(lasts ? item.substr(0, item.rfind('+')) : item, '@');
     const auto kind = halves.size() == 2 ? kinds.find(to_lower(trim(halves[0]))) : kinds.end();
     const std::uint64_t job = kind != kinds.end() ? parse_unsigned(trim(halves[1])).value_or(0) : 0;
     if (job == 0) {
-      fail_option("fault", "error, hang, nan or unplug, then @ and a job counted from 1", item);
+      fail_option("fault",
+                  "error, hang, nan or unplug, then @, a job counted from 1, and + if it lasts",
+                  item);
     }
-    faults.push_back({kind->second, job});
+    faults.push_back({kind->second, job, lasts});
   }
   return faults;
 }
@@ -72,13 +75,14 @@ std::vector<FakeReply> parse_fake_script(std::string_view json, std::string sour
 }
 
 FakeOptions parse_fake_options(const DeviceUri& uri) {
-  uri.allow_only({"follow", "script", "fault", "job_ms", "link_mbps", "weights", "strided_read",
-                  "copy", "keeps_kv"});
+  uri.allow_only({"follow", "script", "fault", "job_ms", "prefill_ms", "link_mbps", "weights",
+                  "strided_read", "copy", "keeps_kv"});
   FakeOptions options{.job_ms = uri.number("job_ms", 0, kMaxFakeJobMs).value_or(0),
                       .link_mbps = uri.number("link_mbps", 0, kMaxFakeLinkMbps).value_or(0),
                       .strided_read = parse_switch(uri, "strided_read"),
                       .copy = parse_switch(uri, "copy"),
-                      .keeps_kv = parse_switch(uri, "keeps_kv")};
+                      .keeps_kv = parse_switch(uri, "keeps_kv"),
+                      .prefill_ms = uri.number("prefill_ms", 0, kMaxFakeJobMs)};
   if (const auto follow = uri.text("follow")) options.follow = parse_follow(*follow);
   if (const auto faults = uri.text("fault")) options.faults = parse_faults(*faults);
   const std::string weights = to_lower(uri.text("weights").value_or("keep"));
@@ -94,9 +98,11 @@ FakeOptions parse_fake_options(const DeviceUri& uri) {
 }
 
 void check_fake_options(const FakeOptions& options) {
-  if (!(options.job_ms >= 0 && options.job_ms <= kMaxFakeJobMs)) {
-    fail(ErrorCode::InvalidArgument, "the fake device's job_ms is {}, and must be from 0 to {}",
-         options.job_ms, kMaxFakeJobMs);
+  for (const auto& [name, ms] :
+       {std::pair{"job_ms", options.job_ms}, {"prefill_ms", options.prefill_ms.value_or(0)}}) {
+    if (ms >= 0 && ms <= kMaxFakeJobMs) continue;
+    fail(ErrorCode::InvalidArgument, "the fake device's {} is {}, and must be from 0 to {}", name,
+         ms, kMaxFakeJobMs);
   }
   if (options.link_mbps != 0 && !(options.link_mbps >= kMinFakeLinkMbps)) {
     fail(ErrorCode::InvalidArgument,

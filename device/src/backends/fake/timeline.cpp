@@ -12,16 +12,14 @@ constexpr std::chrono::microseconds kSpinTime(200);
 
 }  // namespace
 
-Timeline::Timeline(double job_ms)
-    : job_time_(
-          std::chrono::round<Clock::duration>(std::chrono::duration<double, std::milli>(job_ms))) {}
-
-Timeline::Clock::time_point Timeline::schedule(bool hangs) {
+Timeline::Clock::time_point Timeline::schedule(double ms, bool hangs) {
   hung_ = hung_ || hangs;
   if (hung_) return kNever;
+  const auto time =
+      std::chrono::round<Clock::duration>(std::chrono::duration<double, std::milli>(ms));
   const std::lock_guard lock(mutex_);
-  busy_until_ = std::max(busy_until_, Clock::now()) + job_time_;
-  scheduled_ += job_time_;
+  busy_until_ = std::max(busy_until_, Clock::now()) + time;
+  scheduled_ += time;
   return busy_until_;
 }
 

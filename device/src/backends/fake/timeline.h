@@ -12,10 +12,8 @@ class Timeline {
   using Clock = std::chrono::steady_clock;
   static constexpr Clock::time_point kNever = Clock::time_point::max();
 
-  explicit Timeline(double job_ms);
-
   /// Queues a job and returns when it will end. After one that hangs, none ever does.
-  Clock::time_point schedule(bool hangs);
+  Clock::time_point schedule(double ms, bool hangs);
   /// Drops the jobs that have not ended. A hang stays.
   void abandon();
   /// Ends a hang too.
@@ -25,7 +23,6 @@ class Timeline {
   Clock::duration busy_time() const;
 
  private:
-  Clock::duration job_time_;
   bool hung_ = false;
   mutable std::mutex mutex_;
   Clock::time_point busy_until_;

@@ -91,9 +91,10 @@ class RecordingDevice::Journal {
 
 RecordingDevice::RecordingDevice(std::shared_ptr<DeviceIo> device,
                                  const std::filesystem::path& path)
-    : device_(std::move(device)) {
-  if (!device_) fail(ErrorCode::InvalidArgument, "there is no device to record; open one first");
-  journal_ = std::make_unique<Journal>(path, device_->capabilities());
+    : ForwardingDevice(std::move(device)),
+      capabilities_(inner().capabilities()),
+      journal_(std::make_unique<Journal>(path, capabilities_)) {
+  capabilities_.repeatable = true;
 }
 
 RecordingDevice::~RecordingDevice() {
@@ -106,48 +107,48 @@ RecordingDevice::~RecordingDevice() {
 
 void RecordingDevice::finish() { journal_->finish(); }
 
-const DeviceCapabilities& RecordingDevice::capabilities() const { return device_->capabilities(); }
+const DeviceCapabilities& RecordingDevice::capabilities() const { return capabilities_; }
 
 bool RecordingDevice::attach(const PackageDescription& package) {
   const auto in_place =
-      journal_->call(call_text::attach(package), [&] { return device_->attach(package); });
+      journal_->call(call_text::attach(package), [&] { return inner().attach(package); });
   journal_->expect_weights(package);
   return in_place != 0;
 }
 
 GraphId RecordingDevice::load(const GraphDescription& graph) {
   return static_cast<GraphId>(
-      journal_->call(call_text::load(graph), [&] { return device_->load(graph); }));
+      journal_->call(call_text::load(graph), [&] { return inner().load(graph); }));
 }
 
 void RecordingDevice::write(DeviceAddress to, std::span<const std::byte> bytes) {
-  journal_->write(*device_, to, bytes);
+  journal_->write(inner(), to, bytes);
 }
 
 void RecordingDevice::read(DeviceAddress from, std::span<std::byte> bytes, Stride stride) {
-  const auto action = [&] { device_->read(from, bytes, stride); };
+  const auto action = [&] { inner().read(from, bytes, stride); };
   journal_->call(call_text::read(from, bytes.size(), stride), action, bytes);
 }
 
 void RecordingDevice::copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) {
-  journal_->call(call_text::copy(from, to, size), [&] { device_->copy(from, to, size); });
+  journal_->call(call_text::copy(from, to, size), [&] { inner().copy(from, to, size); });
 }
 
 JobId RecordingDevice::submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) {
   return journal_->call(call_text::submit(graph, slot, csrs),
-                        [&] { return device_->submit(graph, slot, csrs); });
+                        [&] { return inner().submit(graph, slot, csrs); });
 }
 
 void RecordingDevice::wait(JobId job, std::chrono::milliseconds timeout) {
-  journal_->call(call_text::wait(job), [&] { device_->wait(job, timeout); });
+  journal_->call(call_text::wait(job), [&] { inner().wait(job, timeout); });
 }
 
 void RecordingDevice::reset_row(std::uint32_t row) {
-  journal_->call(call_text::reset_row(row), [&] { device_->reset_row(row); });
+  journal_->call(call_text::reset_row(row), [&] { inner().reset_row(row); });
 }
 
 void RecordingDevice::reset() {
-  journal_->call(call_text::kReset, [&] { device_->reset(); });
+  journal_->call(call_text::kReset, [&] { inner().reset(); });
 }
 
 }  // namespace calrt

@@ -29,6 +29,7 @@ std::string differing_part(std::string_view call, std::string_view other) {
 ReplayDevice::ReplayDevice(RecordingSource source)
     : reader_(std::move(source)), capabilities_(reader_.capabilities()) {
   capabilities_.hardware = false;
+  capabilities_.repeatable = true;
 }
 
 ReplayDevice::~ReplayDevice() {
