@@ -156,7 +156,9 @@ void check_output_access(Session& session) {
     const DeviceAddress input =
         address_of(graph, graph.inputs[graph.language->tokens_input], Slot::Ping);
     session.device().copy(logits, input, 4);
-    expect_same_bytes(session.read(input, 4), session.read(logits, 4), "logits copied to an input");
+    // Not as an argument: recordings need the two reads in one order under every compiler.
+    const Bytes original = session.read(logits, 4);
+    expect_same_bytes(session.read(input, 4), original, "logits copied to an input");
   }
 }
 
