@@ -2,15 +2,16 @@
 
 #include <doctest/doctest.h>
 
+#include "calls/wire.h"
 #include "calrt/device/fake.h"
 #include "calrt/device/recording.h"
+#include "device/link/memory_stream.h"
 #include "files/input_file.h"
 #include "files/output_file.h"
 #include "fuzz/device_script.h"
 #include "fuzz/targets.h"
 #include "harness/paths.h"
 #include "link/client.h"
-#include "link/memory_stream.h"
 #include "link/session.h"
 
 namespace calrt::test {
@@ -44,14 +45,17 @@ LinkExchange exchange_of(DeviceScript script) {
   return exchange;
 }
 
+// The seeds of older versions of the link stay as those versions made them.
 void remake_device_seeds() {
+  const std::string version = "-version-" + std::to_string(kLinkVersion);
   for (const auto& [name, script] : {std::pair{"seed-flat", DeviceScript::Flat},
                                      {"seed-tiled", DeviceScript::Tiled},
                                      {"seed-sampling", DeviceScript::Sampling},
                                      {"seed-other-graph", DeviceScript::OtherGraph}}) {
-    write_file(corpus_of("link-server") / name, exchange_of(script).calls);
+    write_file(corpus_of("link-server") / (name + version), exchange_of(script).calls);
   }
-  write_file(corpus_of("link-client") / "seed-tiled", exchange_of(DeviceScript::Tiled).answers);
+  write_file(corpus_of("link-client") / ("seed-tiled" + version),
+             exchange_of(DeviceScript::Tiled).answers);
   RecordingDevice recorder(std::make_shared<FakeDevice>(), corpus_of("recordings") / "seed-tiled");
   run_device_script(recorder, DeviceScript::Tiled);
   recorder.finish();

@@ -2,11 +2,11 @@
 
 #include "backends/replay/replay_device.h"
 #include "device/backends/broken_device.h"
+#include "device/link/memory_stream.h"
 #include "fuzz/device_script.h"
 #include "fuzz/targets.h"
 #include "link/channel.h"
 #include "link/client.h"
-#include "link/memory_stream.h"
 #include "link/resident_device.h"
 #include "link/session.h"
 
@@ -74,8 +74,10 @@ void throw_first_failure(std::span<const std::byte> answers) {
   succeeds([&] {
     while (true) {
       const Frame frame = channel.receive(kLinkPatience);
+      if (frame.type == FrameType::Agreed)
+        channel.set_version(channel.decode<std::uint32_t>(frame.fields));
       if (frame.type != FrameType::Failed && frame.type != FrameType::Closing) continue;
-      const auto failure = decode_fields<CallFailure>(frame.fields);
+      const auto failure = channel.decode<CallFailure>(frame.fields);
       expect(failure.code != ErrorCode::Internal, failure.message);
       if (!first) first = failure;
     }

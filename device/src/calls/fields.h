@@ -4,54 +4,43 @@
 #include <tuple>
 #include <type_traits>
 
-#include "calls/calls.h"
+#include "calrt/device_io.h"
 
-// Each struct's fields in their encoded order, stated once for both directions.
 namespace calrt {
 
 template <typename Value, typename Struct>
 concept MaybeConst = std::same_as<std::remove_const_t<Value>, Struct>;
 
-// A structured binding names every field, so a struct that gains one stops compiling here.
-#define CALRT_WIRE_FIELDS(Struct, ...)          \
-  auto fields_of(MaybeConst<Struct> auto& it) { \
-    auto& [__VA_ARGS__] = it;                   \
-    return std::tie(__VA_ARGS__);               \
+// Makes a struct a record of wire.h. A structured binding names every field, so a struct that gains
+// one stops compiling here. Add it at the end, and leave `required` as it is: version 1 has only
+// that many fields, and an older peer may leave out the rest.
+#define CALRT_WIRE_FIELDS(Struct, required, ...)       \
+  auto fields_of(MaybeConst<Struct> auto& it) {        \
+    auto& [__VA_ARGS__] = it;                          \
+    return std::pair(required, std::tie(__VA_ARGS__)); \
   }
 
-CALRT_WIRE_FIELDS(DeviceAddress, chip, address)
-CALRT_WIRE_FIELDS(AddressRange, address, size)
-CALRT_WIRE_FIELDS(Stride, run, step)
-CALRT_WIRE_FIELDS(CsrValue, offset, value)
+CALRT_WIRE_FIELDS(DeviceAddress, 2, chip, address)
+CALRT_WIRE_FIELDS(AddressRange, 2, address, size)
+CALRT_WIRE_FIELDS(Stride, 2, run, step)
+CALRT_WIRE_FIELDS(CsrValue, 2, offset, value)
+CALRT_WIRE_FIELDS(DeviceCapabilities, 6, name, hardware, strided_read, copy, keeps_kv,
+                  keeps_weights, repeatable)
 
-// Version 1 of the link does not carry `repeatable`.
-auto fields_of(MaybeConst<DeviceCapabilities> auto& it) {
-  return std::tie(it.name, it.hardware, it.strided_read, it.copy, it.keeps_kv, it.keeps_weights);
-}
+CALRT_WIRE_FIELDS(WeightRange, 2, range, chips)
+CALRT_WIRE_FIELDS(PackageDescription, 5, path, fingerprint, chips, reservations, weights)
 
-CALRT_WIRE_FIELDS(WeightRange, range, chips)
-CALRT_WIRE_FIELDS(PackageDescription, path, fingerprint, chips, reservations, weights)
-
-CALRT_WIRE_FIELDS(Tensor, name, shape, type, type_name, addresses, byte_size, line)
-CALRT_WIRE_FIELDS(Csr, name, offset, line)
-CALRT_WIRE_FIELDS(Program, kind, file, chips, slot, location, line)
-CALRT_WIRE_FIELDS(LoadedProgram, program, bytes)
-CALRT_WIRE_FIELDS(LogitsLayout, type, tiled, row_per_token, vocabulary, width, rows,
+CALRT_WIRE_FIELDS(Tensor, 7, name, shape, type, type_name, addresses, byte_size, line)
+CALRT_WIRE_FIELDS(Csr, 3, name, offset, line)
+CALRT_WIRE_FIELDS(Program, 6, kind, file, chips, slot, location, line)
+CALRT_WIRE_FIELDS(LoadedProgram, 2, program, bytes)
+CALRT_WIRE_FIELDS(LogitsLayout, 7, type, tiled, row_per_token, vocabulary, width, rows,
                   rows_per_sequence)
-CALRT_WIRE_FIELDS(DeviceSampling, temperature_input, token_output)
-CALRT_WIRE_FIELDS(RowCsrs, new_tokens, total_tokens)
-CALRT_WIRE_FIELDS(LanguageContract, phase, tokens_input, positions_input, logits_output, logits,
+CALRT_WIRE_FIELDS(DeviceSampling, 2, temperature_input, token_output)
+CALRT_WIRE_FIELDS(RowCsrs, 2, new_tokens, total_tokens)
+CALRT_WIRE_FIELDS(LanguageContract, 10, phase, tokens_input, positions_input, logits_output, logits,
                   sampling, rows, max_tokens, context_length, rewindable)
-CALRT_WIRE_FIELDS(GraphDescription, name, chips, tensor_chip, inputs, outputs, csrs, programs,
+CALRT_WIRE_FIELDS(GraphDescription, 8, name, chips, tensor_chip, inputs, outputs, csrs, programs,
                   language)
-
-CALRT_WIRE_FIELDS(WriteCall, to, size)
-CALRT_WIRE_FIELDS(ReadCall, from, size, stride)
-CALRT_WIRE_FIELDS(CopyCall, from, to, size)
-CALRT_WIRE_FIELDS(SubmitCall, graph, slot, csrs)
-CALRT_WIRE_FIELDS(WaitCall, job, timeout_ms)
-CALRT_WIRE_FIELDS(CallFailure, code, message)
-
-#undef CALRT_WIRE_FIELDS
 
 }  // namespace calrt

@@ -10,7 +10,8 @@ namespace calrt {
 using ByteView = std::span<const std::byte>;
 
 /// A connection that keeps bytes in order. Its calls throw DeviceTimeout when nothing has moved
-/// for `patience`, and DeviceLost when it is closed or broken. After either it is of no more use.
+/// for `patience` or a WaitWatch gives up, and DeviceLost when it is closed or broken. After either
+/// it is of no more use.
 class ByteStream {
  public:
   ByteStream() = default;

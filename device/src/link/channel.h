@@ -22,7 +22,7 @@ class FrameChannel {
   template <typename Value>
   void queue_value(FrameType type, const Value& value, ByteView data = {}) {
     encoded_.clear();
-    encode(encoded_, value);
+    WireWriter(encoded_, version_).put(value);
     queue_encoded(type, data);
   }
 
@@ -30,6 +30,27 @@ class FrameChannel {
 
   /// The next frame, valid until the next receive(). Its first byte may take `first_byte`.
   Frame receive(Patience first_byte);
+
+  /// The value that a frame's fields hold.
+  template <typename Value>
+  void decode(ByteView fields, Value& value) const {
+    WireReader reader(fields, ErrorCode::DeviceLost, "a frame is malformed", version_);
+    reader.read(value);
+    reader.finish();
+  }
+
+  template <typename Value>
+  Value decode(ByteView fields) const {
+    Value value{};
+    decode(fields, value);
+    return value;
+  }
+
+  /// A channel starts in version 1, which every peer speaks.
+  void set_version(std::uint32_t version) { version_ = version; }
+  bool may_skip(const Frame& frame) const {
+    return version_ > kFirstLinkVersion && frame.type >= FrameType::FirstNote;
+  }
 
   /// After an exception: whether it was the stream's, so that nothing more can be sent.
   bool stream_failed() const { return in_stream_; }
@@ -41,6 +62,7 @@ class FrameChannel {
 
   ByteStream& stream_;
   Patience patience_;
+  std::uint32_t version_ = kFirstLinkVersion;
   bool in_stream_ = false;
   std::vector<std::byte> encoded_;
   std::vector<std::byte> batch_;
@@ -51,20 +73,5 @@ class FrameChannel {
   std::size_t end_ = 0;
   std::uint64_t received_ = 0;
 };
-
-/// The one value that `fields` hold.
-template <typename Value>
-void decode_fields(ByteView fields, Value& value) {
-  WireReader reader(fields, ErrorCode::DeviceLost, "a frame is malformed");
-  reader.read(value);
-  reader.finish();
-}
-
-template <typename Value>
-Value decode_fields(ByteView fields) {
-  Value value{};
-  decode_fields(fields, value);
-  return value;
-}
 
 }  // namespace calrt

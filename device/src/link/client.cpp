@@ -1,9 +1,11 @@
 #include "link/client.h"
 
 #include <algorithm>
+#include <array>
 #include <thread>
 
 #include "link/channel.h"
+#include "link/events.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "text/text.h"
@@ -18,9 +20,9 @@ constexpr double kMaxLinkSeconds = 7 * 24 * 3600;
   throw Error(code, printable(message, "\n"));
 }
 
-[[noreturn]] void fail_on_answer(const Frame& frame) {
+[[noreturn]] void fail_on_answer(const FrameChannel& channel, const Frame& frame) {
   if (frame.type == FrameType::Closing) {
-    const auto reason = decode_fields<CallFailure>(frame.fields);
+    const auto reason = channel.decode<CallFailure>(frame.fields);
     const bool refusal =
         reason.code == ErrorCode::DeviceBusy || reason.code == ErrorCode::DeviceUnavailable;
     fail_with_peers_words(refusal ? reason.code : ErrorCode::DeviceLost, reason.message);
@@ -29,20 +31,38 @@ constexpr double kMaxLinkSeconds = 7 * 24 * 3600;
        static_cast<std::uint32_t>(frame.type));
 }
 
+Frame receive_answer(FrameChannel& channel, Patience patience) {
+  for (const LinkDeadline deadline(patience);;) {
+    const Frame frame = channel.receive(patience);
+    if (!channel.may_skip(frame)) return frame;
+    if (deadline.passed() || WaitWatch::given_up()) fail_stalled("waiting for an answer", patience);
+  }
+}
+
 // One connection, from its greeting on.
 struct LinkConnection {
   LinkConnection(std::unique_ptr<ByteStream> opened, Patience patience)
       : stream(std::move(opened)), channel(*stream, patience) {
     try {
-      channel.queue_value(FrameType::Hello, kLinkVersion);
+      // A server of version 1 reads only the first number.
+      channel.queue_value(FrameType::Hello, std::array{kFirstLinkVersion, kLinkVersion});
       channel.flush();
     } catch (const Error& error) {
       // A busy server says so and hangs up without listening, and its answer can still be read.
       if (error.code() != ErrorCode::DeviceLost) throw;
     }
-    const Frame answer = channel.receive(patience);
-    if (answer.type != FrameType::Done) fail_on_answer(answer);
-    decode_fields(answer.fields, capabilities);
+    Frame answer = channel.receive(patience);
+    if (answer.type == FrameType::Agreed) {
+      const auto version = channel.decode<std::uint32_t>(answer.fields);
+      if (version < kFirstLinkVersion || version > kLinkVersion) {
+        fail(ErrorCode::DeviceLost, "the server chose link version {}, which was not offered",
+             version);
+      }
+      channel.set_version(version);
+      answer = receive_answer(channel, patience);
+    }
+    if (answer.type != FrameType::Done) fail_on_answer(channel, answer);
+    channel.decode(answer.fields, capabilities);
     capabilities.name = printable(capabilities.name);
   }
 
@@ -51,15 +71,7 @@ struct LinkConnection {
   DeviceCapabilities capabilities;
 };
 
-bool same_capabilities(const DeviceCapabilities& a, const DeviceCapabilities& b) {
-  std::vector<std::byte> first;
-  std::vector<std::byte> second;
-  encode(first, a);
-  encode(second, b);
-  return first == second;
-}
-
-class LinkDevice final : public DeviceIo {
+class LinkDevice final : public CallDevice<LinkDevice> {
  public:
   LinkDevice(Connector connect, LinkOptions options)
       : connect_(std::move(connect)), options_(std::move(options)) {
@@ -77,65 +89,50 @@ class LinkDevice final : public DeviceIo {
 
   const DeviceCapabilities& capabilities() const override { return capabilities_; }
 
-  bool attach(const PackageDescription& package) override {
-    post("attach", CallKind::Attach, package);
-    last_job_ = 0;
-    return result<bool>("attach");
+  template <typename Call>
+  CallResult<Call> handle(const Call& call, CallBytes bytes) {
+    post(call);
+    if constexpr (std::same_as<Call, AttachCall>) last_job_ = 0;
+    if constexpr (std::same_as<Call, CopyCall>) {
+      unanswered_bytes_ += std::min<std::uint64_t>(call.size, kMaxFrameBytes);
+    }
+    if constexpr (CallTraits<Call>::kAnswered) return result<Call>(options_.patience, bytes.read);
   }
 
-  GraphId load(const GraphDescription& graph) override {
-    post("load", CallKind::Load, graph);
-    return result<GraphId>("load");
-  }
-
-  void write(DeviceAddress to, ByteView bytes) override {
+  void handle(WriteCall call, CallBytes bytes) {
+    ByteView rest = bytes.written;
     do {
-      const ByteView piece = bytes.first(std::min(bytes.size(), kWritePieceBytes));
-      post("write", CallKind::Write, WriteCall{to, piece.size()}, piece);
-      unanswered_bytes_ += piece.size();
-      to.address += piece.size();
-      bytes = bytes.subspan(piece.size());
-    } while (!bytes.empty());
+      call.size = std::min(rest.size(), kWritePieceBytes);
+      post(call, rest.first(call.size));
+      unanswered_bytes_ += call.size;
+      call.to.address += call.size;
+      rest = rest.subspan(call.size);
+    } while (!rest.empty());
   }
 
-  void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride) override {
-    post("read", CallKind::Read, ReadCall{from, bytes.size(), stride});
-    answer("read", options_.patience, bytes);
-  }
-
-  void copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) override {
-    post("copy", CallKind::Copy, CopyCall{from, to, size});
-    unanswered_bytes_ += std::min<std::uint64_t>(size, kMaxFrameBytes);
-  }
-
-  JobId submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) override {
-    submit_.graph = graph;
-    submit_.slot = slot;
-    submit_.csrs.assign(csrs.begin(), csrs.end());
-    post("submit", CallKind::Submit, submit_);
+  JobId handle(const SubmitCall& call, CallBytes /*bytes*/) {
+    post(call);
     on_link("submit", [](FrameChannel& channel) { channel.flush(); });
     return ++last_job_;
   }
 
-  void wait(JobId job, std::chrono::milliseconds timeout) override {
-    timeout = std::clamp(timeout, Patience(0), kForever);
-    post("wait", CallKind::Wait, WaitCall{job, static_cast<std::uint64_t>(timeout.count())});
+  void handle(WaitCall call, CallBytes /*bytes*/) {
+    call.timeout_ms = std::min<std::uint64_t>(call.timeout_ms, kForever.count());
+    post(call);
     // The job's time starts only when the server has worked through what was sent before.
     const bool backlog = unanswered_bytes_ > kBatchBytes;
-    answer("wait",
-           timeout + (backlog ? options_.patience : std::min(options_.patience, kVerdictGrace)));
+    result<WaitCall>(Patience(call.timeout_ms) +
+                     (backlog ? options_.patience : std::min(options_.patience, kVerdictGrace)));
   }
 
-  void reset_row(std::uint32_t row) override { post("reset_row", CallKind::ResetRow, row); }
-
-  void reset() override {
+  void handle(ResetCall /*call*/, CallBytes /*bytes*/) {
     try {
       if (link_) return reset_far_end();
     } catch (const Error&) {
       if (link_) throw;
     }
     auto link = connect_within(std::max(options_.wait, options_.reconnect), ErrorCode::DeviceLost);
-    if (!same_capabilities(link->capabilities, capabilities_)) {
+    if (encode(link->capabilities) != encode(capabilities_)) {
       fail(ErrorCode::DeviceLost, "{}: it served {} and now serves another device, {}; start again",
            options_.name, quote(capabilities_.name), quote(link->capabilities.name));
     }
@@ -144,13 +141,16 @@ class LinkDevice final : public DeviceIo {
   }
 
  private:
-  // Fails with DeviceBusy or `failure`.
+  // Fails with DeviceBusy or `failure`, or with DeviceTimeout if it is given up.
   std::unique_ptr<LinkConnection> connect_within(Patience patience, ErrorCode failure) const {
     const LinkDeadline deadline(patience);
     for (bool first = true;; first = false) {
       try {
         return std::make_unique<LinkConnection>(connect_(), options_.patience);
       } catch (const Error& error) {
+        if (WaitWatch::given_up()) {
+          fail(ErrorCode::DeviceTimeout, "{}: {}", options_.name, error.what());
+        }
         const bool busy = error.code() == ErrorCode::DeviceBusy;
         // After a loss even a refusal may pass: udev sets permissions after a device appears.
         const bool may_pass =
@@ -183,9 +183,10 @@ class LinkDevice final : public DeviceIo {
   }
 
   template <typename Call>
-  void post(std::string_view name, CallKind kind, const Call& call, ByteView data = {}) {
-    on_link(name,
-            [&](FrameChannel& channel) { channel.queue_value(frame_type(kind), call, data); });
+  void post(const Call& call, ByteView data = {}) {
+    on_link(CallTraits<Call>::kName, [&](FrameChannel& channel) {
+      channel.queue_value(frame_type(CallTraits<Call>::kKind), call, data);
+    });
   }
 
   // One round trip: fills `bytes` and returns the result's fields, or throws the device's error.
@@ -195,9 +196,10 @@ class LinkDevice final : public DeviceIo {
     on_link(call, [&](FrameChannel& channel) {
       channel.flush();
       do {
-        frame = channel.receive(patience);
-        if (frame.type == FrameType::Failed) return decode_fields(frame.fields, failure);
-        if (frame.type != FrameType::Done && frame.type != FrameType::Data) fail_on_answer(frame);
+        frame = receive_answer(channel, patience);
+        if (frame.type == FrameType::Failed) return channel.decode(frame.fields, failure);
+        if (frame.type != FrameType::Done && frame.type != FrameType::Data)
+          fail_on_answer(channel, frame);
         const bool fits = frame.type == FrameType::Done
                               ? frame.data.size() == bytes.size()
                               : !frame.data.empty() && frame.data.size() <= bytes.size();
@@ -214,24 +216,26 @@ class LinkDevice final : public DeviceIo {
     return frame.fields;
   }
 
-  template <typename Value>
-  Value result(std::string_view call) {
-    const ByteView fields = answer(call, options_.patience);
-    Value value{};
-    on_link(call, [&](FrameChannel&) { decode_fields(fields, value); });
-    return value;
+  template <typename Call>
+  CallResult<Call> result(Patience patience, std::span<std::byte> bytes = {}) {
+    [[maybe_unused]] const ByteView fields = answer(CallTraits<Call>::kName, patience, bytes);
+    if constexpr (!std::is_void_v<CallResult<Call>>) {
+      CallResult<Call> value{};
+      on_link(CallTraits<Call>::kName,
+              [&](FrameChannel& channel) { channel.decode(fields, value); });
+      return value;
+    }
   }
 
   void reset_far_end() {
-    on_link("reset", [](FrameChannel& channel) { channel.queue(frame_type(CallKind::Reset)); });
-    answer("reset", options_.patience);
+    post(ResetCall{});
+    result<ResetCall>(options_.patience);
   }
 
   Connector connect_;
   LinkOptions options_;
   std::unique_ptr<LinkConnection> link_;  // Null while the link is lost.
   DeviceCapabilities capabilities_;
-  SubmitCall submit_;  // Kept for the room in its list.
   JobId last_job_ = 0;
   std::uint64_t unanswered_bytes_ = 0;
 };

@@ -37,6 +37,7 @@ void EventFlag::clear() const noexcept {
 }
 
 void fail_stalled(std::string_view doing, Patience patience) {
+  if (WaitWatch::given_up()) fail(ErrorCode::DeviceTimeout, "given up while {}", doing);
   fail(ErrorCode::DeviceTimeout, "nothing moved for {:g} s while {}",
        std::chrono::duration<double>(patience).count(), doing);
 }

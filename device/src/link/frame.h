@@ -2,13 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 #include "calls/calls.h"
+#include "calrt/error.h"
 #include "link/byte_stream.h"
 
 namespace calrt {
 
-inline constexpr std::uint32_t kLinkVersion = 1;
 inline constexpr std::array<char, 4> kFrameMagic{'C', 'L', 'N', 'K'};
 
 /// A call's frame has its CallKind as its type.
@@ -19,7 +20,17 @@ enum class FrameType : std::uint32_t {
   Failed = 33,   ///< A call's error, or that of an earlier call that had no answer.
   Data = 34,     ///< Bytes of a read, with more to follow.
   Closing = 35,  ///< Why the server ends the connection.
+  Agreed = 36,   ///< The version of all that follows, unless that is 1.
+  FirstNote =
+      64,  ///< From version 2, a peer skips a frame of this type or above that it does not know.
 };
+
+/// The fields of Failed and Closing.
+struct CallFailure {
+  ErrorCode code = ErrorCode::Internal;
+  std::string message;
+};
+CALRT_WIRE_FIELDS(CallFailure, 2, code, message)
 
 constexpr FrameType frame_type(CallKind kind) { return static_cast<FrameType>(kind); }
 

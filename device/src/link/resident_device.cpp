@@ -18,8 +18,7 @@ constexpr std::size_t kMaxResidentGraphs = 256;
 
 template <typename Value>
 std::pair<std::uint64_t, std::uint64_t> digest_of(const Value& value) {
-  std::vector<std::byte> bytes;
-  encode(bytes, value);
+  const std::vector<std::byte> bytes = encode(value);
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return {hash.high64, hash.low64};
 }

@@ -1,5 +1,6 @@
 #include "link/session.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -44,14 +45,18 @@ class LinkSession {
   void greet(const Frame& hello) {
     if (hello.type != FrameType::Hello)
       fail(ErrorCode::DeviceLost, "a client must start with Hello");
-    // Whatever a later version adds comes after its number.
-    const auto version =
-        WireReader(hello.fields, ErrorCode::DeviceLost, "Hello").read<std::uint32_t>();
-    if (version != kLinkVersion) {
+    // A client of version 1 gives one number. Whatever a later one adds comes after the two.
+    WireReader reader(hello.fields, ErrorCode::DeviceLost, "Hello", kFirstLinkVersion);
+    const auto oldest = reader.read<std::uint32_t>();
+    const auto newest = reader.remaining() > 0 ? reader.read<std::uint32_t>() : oldest;
+    const std::uint32_t version = std::min(newest, kLinkVersion);
+    if (version < std::max(oldest, kFirstLinkVersion)) {
       fail(ErrorCode::DeviceUnavailable,
-           "the server speaks link version {} and the client {}; update the older one",
-           kLinkVersion, version);
+           "the server speaks link version {} to {} and the client {} to {}; update the older one",
+           kFirstLinkVersion, kLinkVersion, oldest, newest);
     }
+    if (version > kFirstLinkVersion) channel_.queue_value(FrameType::Agreed, version);
+    channel_.set_version(version);
     DeviceCapabilities capabilities = device_.capabilities();
     capabilities.strided_read = true;
     answer_with(capabilities);
@@ -74,53 +79,42 @@ class LinkSession {
   }
 
   void dispatch(const Frame& frame) {
-    if (frame.type <= frame_type(CallKind::Reset)) {
-      switch (static_cast<CallKind>(frame.type)) {
-        case CallKind::Attach:
-          return attach(decode_fields<PackageDescription>(frame.fields));
-        case CallKind::Load:
-          return load(decode_fields<GraphDescription>(frame.fields));
-        case CallKind::Write:
-          return write(decode_fields<WriteCall>(frame.fields), frame.data);
-        case CallKind::Read:
-          return read(decode_fields<ReadCall>(frame.fields));
-        case CallKind::Copy:
-          return copy(decode_fields<CopyCall>(frame.fields));
-        case CallKind::Submit:
-          return submit(frame.fields);
-        case CallKind::Wait:
-          return wait(decode_fields<WaitCall>(frame.fields));
-        case CallKind::ResetRow:
-          return reset_row(decode_fields<std::uint32_t>(frame.fields));
-        case CallKind::Reset:
-          return reset();
-      }
-    }
+    const auto serve_if_meant = [&]<typename Call>(Call& call) {
+      if (frame.type != frame_type(CallTraits<Call>::kKind)) return false;
+      channel_.decode(frame.fields, call);
+      serve(call, frame.data);
+      if (frame.fields.size() > kBatchBytes) call = Call();
+      return true;
+    };
+    if (std::apply([&](auto&... calls) { return (serve_if_meant(calls) || ...); }, calls_)) return;
+    if (channel_.may_skip(frame)) return;
     fail(ErrorCode::DeviceLost, "a client may not send a frame of type {}",
          static_cast<std::uint32_t>(frame.type));
   }
 
-  void attach(const PackageDescription& package) {
-    start_over();
-    bool in_place = false;
-    attempt([&] { in_place = device_.attach(package); });
-    answer_with(in_place);
+  template <typename Call>
+  void serve(const Call& call, ByteView /*data*/) {
+    if constexpr (std::same_as<Call, AttachCall> || std::same_as<Call, ResetCall>) {
+      failure_.reset();
+      jobs_ = {};
+    }
+    std::uint64_t result = 0;
+    attempt([&] { result = make_call(device_, call); });
+    if constexpr (!std::is_void_v<CallResult<Call>>) {
+      answer_with(static_cast<CallResult<Call>>(result));
+    } else if constexpr (CallTraits<Call>::kAnswered) {
+      answer();
+    }
   }
 
-  void load(const GraphDescription& graph) {
-    GraphId loaded = 0;
-    attempt([&] { loaded = device_.load(graph); });
-    answer_with(loaded);
-  }
-
-  void write(const WriteCall& call, ByteView data) {
+  void serve(const WriteCall& call, ByteView data) {
     if (call.size != data.size()) {
       fail(ErrorCode::DeviceLost, "a write of {} bytes came with {}", call.size, data.size());
     }
     attempt([&] { device_.write(call.to, data); });
   }
 
-  void read(const ReadCall& call) {
+  void serve(const ReadCall& call, ByteView /*data*/) {
     ByteView piece;
     std::uint64_t done = 0;
     while (attempt([&] { piece = gatherer_.next(call, done); })) {
@@ -131,19 +125,14 @@ class LinkSession {
     answer(piece);
   }
 
-  void copy(const CopyCall& call) {
-    attempt([&] { device_.copy(call.from, call.to, call.size); });
-  }
-
-  void submit(ByteView fields) {
-    decode_fields(fields, submit_);
-    jobs_.add(attempt([&] { device_.submit(submit_.graph, submit_.slot, submit_.csrs); }));
+  void serve(const SubmitCall& call, ByteView /*data*/) {
+    jobs_.add(attempt([&] { make_call(device_, call); }));
     if (jobs_.gap_count() > kMaxJobGaps) {
       fail(ErrorCode::DeviceLost, "the device has refused over {} jobs", kMaxJobGaps);
     }
   }
 
-  void wait(const WaitCall& call) {
+  void serve(const WaitCall& call, ByteView /*data*/) {
     const JobNumbers::Job job = jobs_.find(call.job);
     const Patience timeout(std::min<std::uint64_t>(call.timeout_ms, kForever.count()));
     attempt([&] {
@@ -157,21 +146,10 @@ class LinkSession {
   }
 
   // Done even behind a failure: it can do no harm, and the client takes the row to be empty.
-  void reset_row(std::uint32_t row) {
+  void serve(const ResetRowCall& call, ByteView /*data*/) {
     std::optional<CallFailure> earlier = std::exchange(failure_, std::nullopt);
-    attempt([&] { device_.reset_row(row); });
+    attempt([&] { make_call(device_, call); });
     if (earlier) failure_ = std::move(earlier);
-  }
-
-  void reset() {
-    start_over();
-    attempt([&] { device_.reset(); });
-    answer();
-  }
-
-  void start_over() {
-    failure_.reset();
-    jobs_ = {};
   }
 
   // Calls behind a failed one are dropped, as they would not have been made had the client known.
@@ -207,7 +185,7 @@ class LinkSession {
   Gatherer gatherer_;
   JobNumbers jobs_;
   std::vector<std::byte> parts_;
-  SubmitCall submit_;  // Kept for the room in its list.
+  EveryCall calls_;  // Kept for the room in their lists, unless that is large.
   std::optional<CallFailure> failure_;
 };
 

@@ -7,12 +7,13 @@
 namespace calrt::test {
 
 /// The fake, with any of its calls replaced by a faulty one.
-struct BrokenDevice : DeviceIo {
+struct BrokenDevice : ForwardingDevice {
   using Bytes = std::span<const std::byte>;
   using Buffer = std::span<std::byte>;
   using Csrs = std::span<const CsrValue>;
 
-  explicit BrokenDevice(FakeOptions options = {}) : fake(std::move(options)) {}
+  explicit BrokenDevice(FakeOptions options = {})
+      : ForwardingDevice(std::make_shared<FakeDevice>(std::move(options))) {}
 
   const DeviceCapabilities& capabilities() const override { return claims; }
   bool attach(const PackageDescription& package) override {
@@ -42,9 +43,8 @@ struct BrokenDevice : DeviceIo {
     on_reset_row ? on_reset_row(row) : fake.reset_row(row);
   }
   void reset() override { on_reset ? on_reset() : fake.reset(); }
-  DeviceOwnership& ownership() override { return fake.ownership(); }
 
-  FakeDevice fake;
+  FakeDevice& fake = static_cast<FakeDevice&>(inner());
   DeviceCapabilities claims = fake.capabilities();
   std::vector<GraphDescription> graphs;
 

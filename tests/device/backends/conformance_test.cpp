@@ -1,5 +1,5 @@
-#include "backends/replay/call_text.h"
 #include "broken_device.h"
+#include "calls/call_text.h"
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
@@ -41,8 +41,9 @@ TEST_CASE("the synthetic package's contracts are those that the planner finds") 
   const ConformancePackage package = write_conformance_package(scratch.path());
   const ConformancePackage expected = planned(package.calbin);
   const auto text_of = [&](const ConformanceGraph& graph) {
-    return call_text::load(describe_graph(
-        package.calbin, *package.calbin.find_submodel(graph.submodel), graph.contract));
+    const GraphDescription description = describe_graph(
+        package.calbin, *package.calbin.find_submodel(graph.submodel), graph.contract);
+    return call_text(&description);
   };
   for (const std::size_t i : {0, 1}) {
     CHECK(text_of(package.language_graphs.at(i)) == text_of(expected.language_graphs.at(i)));

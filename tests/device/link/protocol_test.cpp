@@ -1,13 +1,15 @@
 // Each end of the link, against bytes from a peer that may say anything.
+#include <algorithm>
+#include <array>
 #include <random>
 
 #include "calrt/device/fake.h"
+#include "device/link/memory_stream.h"
 #include "device/link/plain_device.h"
 #include "device/link/samples.h"
 #include "harness/check.h"
 #include "link/channel.h"
 #include "link/client.h"
-#include "link/memory_stream.h"
 #include "link/resident_device.h"
 #include "link/session.h"
 
@@ -29,7 +31,11 @@ Bytes framed(const std::vector<ScriptedFrame>& frames) {
   return bytes;
 }
 
-ScriptedFrame hello() { return {FrameType::Hello, encoded(kLinkVersion)}; }
+ScriptedFrame hello() { return {FrameType::Hello, encoded(kFirstLinkVersion)}; }
+ScriptedFrame hello(std::uint32_t oldest, std::uint32_t newest) {
+  return {FrameType::Hello, encoded(std::array{oldest, newest})};
+}
+ScriptedFrame agreed(std::uint32_t version) { return {FrameType::Agreed, encoded(version)}; }
 ScriptedFrame welcome() { return {FrameType::Done, encoded(DeviceCapabilities{"scripted"})}; }
 
 Bytes server_output(DeviceIo& device, ByteView input) {
@@ -45,7 +51,7 @@ void hear_out(ByteView output) {
   FrameChannel channel(stream, kAmpleTime);
   Frame frame;
   while (frame.type != FrameType::Closing) frame = channel.receive(kAmpleTime);
-  const auto reason = decode_fields<CallFailure>(frame.fields);
+  const auto reason = channel.decode<CallFailure>(frame.fields);
   throw Error(reason.code, reason.message);
 }
 
@@ -67,21 +73,33 @@ void use_every_call(DeviceIo& device) {
   device.reset();
 }
 
-Bytes answers_to_every_call() {
-  return framed({welcome(),
-                 {FrameType::Done, encoded(false)},
-                 {FrameType::Done, encoded(GraphId{0})},
-                 {FrameType::Done},
-                 {FrameType::Data, {}, Bytes(60)},
-                 {FrameType::Done, {}, Bytes(40)},
-                 {FrameType::Done}});
+Bytes answers_to_every_call(std::uint32_t version) {
+  std::vector<ScriptedFrame> answers{
+      {FrameType::Done, encode(DeviceCapabilities{"scripted"}, version)},
+      {FrameType::Done, encoded(false)},
+      {FrameType::Done, encoded(GraphId{0})},
+      {FrameType::Done},
+      {FrameType::Data, {}, Bytes(60)},
+      {FrameType::Done, {}, Bytes(40)},
+      {FrameType::Done}};
+  if (version > kFirstLinkVersion) answers.insert(answers.begin(), agreed(version));
+  return framed(answers);
 }
 
-Bytes every_call() {
-  const Bytes answers = answers_to_every_call();
+// As from a client that offers nothing newer than `version`.
+Bytes every_call(std::uint32_t version) {
+  const Bytes answers = answers_to_every_call(version);
   Bytes calls;
   use_every_call(*client_hearing(answers, &calls));
+  std::ranges::copy(framed({hello(kFirstLinkVersion, version)}), calls.begin());
   return calls;
+}
+
+std::uint32_t each_version() {
+  std::uint32_t version = 1;
+  SUBCASE("version 1") {}
+  SUBCASE("version 2") { version = 2; }
+  return version;
 }
 
 Bytes mutated(Bytes bytes, std::mt19937& random) {
@@ -106,7 +124,7 @@ TEST_CASE("a frame is laid out as the protocol's page says") {
 
 TEST_CASE("the server makes each call that a client sends") {
   PlainDevice device;
-  server_output(device, every_call());
+  server_output(device, every_call(each_version()));
   CHECK(device.take_log() ==
         "attach write write load copy submit:0 wait:1 strided_read reset_row:1 reset");
 }
@@ -159,6 +177,54 @@ TEST_CASE("a client of another version learns both versions") {
   CHECK_ERROR(client_hearing(answer), DeviceUnavailable, "version 1", "client 2");
 }
 
+TEST_CASE("a server chooses the newest version that both speak") {
+  PlainDevice device;
+  device.can.repeatable = true;
+  const Bytes first = framed({{FrameType::Done, encode(device.can, 1)}});
+  const Bytes second = framed({agreed(2), {FrameType::Done, encode(device.can, 2)}});
+  CHECK(server_output(device, framed({hello()})) == first);
+  CHECK(server_output(device, framed({hello(1, 1)})) == first);
+  CHECK(server_output(device, framed({hello(1, 2)})) == second);
+  CHECK(server_output(device, framed({hello(2, 9)})) == second);
+  CHECK_FALSE(client_hearing(first)->capabilities().repeatable);
+  CHECK(client_hearing(second)->capabilities().repeatable);
+
+  CHECK_ERROR(client_hearing(server_output(device, framed({hello(3, 9)}))), DeviceUnavailable,
+              "version 1 to 2", "client 3 to 9");
+  CHECK_ERROR(client_hearing(framed({agreed(3), welcome()})), DeviceUnavailable, "not offered");
+}
+
+TEST_CASE("a client speaks version 1 to a server that knows no other") {
+  const Bytes answers = framed({welcome(), {FrameType::Done}});
+  Bytes calls;
+  const auto client = client_hearing(answers, &calls);
+  client->reset_row(7);
+  client->reset();
+  CHECK(calls == framed({hello(1, 2),
+                         {frame_type(CallKind::ResetRow), encoded(std::uint32_t{7})},
+                         {frame_type(CallKind::Reset)}}));
+}
+
+TEST_CASE("both ends skip a note that they do not know, but no unknown call") {
+  const ScriptedFrame note{FrameType{99}, Bytes(5), Bytes(3)};
+  const ScriptedFrame reset{frame_type(CallKind::Reset), encode(ResetCall{}, 2)};
+  PlainDevice device;
+  server_output(
+      device,
+      framed({hello(1, 2), {FrameType::Part, {}, Bytes(9)}, note, reset, {FrameType{10}}, reset}));
+  CHECK(device.take_log() == "reset");
+
+  const Bytes answers = framed({agreed(2),
+                                note,
+                                {FrameType::Done, encode(device.can, 2)},
+                                {FrameType::Data, {}, Bytes(1)},
+                                note,
+                                {FrameType::Done, {}, {std::byte{7}}}});
+  Bytes bytes(2);
+  client_hearing(answers)->read({}, bytes);
+  CHECK(bytes == Bytes{std::byte{0}, std::byte{7}});
+}
+
 TEST_CASE("a client takes no answer that does not fit its read") {
   const std::vector<std::pair<std::vector<ScriptedFrame>, std::string>> cases{
       {{welcome(), {FrameType::Done, {}, Bytes(9)}}, "9 bytes where 8"},
@@ -179,8 +245,9 @@ TEST_CASE("a client takes no answer that does not fit its read") {
 
 TEST_CASE("a server outlasts any changed calls, and a client any changed answers") {
   std::mt19937 random(5);
-  const Bytes calls = every_call();
-  const Bytes answers = answers_to_every_call();
+  const std::uint32_t version = each_version();
+  const Bytes calls = every_call(version);
+  const Bytes answers = answers_to_every_call(version);
   ResidentDevice device(std::make_shared<FakeDevice>());
   int refused = 0;
   for (int round = 0; round < 1500; ++round) {

@@ -15,9 +15,7 @@ inline constexpr std::chrono::seconds kAmpleTime{60};
 
 template <typename Value>
 Bytes encoded(const Value& value) {
-  Bytes bytes;
-  encode(bytes, value);
-  return bytes;
+  return encode(value, kFirstLinkVersion);
 }
 
 inline std::string hex_of(std::span<const std::byte> bytes) {

@@ -5,8 +5,10 @@
 
 #include "calrt/device/fake.h"
 #include "device/link/any_transport.h"
+#include "device/link/giving_up.h"
 #include "device/link/samples.h"
 #include "device/link/served.h"
+#include "harness/paths.h"
 #include "link/bounds.h"
 
 namespace calrt::test {
@@ -152,6 +154,39 @@ TEST_CASE_FIXTURE(SocketPlace, "serve says what is wrong with its command line")
     CHECK_CONTAINS(outcome.err, message);
   }
   CHECK(read_file(scratch / "ep0") == "mine");
+}
+
+TEST_CASE_FIXTURE(ServeProgram, "every call to a frozen server can be given up") {
+  start();
+  const auto client = open_device(uri("timeout=3600,wait=3600"));
+  client->attach(sample_package());
+  server->signal(SIGSTOP);
+  // The signal takes a moment, in which the server may still answer.
+  Bytes word(4);
+  check_gives_up([&] {
+    while (true) client->read({}, word);
+  });
+  check_gives_up([&] { client->reset(); });
+  check_gives_up([&] { open_device(uri("timeout=3600")); });
+
+  server->signal(SIGCONT);
+  client->reset();
+  client->attach(sample_package());
+  server->signal(SIGSTOP);
+  const Bytes bytes(1 << 19);
+  check_gives_up([&] {
+    while (true) client->write({0, 4096}, bytes);
+  });
+
+  server.reset();
+  check_gives_up([&] { client->reset(); });
+}
+
+TEST_CASE("runs that the first release recorded still play, with their faults") {
+  for (const char* name : {"small-llm-version-1.rec", "small-llm-faults-version-1.rec"}) {
+    const std::string file = source_path("testdata/recordings") / name;
+    FormulaRun(source_path("testdata/small-llm"), "replay:path=" + file).finish();
+  }
 }
 
 }  // namespace

@@ -1,12 +1,13 @@
 #include "device/link/samples.h"
 #include "harness/check.h"
+#include "link/frame.h"
 
 namespace calrt::test {
 namespace {
 
 template <typename Value>
-Value decoded(std::span<const std::byte> bytes) {
-  WireReader reader(bytes, ErrorCode::BadInput, "sample");
+Value decoded(std::span<const std::byte> bytes, std::uint32_t version = kFirstLinkVersion) {
+  WireReader reader(bytes, ErrorCode::BadInput, "sample", version);
   auto value = reader.read<Value>();
   reader.finish();
   return value;
@@ -35,6 +36,46 @@ TEST_CASE("values are encoded as the protocol's page says") {
         "050000000000000000000080"
         "00000000"
         "00000000");
+}
+
+TEST_CASE("in version 2 every record starts with its length") {
+  CHECK(hex_of(encode(SubmitCall{2, Slot::Pong, {{0x10, 7}}}, 2)) ==
+        "19000000"
+        "02000000"
+        "01"
+        "01000000"
+        "0c000000"
+        "1000000000000000"
+        "07000000");
+  CHECK(hex_of(encode(DeviceCapabilities{"x", true, false, true, false, false, true}, 2)) ==
+        "0b000000"
+        "01000000"
+        "78"
+        "010001000001");
+  const Bytes graph = encode(sample_graph(), 2);
+  CHECK(encoded(decoded<GraphDescription>(graph, 2)) == encoded(sample_graph()));
+  for (std::size_t size = 0; size < graph.size(); ++size) {
+    CHECK_ERROR(decoded<GraphDescription>(std::span(graph).first(size), 2), BadInput, "needs");
+  }
+}
+
+TEST_CASE("records of version 2 may have more fields, and lack those that came after version 1") {
+  const auto record = [](std::initializer_list<Bytes> fields) {
+    Bytes all;
+    for (const Bytes& field : fields) all.insert(all.end(), field.begin(), field.end());
+    return encoded(all);
+  };
+  const Bytes novel = encoded(std::string("novel"));
+  const Bytes address = record({encoded(std::uint32_t{3}), encoded(std::uint64_t{64}), novel});
+  const auto write = decoded<WriteCall>(record({address, encoded(std::uint64_t{9}), novel}), 2);
+  CHECK(write.to == DeviceAddress{3, 64});
+  CHECK(write.size == 9);
+  CHECK_ERROR(decoded<WriteCall>(record({address}), 2), BadInput, "needs 8 bytes");
+
+  const Bytes first_fields = encoded(DeviceCapabilities{.name = "x", .keeps_weights = true});
+  CHECK(decoded<DeviceCapabilities>(record({first_fields, encoded(true), novel}), 2).repeatable);
+  const auto older = decoded<DeviceCapabilities>(record({first_fields}), 2);
+  CHECK((older.keeps_weights && !older.repeatable));
 }
 
 TEST_CASE("descriptions come back as they went") {

@@ -5,6 +5,7 @@
 #include "backends/reference/format/image.h"
 #include "files/output_file.h"
 #include "packed_model.h"
+#include "support/wait_watch.h"
 
 namespace calrt::test {
 namespace {
@@ -116,6 +117,13 @@ TEST_CASE("a job stops at its deadline") {
       model.open("reference", {.runtime = {.job_timeout = std::chrono::milliseconds(1)}});
   CHECK_ERROR(executor.forward(0, std::vector<Token>(4096, 7)), DeviceTimeout, "--timeout");
   CHECK_FALSE(executor.ready());
+}
+
+TEST_CASE("a job stops when its wait is given up") {
+  const PackedModel model(reference_data("llama"));
+  Executor executor = model.open();
+  const WaitWatch watch([] { return true; });
+  CHECK_ERROR(executor.forward(0, kSomeTokens), DeviceTimeout, "nobody waits");
 }
 
 TEST_CASE("the device's options are checked") {

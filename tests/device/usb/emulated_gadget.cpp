@@ -140,7 +140,9 @@ struct EmulatedGadget::State {
           ended.push_back(memory);
         }};
     ++traffic.submitted;
-    if (urb.type == USBDEVFS_URB_TYPE_CONTROL) {
+    if (urb.type == USBDEVFS_URB_TYPE_CONTROL && frozen) {
+      unanswered.push_back(std::move(transfer));
+    } else if (urb.type == USBDEVFS_URB_TYPE_CONTROL) {
       const std::array<std::uint8_t, 8> begin{0xC1, 1, 0, 0, 0, 0, 1, 0};
       const bool known = std::memcmp(buffer->data, begin.data(), begin.size()) == 0;
       if (known) buffer->data[begin.size()] = begin_session(lock) ? 1 : 0;
@@ -169,7 +171,7 @@ struct EmulatedGadget::State {
 
   int discard(const void* urb) {
     if (std::exchange(completes_during_cancel, false)) BulkPipe::end_first(out.sending, 0);
-    for (auto* queue : {&out.sending, &in.receiving}) {
+    for (auto* queue : {&out.sending, &in.receiving, &unanswered}) {
       const auto found = std::ranges::find(*queue, urb, &BusTransfer::owner);
       if (found == queue->end()) continue;
       found->end(-ENOENT, found->moved);
@@ -197,6 +199,8 @@ struct EmulatedGadget::State {
   std::deque<Memory> ended;
   UsbTraffic traffic;
   UMockdevIoctlClient* claimer = nullptr;
+  std::deque<BusTransfer> unanswered;
+  bool frozen = false;
   bool plugged = true;
   bool out_stalled = false;
   bool in_stalled = false;
@@ -272,6 +276,11 @@ void EmulatedGadget::accept_only(std::size_t bytes) {
   const std::lock_guard lock(state_->mutex);
   state_->out.allowance = bytes;
   state_->move_packets();
+}
+
+void EmulatedGadget::set_frozen(bool frozen) {
+  const std::lock_guard lock(state_->mutex);
+  state_->frozen = frozen;
 }
 
 void EmulatedGadget::stall(bool in_endpoint) {

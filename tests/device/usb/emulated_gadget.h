@@ -64,6 +64,8 @@ class EmulatedGadget {
 
   /// Until the next session, it takes only this many more bytes.
   void accept_only(std::size_t bytes);
+  /// While frozen, it leaves control requests unanswered.
+  void set_frozen(bool frozen);
   void stall(bool in_endpoint);
   void set_plugged(bool plugged);
   /// The oldest pending transfer completes just as the host starts to cancel.

@@ -2,10 +2,12 @@
 #include <sys/fsuid.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "calrt/device/fake.h"
 #include "device/link/any_transport.h"
+#include "device/link/giving_up.h"
 #include "device/link/plain_device.h"
 #include "device/link/samples.h"
 #include "device/usb/emulated_gadget.h"
@@ -103,7 +105,7 @@ TEST_CASE_FIXTURE(ServedOverUsb, "a timeout halfway through a transfer fails the
   const UsbTraffic before = gadget.traffic();
   gadget.accept_only(512);
   // With their headers and fields, this write and this read are 1,024 bytes.
-  client->write({}, Bytes(1024 - 52 - 68));
+  client->write({}, Bytes(1024 - 60 - 80));
   CHECK_ERROR(client->read({}, word), DeviceTimeout, "usb: read: nothing moved for 1 s");
   gadget.accept_only(1 << 20);
   CHECK_ERROR(client->read({}, word), DeviceLost, "reset the device");
@@ -133,6 +135,33 @@ TEST_CASE_FIXTURE(ServedOverUsb, "a stall or an unplugging is an error, and rese
   });
   client->reset();
   CHECK_FALSE(client->attach({}));
+  CHECK(gadget.traffic().pending_at_release == 0);
+}
+
+TEST_CASE_FIXTURE(ServedOverUsb, "every call to a frozen gadget can be given up") {
+  const auto client = open_device("usb:timeout=3600,wait=3600");
+  client->attach({});
+  gadget.accept_only(0);
+  check_gives_up([&] { client->write({}, Bytes(1 << 20)); });
+  gadget.set_frozen(true);
+  check_gives_up([&] { client->reset(); });
+  gadget.set_frozen(false);
+  client->reset();
+  client->attach({});
+
+  std::promise<void> release;
+  std::promise<void> reached;
+  device->before = [&, stuck = release.get_future().share()](std::string_view call) {
+    if (call != "submit") return;
+    reached.set_value();
+    stuck.wait();
+  };
+  client->submit(client->load({}), Slot::Ping, {});
+  reached.get_future().wait();
+  check_gives_up([&] { client->read({}, word); });
+  check_gives_up([&] { client->reset(); });
+  release.set_value();
+  client->reset();
   CHECK(gadget.traffic().pending_at_release == 0);
 }
 

@@ -5,13 +5,12 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "calrt/device_io.h"
+#include "calrt/device/forwarding.h"
 
 // A strict device for testing host code with no hardware. docs/testing.md has the full rules.
 namespace calrt {
@@ -97,24 +96,12 @@ struct FakeCall {
 ///     best = (h >> 8) % vocabulary
 ///
 /// `best` has logit 8 and the others lie in [-4, 4]. Every other byte of the output is 0x7F.
-class FakeDevice final : public DeviceIo {
+class FakeDevice final : public ForwardingDevice {
  public:
   /// InvalidArgument if the options contradict themselves or are out of range.
   explicit FakeDevice(FakeOptions options = {});
-  ~FakeDevice() override;
 
-  const DeviceCapabilities& capabilities() const override;
-  bool attach(const PackageDescription& package) override;
-  GraphId load(const GraphDescription& graph) override;
-  void write(DeviceAddress to, std::span<const std::byte> bytes) override;
-  void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride = {}) override;
-  void copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) override;
-  JobId submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) override;
-  void wait(JobId job, std::chrono::milliseconds timeout) override;
-  void reset_row(std::uint32_t row) override;
-  void reset() override;
-
-  // Any thread may call the rest, also while another drives the device.
+  // Any thread may call these, also while another drives the device.
 
   /// The latest `log_size` calls, oldest first.
   std::vector<FakeCall> calls() const;
@@ -129,7 +116,7 @@ class FakeDevice final : public DeviceIo {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  State& state() const;
 };
 
 }  // namespace calrt

@@ -9,7 +9,7 @@ namespace calrt {
 
 /// Passes every call on to a device and writes it to a file, with its result or its error.
 /// `replay:path=FILE` plays the file back with no device. Weights and images are kept as hashes;
-/// whatever is read from the device is kept whole.
+/// whatever is read from the device is kept whole. Its capabilities say `repeatable`.
 ///
 /// The file appears whole or not at all, so a process that is killed leaves none.
 class RecordingDevice : public ForwardingDevice {
@@ -24,22 +24,8 @@ class RecordingDevice : public ForwardingDevice {
   /// reach the device and are not recorded. Finishing again does nothing.
   void finish();
 
-  const DeviceCapabilities& capabilities() const override;
-  bool attach(const PackageDescription& package) override;
-  GraphId load(const GraphDescription& graph) override;
-  void write(DeviceAddress to, std::span<const std::byte> bytes) override;
-  void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride = {}) override;
-  void copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) override;
-  JobId submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) override;
-  void wait(JobId job, std::chrono::milliseconds timeout) override;
-  void reset_row(std::uint32_t row) override;
-  void reset() override;
-
  private:
   class Journal;
-
-  DeviceCapabilities capabilities_;
-  std::unique_ptr<Journal> journal_;
 };
 
 }  // namespace calrt

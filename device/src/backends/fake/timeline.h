@@ -38,7 +38,7 @@ bool pause_unless_given_up(Timeline::Clock::time_point end);
 /// Runs `transfer`, and takes at least as long as `bytes` need at `mbps`; 0 means no limit.
 template <typename Transfer>
 void over_link(double mbps, std::uint64_t bytes, Transfer transfer) {
-  if (mbps == 0) return transfer();
+  if (mbps == 0 || bytes == 0) return transfer();
   const auto start = Timeline::Clock::now();
   transfer();
   const std::chrono::duration<double, std::micro> time(static_cast<double>(bytes) / mbps);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/fail.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {
@@ -22,6 +23,7 @@ void Transformer::run(std::span<const TokenStep> steps, Deadline deadline, const
     const auto some = steps.subspan(first, std::min(kStepsAtOnce, steps.size() - first));
     embed(some);
     for (std::size_t layer = 0; layer < shape_.layers; ++layer) {
+      if (WaitWatch::given_up()) fail(ErrorCode::DeviceTimeout, "nobody waits for it any more");
       if (std::chrono::steady_clock::now() > deadline) {
         fail(ErrorCode::DeviceTimeout,
              "the reference device ran out of time at layer {} of {}; raise --timeout, or pack "

@@ -33,7 +33,8 @@ class Transformer {
 
   const ModelShape& shape() const { return shape_; }
 
-  /// The steps of one KV row must be in order. DeviceTimeout once the deadline has passed.
+  /// The steps of one KV row must be in order. DeviceTimeout once the deadline has passed or a
+  /// WaitWatch gives up.
   void run(std::span<const TokenStep> steps, Deadline deadline, const LogitsSink& sink);
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/replay/call_text.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "text/text.h"
@@ -44,9 +43,15 @@ const std::optional<CallRecord>& ReplayDevice::upcoming() {
   return upcoming_;
 }
 
-CallRecord ReplayDevice::play(std::string_view call) {
+std::uint64_t ReplayDevice::play(std::string_view call, std::span<std::byte> read) {
   if (weights_.size() > 0) match(weights_.take());
-  return match(call);
+  const CallRecord record = match(call);
+  if (record.data.size() != read.size()) {
+    fail(ErrorCode::BadInput, "{}: call {} holds {} bytes for a read of {}; record the run again",
+         reader_.name(), played_, record.data.size(), read.size());
+  }
+  std::ranges::copy(record.data, read.begin());
+  return record.result;
 }
 
 CallRecord ReplayDevice::match(std::string_view call) {
@@ -67,52 +72,14 @@ CallRecord ReplayDevice::match(std::string_view call) {
   return record;
 }
 
-bool ReplayDevice::attach(const PackageDescription& package) {
-  const bool in_place = play(call_text::attach(package)).result != 0;
-  weights_ = WeightDigest(package);
-  return in_place;
-}
-
-GraphId ReplayDevice::load(const GraphDescription& graph) {
-  return static_cast<GraphId>(play(call_text::load(graph)).result);
-}
-
-void ReplayDevice::write(DeviceAddress to, std::span<const std::byte> bytes) {
-  if (!weights_.is_weight(to)) {
-    play(call_text::write(to, bytes));
-    return;
-  }
-  // Weights are compared once they are all there, at the next call of another kind. A write that
-  // failed in the recording fails here once as many bytes have passed.
+// Weights are compared once they are all there, at the next call of another kind. A write that
+// failed in the recording fails here once as many bytes have passed.
+std::uint64_t ReplayDevice::write_weights(DeviceAddress to, std::span<const std::byte> bytes) {
   const std::optional<CallRecord>& expected = upcoming();
   weights_.add(to, bytes);
-  if (expected && expected->call == call_text::kWeights && weights_.size() > expected->result) {
-    weights_.take();
-    match(call_text::kWeights);
-  }
+  if (!expected || expected->call != kWeightsCall || weights_.size() <= expected->result) return 0;
+  weights_.take();
+  return match(kWeightsCall).result;
 }
-
-void ReplayDevice::read(DeviceAddress from, std::span<std::byte> bytes, Stride stride) {
-  const CallRecord record = play(call_text::read(from, bytes.size(), stride));
-  if (record.data.size() != bytes.size()) {
-    fail(ErrorCode::BadInput, "{}: call {} holds {} bytes for a read of {}; record the run again",
-         reader_.name(), played_, record.data.size(), bytes.size());
-  }
-  std::ranges::copy(record.data, bytes.begin());
-}
-
-void ReplayDevice::copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) {
-  play(call_text::copy(from, to, size));
-}
-
-JobId ReplayDevice::submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) {
-  return play(call_text::submit(graph, slot, csrs)).result;
-}
-
-void ReplayDevice::wait(JobId job, std::chrono::milliseconds) { play(call_text::wait(job)); }
-
-void ReplayDevice::reset_row(std::uint32_t row) { play(call_text::reset_row(row)); }
-
-void ReplayDevice::reset() { play(call_text::kReset); }
 
 }  // namespace calrt

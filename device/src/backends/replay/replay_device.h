@@ -2,32 +2,34 @@
 
 #include "backends/replay/record_file.h"
 #include "backends/replay/weight_digest.h"
-#include "calrt/device_io.h"
+#include "calls/call_text.h"
 
 namespace calrt {
 
 /// Answers from a recording for as long as the calls are the recorded ones. The first that differs
 /// is DeviceRefused, and every call after it repeats that error, so that no retry can hide it.
-class ReplayDevice : public DeviceIo {
+class ReplayDevice : public CallDevice<ReplayDevice> {
  public:
   explicit ReplayDevice(RecordingSource source);
   /// Warns of calls that were never made.
   ~ReplayDevice() override;
 
   const DeviceCapabilities& capabilities() const override { return capabilities_; }
-  bool attach(const PackageDescription& package) override;
-  GraphId load(const GraphDescription& graph) override;
-  void write(DeviceAddress to, std::span<const std::byte> bytes) override;
-  void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride = {}) override;
-  void copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) override;
-  JobId submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) override;
-  void wait(JobId job, std::chrono::milliseconds timeout) override;
-  void reset_row(std::uint32_t row) override;
-  void reset() override;
+
+  template <typename Call>
+  std::uint64_t handle(const Call& call, CallBytes bytes) {
+    if constexpr (std::same_as<Call, WriteCall>) {
+      if (weights_.is_weight(call.to)) return write_weights(call.to, bytes.written);
+    }
+    const std::uint64_t result = play(call_text(&call, bytes.written), bytes.read);
+    if constexpr (std::same_as<Call, AttachCall>) weights_ = WeightDigest(call);
+    return result;
+  }
 
  private:
   const std::optional<CallRecord>& upcoming();
-  CallRecord play(std::string_view call);
+  std::uint64_t play(std::string_view call, std::span<std::byte> read);
+  std::uint64_t write_weights(DeviceAddress to, std::span<const std::byte> bytes);
   CallRecord match(std::string_view call);
 
   RecordingReader reader_;

@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "backends/replay/call_text.h"
-
 namespace calrt {
 namespace {
 
@@ -57,7 +55,7 @@ void WeightDigest::add(DeviceAddress to, std::span<const std::byte> bytes) {
 }
 
 std::string WeightDigest::take() {
-  std::string text(call_text::kWeights);
+  std::string text(kWeightsCall);
   for (auto& [chip, sum] : sums_) {
     for (const auto& [start, block] : sum.partial) sum.hash += block_hash(start, block.bytes);
     text += fmt::format("\nchip {} size {} hash {:016x}", chip, sum.size, sum.hash);

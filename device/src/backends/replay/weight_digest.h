@@ -11,6 +11,9 @@
 
 namespace calrt {
 
+/// Starts the text of any run of writes to weights, and is all of it if one of them failed.
+inline constexpr std::string_view kWeightsCall = "weights";
+
 /// Sums up a run of writes to weights, whatever their sizes and their order: a chiplet's hash is
 /// the sum of the hashes of its aligned blocks, each seeded with its address.
 class WeightDigest {

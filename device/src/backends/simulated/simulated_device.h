@@ -37,6 +37,11 @@ class SimulatedDevice : public DeviceIo {
   void reset_row(std::uint32_t row) final;
   void reset() final;
 
+  /// Empty if no such graph is loaded.
+  std::string graph_name(GraphId graph) const {
+    return graph < graphs_.size() ? graphs_[graph].description().name : "";
+  }
+
  protected:
   explicit SimulatedDevice(DeviceCapabilities capabilities);
 

@@ -91,7 +91,9 @@ bool SocketStream::ready_again(short event, Patience patience) const {
     fail(ErrorCode::DeviceLost, "the connection failed: {}", system_message());
   }
   pollfd watched{.fd = socket_.get(), .events = event};
-  return await_events({&watched, 1}, patience);
+  return await_unless_given_up(patience, [&](Patience slice) {
+    return await_events({&watched, 1}, slice);
+  });
 }
 
 }  // namespace calrt

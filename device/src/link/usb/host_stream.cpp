@@ -5,8 +5,10 @@
 #include <libusb.h>
 
 #include <algorithm>
+#include <array>
 #include <thread>
 
+#include "link/events.h"
 #include "link/usb/bulk_stream.h"
 #include "link/usb/interface.h"
 #include "support/fail.h"
@@ -15,7 +17,7 @@ namespace calrt {
 namespace {
 
 // The USB specification's own bound for a control request with data.
-constexpr unsigned kControlTimeoutMs = 5000;
+constexpr Patience kControlPatience{5000};
 
 // At close: for the last bytes to leave, and then for the kernel to give cancelled transfers back.
 constexpr Patience kUsbLingerPatience{500};
@@ -69,7 +71,6 @@ class UsbHostStream final : public BulkStream {
     for (const std::uint8_t endpoint : {link.out_endpoint, link.in_endpoint}) {
       check_usb(libusb_clear_halt(opened, endpoint), link, "clear an endpoint");
     }
-    begin_session();
   }
 
   // libusb owns a transfer and its buffer until its callback has run, cancelled or not.
@@ -90,24 +91,30 @@ class UsbHostStream final : public BulkStream {
     libusb_release_interface(handle_.get(), link_.interface);
   }
 
+  // Not in the constructor, since only the destructor takes back a request that is given up.
+  void begin_session() {
+    Transfer& transfer = transfers_.front();
+    for (const LinkDeadline deadline(kHandoverPatience); !deadline.passed();) {
+      libusb_fill_control_setup(request_.data(), kUsbBeginRequestType, kUsbBeginRequest, 0,
+                                link_.interface, 1);
+      libusb_fill_control_transfer(transfer.raw.get(), handle_.get(), request_.data(),
+                                   on_transfer_end, this, 0);
+      launch(transfer);
+      const std::optional<std::size_t> size = finish(0, kControlPatience);
+      if (!size) check_usb(LIBUSB_ERROR_TIMEOUT, link_, "begin a session");
+      if (size == 1U && request_.back() == 1) return;
+      if (WaitWatch::given_up()) break;
+      std::this_thread::sleep_for(kRetryInterval);
+    }
+    fail(ErrorCode::DeviceBusy, "{} is busy with a job whose client has left", link_.name());
+  }
+
  private:
   struct Transfer {
     std::unique_ptr<libusb_transfer, void (*)(libusb_transfer*)> raw{nullptr, libusb_free_transfer};
     bool pending = false;
     std::uint64_t order = 0;
   };
-
-  void begin_session() {
-    for (const LinkDeadline deadline(kHandoverPatience); !deadline.passed();) {
-      unsigned char begun = 0;
-      check_usb(libusb_control_transfer(handle_.get(), kUsbBeginRequestType, kUsbBeginRequest, 0,
-                                        link_.interface, &begun, 1, kControlTimeoutMs),
-                link_, "begin a session");
-      if (begun == 1) return;
-      std::this_thread::sleep_for(kRetryInterval);
-    }
-    fail(ErrorCode::DeviceBusy, "{} is busy with a job whose client has left", link_.name());
-  }
 
   void start(std::size_t index, std::span<std::byte> bytes) override {
     Transfer& transfer = transfers_[index];
@@ -116,6 +123,10 @@ class UsbHostStream final : public BulkStream {
                               receives(index) ? link_.in_endpoint : link_.out_endpoint,
                               reinterpret_cast<unsigned char*>(bytes.data()),
                               static_cast<int>(bytes.size()), on_transfer_end, this, 0);
+    launch(transfer);
+  }
+
+  void launch(Transfer& transfer) {
     check_usb(libusb_submit_transfer(transfer.raw.get()), link_, "start a transfer");
     transfer.pending = true;
     transfer.order = ++started_;
@@ -123,7 +134,9 @@ class UsbHostStream final : public BulkStream {
 
   std::optional<std::size_t> finish(std::size_t index, Patience patience) override {
     const Transfer& transfer = transfers_[index];
-    handle_events_until(patience, [&] { return !transfer.pending || !failure_.empty(); });
+    await_unless_given_up(patience, [&](Patience slice) {
+      return handle_events_until(slice, [&] { return !transfer.pending || !failure_.empty(); });
+    });
     if (!transfer.pending && transfer.raw->status == LIBUSB_TRANSFER_COMPLETED) {
       return transfer.raw->actual_length;
     }
@@ -144,7 +157,7 @@ class UsbHostStream final : public BulkStream {
   }
 
   template <typename Condition>
-  void handle_events_until(Patience patience, const Condition& holds) {
+  bool handle_events_until(Patience patience, const Condition& holds) {
     const LinkDeadline deadline(patience);
     for (bool in_time = true; in_time && !holds(); in_time = !deadline.passed()) {
       const auto milliseconds = deadline.left().count();
@@ -153,9 +166,11 @@ class UsbHostStream final : public BulkStream {
           libusb_handle_events_timeout_completed(link_.context.get(), &left, nullptr);
       if (status != 0 && status != LIBUSB_ERROR_INTERRUPTED) failure_ = libusb_strerror(status);
     }
+    return holds();
   }
 
   UsbLink link_;
+  alignas(libusb_control_setup) std::array<unsigned char, LIBUSB_CONTROL_SETUP_SIZE + 1> request_{};
   std::array<Transfer, kTransfers> transfers_;
   // After the transfers, so that it is closed before they are freed.
   std::unique_ptr<libusb_device_handle, void (*)(libusb_device_handle*)> handle_{nullptr,
@@ -167,7 +182,9 @@ class UsbHostStream final : public BulkStream {
 }  // namespace
 
 std::unique_ptr<ByteStream> open_usb_stream(const UsbLink& link) {
-  return std::make_unique<UsbHostStream>(link);
+  auto stream = std::make_unique<UsbHostStream>(link);
+  stream->begin_session();
+  return stream;
 }
 
 }  // namespace calrt

@@ -1,4 +1,4 @@
-#include "backends/replay/call_text.h"
+#include "calls/call_text.h"
 
 #include <xxhash.h>
 
@@ -10,7 +10,7 @@
 
 #include "text/text.h"
 
-namespace calrt::call_text {
+namespace calrt {
 namespace {
 
 /// Enough to see which token differs in a short prompt.
@@ -59,10 +59,8 @@ std::string language_lines(const LanguageContract& contract) {
   return text;
 }
 
-}  // namespace
-
-std::string attach(const PackageDescription& package) {
-  std::string text = "attach chips " + chips(package.chips);
+std::string arguments(const AttachCall& package) {
+  std::string text = " chips " + chips(package.chips);
   for (const AddressRange& range : package.reservations) {
     text += fmt::format("\nreservation {:#x} size {}", range.address, range.size);
   }
@@ -73,9 +71,9 @@ std::string attach(const PackageDescription& package) {
   return text;
 }
 
-std::string load(const GraphDescription& graph) {
-  std::string text = fmt::format("load {} chips {} tensor_chip {}", graph.name, chips(graph.chips),
-                                 graph.tensor_chip);
+std::string arguments(const LoadCall& graph) {
+  std::string text =
+      fmt::format(" {} chips {} tensor_chip {}", graph.name, chips(graph.chips), graph.tensor_chip);
   for (const Tensor& tensor : graph.inputs) text += tensor_line("input", tensor);
   for (const Tensor& tensor : graph.outputs) text += tensor_line("output", tensor);
   for (const Csr& csr : graph.csrs) text += fmt::format("\ncsr {} {:#x}", csr.name, csr.offset);
@@ -86,39 +84,47 @@ std::string load(const GraphDescription& graph) {
   return graph.language ? text + language_lines(*graph.language) : text;
 }
 
-std::string write(DeviceAddress to, std::span<const std::byte> bytes) {
-  std::string text = fmt::format("write {} {} words", place(to), content(bytes));
-  std::uint32_t word = 0;
-  for (std::size_t i = 0; i < std::min(bytes.size() / sizeof(word), kWordsShown); ++i) {
-    std::memcpy(&word, &bytes[i * sizeof(word)], sizeof(word));
-    text += fmt::format(" {}", word);
-  }
-  return text;
+std::string arguments(const WriteCall& call) { return " " + place(call.to); }
+
+std::string arguments(const ReadCall& call) {
+  const std::string text = fmt::format(" {} size {}", place(call.from), call.size);
+  if (call.stride.is_contiguous()) return text;
+  return fmt::format("{} run {} step {}", text, call.stride.run, call.stride.step);
 }
 
-std::string read(DeviceAddress from, std::uint64_t size, Stride stride) {
-  const std::string text = fmt::format("read {} size {}", place(from), size);
-  if (stride.is_contiguous()) return text;
-  return fmt::format("{} run {} step {}", text, stride.run, stride.step);
+std::string arguments(const CopyCall& call) {
+  return fmt::format(" {} to {} size {}", place(call.from), place(call.to), call.size);
 }
 
-std::string copy(DeviceAddress from, DeviceAddress to, std::uint64_t size) {
-  return fmt::format("copy {} to {} size {}", place(from), place(to), size);
-}
-
-std::string submit(GraphId graph, Slot slot, std::span<const CsrValue> csrs) {
+std::string arguments(SubmitCall call) {
   // Neither the order nor a register set to 0 makes a difference to a device.
-  std::vector<CsrValue> sorted(csrs.begin(), csrs.end());
-  std::ranges::sort(sorted, {}, &CsrValue::offset);
-  std::string text = fmt::format("submit graph {} {}", graph, to_string(slot));
-  for (const CsrValue& csr : sorted) {
+  std::ranges::sort(call.csrs, {}, &CsrValue::offset);
+  std::string text = fmt::format(" graph {} {}", call.graph, to_string(call.slot));
+  for (const CsrValue& csr : call.csrs) {
     if (csr.value != 0) text += fmt::format(" {:#x}={}", csr.offset, csr.value);
   }
   return text;
 }
 
-std::string wait(JobId job) { return fmt::format("wait job {}", job); }
+std::string arguments(const WaitCall& call) { return fmt::format(" job {}", call.job); }
+std::string arguments(const ResetRowCall& call) { return fmt::format(" {}", call.row); }
+std::string arguments(const ResetCall& /*call*/) { return {}; }
 
-std::string reset_row(std::uint32_t row) { return fmt::format("reset_row {}", row); }
+}  // namespace
 
-}  // namespace calrt::call_text
+std::string call_text(AnyCall call, std::span<const std::byte> written) {
+  const auto spell = []<typename Call>(const Call* one) {
+    return std::string(CallTraits<Call>::kName) + arguments(*one);
+  };
+  std::string text = std::visit(spell, call);
+  if (!std::holds_alternative<const WriteCall*>(call)) return text;
+  text += fmt::format(" {} words", content(written));
+  std::uint32_t word = 0;
+  for (std::size_t i = 0; i < std::min(written.size() / sizeof(word), kWordsShown); ++i) {
+    std::memcpy(&word, &written[i * sizeof(word)], sizeof(word));
+    text += fmt::format(" {}", word);
+  }
+  return text;
+}
+
+}  // namespace calrt
