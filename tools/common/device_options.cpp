@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/reference/format/target.h"
 #include "calrt/device/registry.h"
 #include "common/progress_bar.h"
-#include "registry/reference_target.h"
 #include "support/fail.h"
 
 namespace calrt::tools {

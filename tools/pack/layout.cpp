@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/reference/format/target.h"
 #include "calrt/logits_layout.h"
 #include "calrt/version.h"
-#include "registry/reference_target.h"
 #include "support/fail.h"
 #include "text/text.h"
 

@@ -30,7 +30,7 @@ std::string dump_json(const Json& value, int indent = -1);
 class JsonDocument;
 
 /// A value inside a JsonDocument, which must outlive it. A read of the wrong type throws an Error
-/// that names the source and the field, such as "config.json: rope_scaling.factor".
+/// that names the source and the field, such as "calrt.json: vocabulary_size".
 class JsonField {
  public:
   bool is_null() const;

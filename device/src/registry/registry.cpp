@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "registry/reference_target.h"
+#include "backends/reference/format/target.h"
 #include "support/fail.h"
 #include "text/text.h"
 
