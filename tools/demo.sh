@@ -5,6 +5,10 @@ set -euo pipefail
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$0")/scripts/setup/common.sh"
 
+case ${1:-} in
+  -h | --help) echo 'Usage: tools/demo.sh ["QUESTION"]' && exit ;;
+esac
+
 question=${1:-Why is the sky blue?}
 
 # Shows a command, and runs it.

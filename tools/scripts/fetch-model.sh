@@ -5,6 +5,10 @@ set -euo pipefail
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 
+case ${1:-} in
+  -h | --help) echo 'Usage: tools/scripts/fetch-model.sh' && exit ;;
+esac
+
 model=HuggingFaceTB/SmolLM2-135M-Instruct
 folder=${CALRT_MODELS:-build/models}/${model#*/}
 

@@ -6,6 +6,10 @@ set -euo pipefail
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 
+case ${1:-} in
+  -h | --help) echo 'Usage: tools/scripts/lint.sh [FOLDER...]' && exit ;;
+esac
+
 folders=("$@")
 ((${#folders[@]})) || folders=(.ci calrt device examples llm testdata tests tools)
 
