@@ -11,6 +11,13 @@
 
 namespace calrt::test {
 
+/// What the vendor's own language models are reported to be: decode-only, with one KV row that
+/// cannot be rewound, one address for both slots and no true types.
+inline constexpr LanguagePackageSpec kVendorShaped{.graphs = LanguageGraphs::DecodeOnly,
+                                                   .token_type = DataType::U32,
+                                                   .shared_slots = true,
+                                                   .untyped_output = true};
+
 /// `count` tokens below 100 that differ from one `seed` to another from the first on.
 inline std::vector<Token> some_tokens(std::size_t count, Token seed = 0) {
   std::vector<Token> tokens;

@@ -25,8 +25,7 @@ ModelText load_model_text(const Calbin& package, const RunOptions& options) {
 
 ModelPlan plan_for(const Calbin& package, const RunOptions& options) {
   ModelPlan plan = runnable_plan(package, options.package.overrides);
-  if (!options.dump_folder.empty() &&
-      !(plan.prefill.contract.logits_output && plan.decode.contract.logits_output)) {
+  if (!options.dump_folder.empty() && !plan.gives_logits()) {
     fail(ErrorCode::Unsupported,
          "the package samples on the device, so there are no logits for --dump-out");
   }

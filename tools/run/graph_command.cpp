@@ -178,10 +178,9 @@ int run_graph(RunOptions& options) {
 
   const RunDevice device(options, package);
   auto runtime = device.deploy<Runtime>(package, options.device.runtime_options());
-  request.save(device.with_retries([&](std::uint32_t faults) {
-    if (runtime.breakdown() || faults > 1) runtime.recover();
-    return request.run(runtime);
-  }));
+  std::vector<TensorBuffer> results;
+  run_with_retries(runtime, options.generator.retries, [&] { results = request.run(runtime); });
+  request.save(results);
   device.finish();
   Report(runtime, load_time, options.json).graph(graph.name, request.outputs());
   return 0;

@@ -4,7 +4,8 @@
 
 namespace calrt::tools {
 
-/// While one lives, Ctrl-C sets a flag and does not end the program. A second Ctrl-C does.
+/// While one lives, Ctrl-C sets a flag and does not end the program. A second Ctrl-C does, and so
+/// does a guard that still lives five seconds later.
 class InterruptGuard {
  public:
   /// What becomes of a system call that is waiting then.

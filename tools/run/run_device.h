@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "calrt/device/recording.h"
 #include "run/run_options.h"
-#include "support/retry_policy.h"
+#include "runtime/fault_policy.h"
 
 namespace calrt::tools {
 
@@ -19,27 +20,13 @@ class RunDevice {
 
   const std::shared_ptr<DeviceIo>& get() const { return device_; }
 
-  /// Returns what `attempt` does. It gets the number of faults so far, up to --retries.
-  template <typename Attempt>
-  auto with_retries(const Attempt& attempt) const {
-    const std::uint32_t retries = options_.generator.retries;
-    for (std::uint32_t faults = 0;; ++faults) {
-      try {
-        return attempt(faults);
-      } catch (const Error& error) {
-        if (!is_worth_retrying(error.code()) || faults == retries) throw;
-        log_retry(error, faults + 1, retries);
-      }
-    }
-  }
-
-  /// Makes a Runtime or an Executor, which cannot recover by itself until it exists.
+  /// Makes a Runtime or an Executor.
   template <typename Deployed, typename DeployOptions>
   Deployed deploy(const Calbin& package, const DeployOptions& deploy_options) const {
-    return with_retries([&](std::uint32_t faults) {
-      if (faults > 0) device_->reset();
-      return Deployed(package, device_, deploy_options);
-    });
+    std::optional<Deployed> deployed;
+    deploy_with_retries(*device_, options_.generator.retries,
+                        [&] { deployed.emplace(package, device_, deploy_options); });
+    return std::move(*deployed);
   }
 
   /// Puts the files in place, and reports what could not be written.

@@ -87,9 +87,8 @@ void RunOptions::add_to(Options& options) {
 
   options.section("Sampling (defaults from generation_config.json, else greedy)");
   sampling.add_to(options);
-  options.integer<std::uint32_t>(
-      "--speculate", generator.speculate,
-      "Draft up to N tokens from the context and verify them in one job");
+  options.integer<std::uint32_t>("--speculate", generator.speculate,
+                                 "Draft up to N tokens from the context, while that saves time");
 
   options.section("One job on any graph");
   options.text("--model", "SUBMODEL", model, "The graph, if the package has several");

@@ -38,7 +38,9 @@ std::string request_metrics(const EngineStatus& engine) {
          single_metric("prompt_tokens_total", "Tokens of prompts.", engine.prompt_tokens) +
          single_metric("cached_tokens_total", "Prompt tokens found in the KV.",
                        engine.cached_tokens) +
-         single_metric("generated_tokens_total", "Tokens generated.", engine.generated_tokens);
+         single_metric("generated_tokens_total", "Tokens generated.", engine.generated_tokens) +
+         single_metric("drafted_tokens_total", "Tokens drafted by speculation.", engine.drafted_tokens) +
+         single_metric("accepted_tokens_total", "Drafted tokens that were right.", engine.accepted_tokens);
 }
 
 std::string device_metrics(const std::vector<DeviceStatus>& devices) {
@@ -49,7 +51,7 @@ std::string device_metrics(const std::vector<DeviceStatus>& devices) {
     for (const DeviceStatus& device : devices) values.emplace(values.size(), value_of(device));
     text += labelled_metric(name, help, "device", values);
   };
-  add("device_ready", "1 unless the device is down.",
+  add("device_ready", "1 unless the device is down, resting or not answering.",
       [](const auto& device) { return device.ready ? 1.0 : 0.0; });
   add("device_kv_rows", "Generations that the device can run at once.",
       [](const auto& device) { return static_cast<double>(device.kv_rows); });
@@ -57,6 +59,10 @@ std::string device_metrics(const std::vector<DeviceStatus>& devices) {
       [](const auto& device) { return static_cast<double>(device.stats.jobs); });
   add("device_recoveries_total", "Times the device was reset and deployed to again.",
       [](const auto& device) { return static_cast<double>(device.stats.recoveries); });
+  add("device_faults_total", "Jobs, probes and recoveries that failed or gave no usable logit.",
+      [](const auto& device) { return static_cast<double>(device.faults); });
+  add("device_rests_total", "Pauses that the device was given because it kept failing.",
+      [](const auto& device) { return static_cast<double>(device.rests); });
   add("device_seconds_total", "Time spent inside the device's calls.", [](const auto& device) {
     return std::chrono::duration<double>(device.stats.device_time()).count();
   });

@@ -22,7 +22,8 @@ Engine start_engine(const Calbin& package, const ModelText& model, ServerOptions
   if (devices.empty()) devices.push_back(options.devices.open(package));
   return Engine(package, std::move(devices), model.tokenizer,
                 {.executor = {options.package.overrides, options.devices.runtime_options()},
-                 .max_queued = options.max_queued});
+                 .max_queued = options.max_queued,
+                 .speculate = options.speculate});
 }
 
 std::string folder_name(const std::filesystem::path& folder) {
@@ -68,6 +69,7 @@ void serve_until_stopped(ServerOptions& options, bool as_json) {
   log_info("draining");
   if (!server.wait_until_idle(options.drain_timeout)) {
     log_warning("cancelling the requests that outlasted --drain-timeout");
+    engine.stop();
   }
 }
 

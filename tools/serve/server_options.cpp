@@ -20,6 +20,8 @@ void ServerOptions::add_to(Options& options) {
   options.require("DIR");
   options.text("--tokenizer", "DIR", tokenizer, "Take the tokenizer and chat template from here");
   options.text("--model-name", "NAME", model_name, "Its name in the API (default: the folder's)");
+  options.integer<std::uint32_t>("--speculate", speculate,
+                                 "Draft up to N tokens from the context, while that saves time");
 
   options.section("Devices");
   options.repeated("--device", "URI", "NAME[:option=value,...], such as fake",

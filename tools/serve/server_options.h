@@ -22,6 +22,7 @@ struct ServerOptions {
   std::vector<std::string> device_uris;
   DeviceOptions devices;
   std::uint32_t max_queued = EngineOptions().max_queued;
+  std::uint32_t speculate = 0;
 
   std::string host = "127.0.0.1";
   std::uint16_t port = 8080;

@@ -147,7 +147,7 @@ HttpResponse Service::health(bool with_devices) const {
                                          : "degraded"}};
   if (with_devices) {
     for (const DeviceStatus& device : engine.devices) {
-      Json entry{{"name", device.name}, {"hardware", device.hardware}, {"ready", device.ready}};
+      Json entry{{"name", device.name}, {"hardware", device.hardware}, {"ready", device.ready}, {"faults", device.faults}, {"rests", device.rests}};
       if (!device.ready) entry["reason"] = device.reason;
       report["devices"].push_back(std::move(entry));
     }

@@ -1,224 +1,128 @@
 #include "engine/device_worker.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "support/log.h"
+#include "support/timeout.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {
 
-/// Between failed recoveries. The longest bounds how long a request waits for a dead device.
-constexpr std::chrono::milliseconds kShortestRecoveryPause{50};
-constexpr std::chrono::milliseconds kLongestRecoveryPause{1000};
+SchedulerOptions scheduler_options(const Executor& executor, const EngineOptions& options) {
+  const DeviceCapabilities& device = executor.runtime().capabilities();
+  return {.rows = executor.kv_rows(),
+          .speculate = options.speculate,
+          .overlaps = options.executor.runtime.overlap,
+          // An Engine's recordings wait for each decode job before they submit the next.
+          .overlaps_decodes = !device.repeatable,
+          .clock = job_clock_for(device)};
+}
 
 }  // namespace
 
-DeviceWorker::DeviceWorker(Executor executor, Dispatcher& dispatcher, const EngineOptions& options)
+DeviceWorker::DeviceWorker(Executor executor, std::shared_ptr<Dispatcher> dispatcher,
+                           const EngineOptions& options)
     : executor_(std::move(executor)),
-      dispatcher_(dispatcher),
-      index_(dispatcher.add_device(executor_)),
-      max_flights_(executor_.plan().jobs_can_overlap && options.executor.runtime.overlap ? 2 : 1),
-      // A device that keeps weights for its users lives in another process.
-      probe_interval_(executor_.runtime().capabilities().keeps_weights
-                          ? options.probe_interval
-                          : std::chrono::milliseconds{}),
-      // One fault is usually the device's, and is no reason to slow a replay down.
-      faults_of_a_suspect_(std::clamp(options.retries, 1U, 2U)),
-      rows_(executor_.kv_rows()) {}
+      dispatcher_(std::move(dispatcher)),
+      index_(dispatcher_->add_device(executor_)),
+      scheduler_(executor_, scheduler_options(executor_, options)),
+      probe_interval_(options.probe_interval),
+      probe_timeout_(bounded_timeout(options.executor.runtime.job_timeout)) {
+  // Only a device that keeps weights for its users lives in another process.
+  const DeviceCapabilities& device = executor_.runtime().capabilities();
+  if (!device.keeps_weights || device.repeatable) probe_interval_ = {};
+}
 
 void DeviceWorker::run() {
-  while (take_arrivals()) {
+  const WaitWatch watch([this] {
+    return dispatcher_->has_run_out_of_grace() ||
+           (probe_deadline_ && Dispatcher::Clock::now() >= *probe_deadline_);
+  });
+  for (bool goes_on = true; goes_on;) {
     try {
-      is_down_ ? recover() : work();
-    } catch (const Error& error) {
-      handle_fault(error);
+      goes_on = is_down_ ? rest_and_recover() : wait_and_work();
     } catch (const std::exception& error) {
-      handle_fault(Error(ErrorCode::Internal, error.what()));
+      log_warning("a device's thread goes on after this: {}", error.what());
     }
-  }
-  for (std::uint32_t row = 0; row < rows_.size(); ++row) {
-    if (rows_[row]) finish_request(row);
-  }
-  try {
-    if (!flights_.empty()) flights_.back().step.wait();
-  } catch (const Error& error) {
-    log_warning("a job failed while the engine stopped: {}", error.what());
   }
 }
 
-bool DeviceWorker::take_arrivals() {
-  const RuntimeStats& stats = executor_.runtime().stats();
-  const bool goes_on = dispatcher_.exchange(index_, stats, arrivals_);
-  for (Assignment& arrival : arrivals_) {
-    // A fault may have cost the row its cache since the dispatcher last heard of it.
-    const std::uint32_t row = arrival.row;
-    const std::uint32_t kept = executor_.length(row) >= arrival.kept ? arrival.kept : 0;
-    if (executor_.is_lost(row)) executor_.reset_sequence(row);
-    executor_.rewind(row, kept);
-    GenerationStats& request_stats = arrival.request->completion.stats();
-    if (request_stats.sampled_tokens == 0) request_stats.cached_tokens = kept;
-    rows_[row] = Running{std::move(arrival), kept, 0, stats.device_time()};
-  }
-  return goes_on;
+bool DeviceWorker::wait_and_work() {
+  const Dispatcher::Call call = dispatcher_->wait(index_, probe_interval_);
+  if (call == Dispatcher::Call::Work) work();
+  if (call == Dispatcher::Call::Probe) probe();
+  return call != Dispatcher::Call::Stop;
 }
 
 void DeviceWorker::work() {
-  for (std::uint32_t row = 0; row < rows_.size(); ++row) {
-    if (rows_[row] && rows_[row]->request().is_cancelled()) finish_request(row);
+  // Another Runtime on this device gets its turn when these requests are done.
+  const auto turn = executor_.runtime().hold();
+  for (bool is_busy = true;; is_busy = scheduler_.step()) {
+    exchange();
+    if (scheduler_.needs_recovery()) return go_down();
+    hand_back_departures();
+    if (!is_busy && arrivals_.empty()) return;
   }
-  while (flights_.size() < max_flights_ && start_job()) {
-  }
-  flights_.empty() ? idle() : finish_job();
 }
 
-void DeviceWorker::idle() {
-  if (!dispatcher_.wait(index_, probe_interval_)) executor_.runtime().probe();
+void DeviceWorker::exchange() {
+  dispatcher_->exchange(index_, executor_.runtime().stats(), scheduler_.health(), arrivals_);
+  for (const Assignment& arrival : arrivals_) scheduler_.admit(*arrival.task, arrival.row);
 }
 
-bool DeviceWorker::start_job() {
-  demands_.clear();
-  for (const auto& running : rows_) {
-    demands_.push_back(
-        running
-            ? Demand{static_cast<std::uint32_t>(running->pending().size()), running->last_served,
-                     running->request().faults_since_last_token >= faults_of_a_suspect_}
-            : Demand{});
-  }
-  const bool decode_in_flight =
-      std::ranges::find(flights_, Phase::Decode, &Flight::phase) != flights_.end();
-  const auto phase = choose_job(
-      demands_, {executor_.plan().prefill_chunk, decode_in_flight, last_was_decode_}, chosen_);
-  if (!phase) return false;
-
-  std::vector<Flight::Member> members;
-  last_was_decode_ = phase == Phase::Decode;
-  Step step = last_was_decode_ ? start_decode(members)
-                               : start_prefill(static_cast<std::uint32_t>(chosen_[0]), members);
-  flights_.push_back({std::move(step), *phase, std::move(members)});
-  return true;
-}
-
-Step DeviceWorker::start_prefill(std::uint32_t row, std::vector<Flight::Member>& members) {
-  Running& running = *rows_[row];
-  const auto pending = running.pending();
-  const auto count =
-      std::min(static_cast<std::uint32_t>(pending.size()), executor_.plan().prefill_chunk);
-  const bool is_last = count == pending.size();
-  Step step = executor_.begin_prefill(row, pending.first(count), is_last ? 1 : 0,
-                                      running.request().completion.temperature());
-  running.submitted += count;
-  running.last_served = ++jobs_started_;
-  members.push_back({row, is_last});
-  return step;
-}
-
-Step DeviceWorker::start_decode(std::vector<Flight::Member>& members) {
-  batch_.clear();
-  for (const std::size_t row : chosen_) {
-    const Running& running = *rows_[row];
-    batch_.push_back({row, running.pending().front(), running.request().completion.temperature()});
-  }
-  Step step = executor_.begin_decode(batch_);
-  ++jobs_started_;
-  for (const std::size_t row : chosen_) {
-    ++rows_[row]->submitted;
-    rows_[row]->last_served = jobs_started_;
-    members.push_back({static_cast<std::uint32_t>(row), rows_[row]->pending().empty()});
-  }
-  return step;
-}
-
-void DeviceWorker::finish_job() {
-  const Flight& flight = flights_.front();
-  flight.step.wait();
-  faults_since_last_job_ = 0;
-  for (std::size_t result = 0; result < flight.members.size(); ++result) {
-    const Flight::Member member = flight.members[result];
-    if (member.row && member.wants_token) take_token(*member.row, flight.step, result);
-  }
-  flights_.pop_front();
-}
-
-void DeviceWorker::take_token(std::uint32_t row, const Step& step, std::size_t result) {
-  EngineRequest& request = rows_[row]->request();
-  Completion& completion = request.completion;
-  try {
-    completion.fetch(step, result);
-    const auto begin = Trace::Clock::now();
-    request.publish(completion.advance(step, result));
-    executor_.runtime().trace_host("sample", begin);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::InvalidLogits) throw;
-    return finish_request(row, error);
-  }
-  request.faults_since_last_token = 0;
-  if (completion.stats().sampled_tokens > 1) ++completion.stats().decode_jobs;
-  if (completion.finished()) finish_request(row);
-}
-
-DeviceWorker::Running DeviceWorker::release(std::uint32_t row) {
-  Running running = *std::exchange(rows_[row], std::nullopt);
-  running.request().completion.stats().device_time +=
-      executor_.runtime().stats().device_time() - running.device_time_before;
-  for (Flight& flight : flights_) {
-    for (Flight::Member& member : flight.members) {
-      if (member.row == row) member.row.reset();
+void DeviceWorker::hand_back_departures() {
+  // Backwards, since each replay goes to the head of the queue.
+  for (std::vector<Departure>& departures = scheduler_.departures(); !departures.empty();) {
+    const Departure departure = std::move(departures.back());
+    departures.pop_back();
+    if (departure.kind == Departure::Kind::Replay && departure.cause && !is_down_) {
+      departure.task->retries.log(as_error(departure.cause));
     }
+    dispatcher_->depart(index_, departure, scheduler_.cached(departure.row));
   }
-  return running;
 }
 
-void DeviceWorker::finish_request(std::uint32_t row, const std::optional<Error>& failure) {
-  const Running running = release(row);
-  // Whatever made the logits useless may be in the KV too.
-  if (failure) executor_.reset_sequence(row);
-  dispatcher_.finish(index_, running.assignment, failure ? 0 : running.submitted, failure);
+void DeviceWorker::probe() {
+  probe_deadline_ = Dispatcher::Clock::now() + probe_timeout_;
+  scheduler_.probe();
+  probe_deadline_.reset();
+  scheduler_.needs_recovery() ? go_down() : dispatcher_->mark_up(index_);
 }
 
-void DeviceWorker::handle_fault(const Error& fault) {
-  log_warning("recovering from a device fault: {}", fault.what());
-  // One failed job needs only its rows emptied, which spares deploying the weights again.
-  is_down_ =
-      !executor_.ready() || fault.code() != ErrorCode::DeviceFailed || ++faults_since_last_job_ > 1;
+std::string DeviceWorker::trouble() {
+  return fmt::format("{}{}", scheduler_.health().keeps_failing() ? "it keeps failing: " : "",
+                     scheduler_.last_fault()->what());
+}
+
+void DeviceWorker::go_down() {
+  is_down_ = true;
+  dispatcher_->mark_down(index_, trouble());
+  scheduler_.step();
+  hand_back_departures();
+  if (!dispatcher_->has_run_out_of_grace()) log_warning("recovering from a device fault: {}", trouble());
+}
+
+bool DeviceWorker::rest_and_recover() {
+  DeviceHealth& health = scheduler_.health();
+  const bool needs_trial = health.keeps_failing() && !executor_.runtime().capabilities().repeatable;
+  const std::chrono::milliseconds pause = health.take_rest();
+  exchange();
+  if (!dispatcher_->rest(index_, pause)) return false;
+
+  const auto turn = executor_.runtime().hold();
+  is_down_ = !scheduler_.recover() || (needs_trial && !scheduler_.run_trial());
+  exchange();
   if (is_down_) {
-    dispatcher_.mark_down(index_, fault);
-    take_arrivals();
+    if (!has_warned_) log_warning("the device stays down: {}", trouble());
+    dispatcher_->mark_down(index_, trouble());
+    dispatcher_->report_failed_recovery(*scheduler_.last_fault());
+  } else {
+    log_info("the device has recovered");
+    dispatcher_->mark_up(index_);
   }
-
-  // Only the oldest job is to blame. Those behind it replay for free, so that a request which
-  // always fails cannot use up the retries of others.
-  std::vector<bool> is_blamed(rows_.size(), flights_.empty());
-  if (!flights_.empty()) {
-    for (const Flight::Member& member : flights_.front().members) {
-      if (member.row) is_blamed[*member.row] = true;
-    }
-  }
-  flights_.clear();
-  for (std::uint32_t row = 0; row < rows_.size(); ++row) {
-    if (!is_down_ && !executor_.is_lost(row) && !is_blamed[row]) continue;
-    executor_.reset_sequence(row);
-    if (rows_[row]) dispatcher_.replay(index_, release(row).assignment, fault, is_blamed[row]);
-  }
-}
-
-void DeviceWorker::recover() {
-  try {
-    executor_.recover();
-  } catch (const Error& error) {
-    if (recovery_pause_.count() == 0) log_warning("the device stays down: {}", error.what());
-    dispatcher_.report_failed_recovery(index_, error);
-    recovery_pause_ =
-        std::clamp(recovery_pause_ * 2, kShortestRecoveryPause, kLongestRecoveryPause);
-    dispatcher_.wait(index_, recovery_pause_);
-    return;
-  }
-  log_info("the device has recovered");
-  is_down_ = false;
-  recovery_pause_ = {};
-  faults_since_last_job_ = 0;
-  dispatcher_.exchange(index_, executor_.runtime().stats(), arrivals_);
-  dispatcher_.mark_up(index_);
+  has_warned_ = is_down_;
+  return true;
 }
 
 }  // namespace calrt

@@ -5,11 +5,20 @@
 
 #include "engine/placement.h"
 #include "support/fail.h"
-#include "support/retry_policy.h"
 #include "support/timeout.h"
 #include "text/text.h"
 
 namespace calrt {
+namespace {
+
+/// A probe is one round trip. After this long without an answer, the device shows as not ready.
+constexpr std::chrono::seconds kProbeOverdue{1};
+
+bool shuns(const EngineRequest& request, std::size_t device) {
+  return std::ranges::find(request.shunned, device) != request.shunned.end();
+}
+
+}  // namespace
 
 std::size_t Dispatcher::add_device(const Executor& executor) {
   const std::lock_guard lock(mutex_);
@@ -26,11 +35,10 @@ std::size_t Dispatcher::add_device(const Executor& executor) {
 
 void Dispatcher::enqueue(std::shared_ptr<EngineRequest> request) {
   const std::lock_guard lock(mutex_);
-  if (request->completion.finished()) return close(*request, std::nullopt);
-  queue_.push_back(std::move(request));
-  dispatch();
-  if (queue_.size() <= max_queued_) return;
-  queue_.pop_back();
+  if (stopped_at_ || request->completion.finished()) return close(*request);
+  // Whatever is queued has no row that it would take, so this jumps no queue.
+  if (place(request)) return;
+  if (queue_.size() < max_queued_) return queue_.push_back(std::move(request));
   ++totals_.rejected;
   fail(ErrorCode::QueueFull, "no KV row is free and the queue of {} is full; try again later",
        count_of(max_queued_, "request"));
@@ -38,146 +46,207 @@ void Dispatcher::enqueue(std::shared_ptr<EngineRequest> request) {
 
 void Dispatcher::withdraw(const std::shared_ptr<EngineRequest>& request) {
   const std::lock_guard lock(mutex_);
-  if (std::erase(queue_, request) > 0) close(*request, std::nullopt);
+  if (std::erase(queue_, request) > 0) close(*request);
 }
 
 void Dispatcher::stop() {
   const std::lock_guard lock(mutex_);
-  is_stopping_ = true;
-  for (const auto& request : std::exchange(queue_, {})) close(*request, std::nullopt);
-  for (Device& device : devices_) device.has_news.notify_one();
+  stopped_at_ = Clock::now();
+  for (const auto& request : std::exchange(queue_, {})) close(*request);
+  for (Device& device : devices_) {
+    for (const Row& row : device.rows) {
+      if (row.request) row.request->mark_cancelled();
+    }
+    device.has_news.notify_one();
+  }
+}
+
+void Dispatcher::abandon(std::size_t device) {
+  const std::lock_guard lock(mutex_);
+  for (const Row& row : devices_[device].rows) {
+    if (!row.request) continue;
+    row.request->abandon();
+    ++totals_.cancelled;
+  }
 }
 
 EngineStatus Dispatcher::status() const {
   const std::lock_guard lock(mutex_);
   EngineStatus status = totals_;
-  status.ready = is_any_device_up();
   status.queued = static_cast<std::uint32_t>(queue_.size());
   for (const Device& device : devices_) {
     status.running += device.status.running;
-    status.devices.push_back(device.status);
+    DeviceStatus& shown = status.devices.emplace_back(device.status);
+    if (device.probing_since && Clock::now() - *device.probing_since > kProbeOverdue) {
+      shown.ready = false;
+      shown.reason = "it has not answered a probe";
+    }
   }
+  status.ready = std::ranges::any_of(status.devices, &DeviceStatus::ready);
   return status;
 }
 
-bool Dispatcher::exchange(std::size_t device, const RuntimeStats& stats,
+void Dispatcher::exchange(std::size_t index, const RuntimeStats& stats, const DeviceHealth& health,
                           std::vector<Assignment>& arrivals) {
   const std::lock_guard lock(mutex_);
-  devices_[device].status.stats = stats;
+  Device& device = devices_[index];
+  device.status.stats = stats;
+  device.status.faults = health.faults();
+  device.status.rests = health.rests();
   arrivals.clear();
-  arrivals.swap(devices_[device].arrivals);
-  return !is_stopping_;
+  arrivals.swap(device.arrivals);
 }
 
-bool Dispatcher::wait(std::size_t index, std::chrono::milliseconds timeout) {
+bool Dispatcher::has_run_out_of_grace() const {
+  const std::lock_guard lock(mutex_);
+  return stopped_at_ && Clock::now() - *stopped_at_ >= kStopGrace;
+}
+
+Dispatcher::Call Dispatcher::wait(std::size_t index, std::chrono::milliseconds probe_interval) {
   std::unique_lock lock(mutex_);
   Device& device = devices_[index];
-  const auto has_news = [&] { return is_stopping_ || !device.arrivals.empty(); };
-  if (timeout.count() > 0)
-    return device.has_news.wait_for(lock, bounded_timeout(timeout), has_news);
-  device.has_news.wait(lock, has_news);
-  return true;
+  const auto has_news = [&] { return stopped_at_ || device.status.running > 0; };
+  if (probe_interval.count() <= 0) device.has_news.wait(lock, has_news);
+  if (device.has_news.wait_for(lock, bounded_timeout(probe_interval), has_news)) {
+    return device.status.running > 0 ? Call::Work : Call::Stop;
+  }
+  device.probing_since = Clock::now();
+  return Call::Probe;
 }
 
-void Dispatcher::finish(std::size_t device, const Assignment& assignment, std::size_t cached,
-                        const std::optional<Error>& failure) {
-  const std::lock_guard lock(mutex_);
-  free_row(devices_[device], assignment.row,
-           assignment.request->completion.history().first(cached));
-  close(*assignment.request, failure);
-  dispatch();
+bool Dispatcher::rest(std::size_t index, std::chrono::milliseconds pause) {
+  std::unique_lock lock(mutex_);
+  const auto begin = Clock::now();
+  std::condition_variable& has_news = devices_[index].has_news;
+  has_news.wait_until(lock, begin + std::min(pause, kLongestRestAlone),
+                      [&] { return stopped_at_.has_value(); });
+  has_news.wait_until(lock, begin + pause, [&] { return stopped_at_ || !is_any_device_up(); });
+  return !stopped_at_;
 }
 
-void Dispatcher::replay(std::size_t device, const Assignment& assignment, const Error& fault,
-                        bool blame) {
+void Dispatcher::depart(std::size_t device, const Departure& departure,
+                        std::span<const Token> cached) {
   const std::lock_guard lock(mutex_);
-  free_row(devices_[device], assignment.row, {});
-  EngineRequest& request = *assignment.request;
-  if (is_stopping_ || request.is_cancelled()) {
-    close(request, std::nullopt);
-  } else if (blame && !(is_worth_retrying(fault.code()) && survives(request))) {
-    close(request, fault);
+  const auto request = free_row(devices_[device], departure.row, cached);
+  if (departure.cause) request->shunned.push_back(device);
+  request->insists = request->retries.raise_suspicion();
+  if (departure.kind == Departure::Kind::Done) {
+    close(*request);
+  } else if (departure.kind == Departure::Kind::Replay) {
+    requeue(request);
+  } else if (const Error failure = as_error(departure.cause);
+             // Only another device can show whose fault useless logits are.
+             failure.code() == ErrorCode::InvalidLogits && has_other_device_for(*request) &&
+             request->retries.spend()) {
+    ++request->completion.stats().retries;
+    request->insists = true;
+    requeue(request);
   } else {
-    ++request.completion.stats().retries;
-    queue_.push_front(assignment.request);
+    close(*request, failure);
   }
   dispatch();
 }
 
-void Dispatcher::mark_down(std::size_t index, const Error& fault) {
+void Dispatcher::mark_down(std::size_t index, std::string reason) {
   const std::lock_guard lock(mutex_);
   Device& device = devices_[index];
   device.status.ready = false;
-  device.status.reason = fault.what();
+  device.status.reason = std::move(reason);
+  device.probing_since.reset();
   for (Row& row : device.rows) row.cached.clear();
+  for (; !device.arrivals.empty(); device.arrivals.pop_back()) {
+    requeue(free_row(device, device.arrivals.back().row, {}));
+  }
+  for (Device& resting : devices_) resting.has_news.notify_one();
+  dispatch();
 }
 
 void Dispatcher::mark_up(std::size_t index) {
   const std::lock_guard lock(mutex_);
-  devices_[index].status.ready = true;
-  devices_[index].status.reason.clear();
+  Device& device = devices_[index];
+  device.status.ready = true;
+  device.status.reason.clear();
+  device.probing_since.reset();
   dispatch();
 }
 
-void Dispatcher::report_failed_recovery(std::size_t device, const Error& fault) {
+void Dispatcher::report_failed_recovery(const Error& fault) {
   const std::lock_guard lock(mutex_);
-  devices_[device].status.reason = fault.what();
   if (is_any_device_up()) return;
   for (const auto& request : std::exchange(queue_, {})) {
-    survives(*request) ? queue_.push_back(request) : close(*request, fault);
+    request->retries.spend() ? queue_.push_back(request) : close(*request, fault);
   }
 }
 
 void Dispatcher::dispatch() {
-  while (!queue_.empty()) {
-    std::vector<FreeRow> free_rows;
-    std::vector<std::pair<Device*, std::uint32_t>> places;
-    for (Device& device : devices_) {
-      for (std::uint32_t index = 0; device.status.ready && index < device.rows.size(); ++index) {
-        const Row& row = device.rows[index];
-        if (row.is_held) continue;
-        free_rows.push_back({row.cached, device.can_rewind, device.status.running, row.last_used});
-        places.emplace_back(&device, index);
-      }
-    }
-    if (free_rows.empty()) return;
-
-    const Placement placement =
-        place_request(queue_.front()->completion.history(), free_rows, prefill_chunk_);
-    const auto [device, row] = places[placement.row];
-    device->arrivals.push_back({queue_.front(), row, placement.kept});
-    queue_.pop_front();
-    device->rows[row].is_held = true;
-    ++device->status.running;
-    device->has_news.notify_one();
+  const auto has_free_row = [](const Device& device) {
+    return device.takes_work() && device.status.running < device.rows.size();
+  };
+  for (auto next = queue_.begin();
+       next != queue_.end() && std::ranges::any_of(devices_, has_free_row);) {
+    next = place(*next) ? queue_.erase(next) : next + 1;
   }
 }
 
-void Dispatcher::free_row(Device& device, std::uint32_t index, std::span<const Token> cached) {
-  Row& row = device.rows[index];
-  row.is_held = false;
-  row.cached.assign(cached.begin(), cached.end());
-  row.last_used = ++clock_;
-  --device.status.running;
+bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
+  std::vector<FreeRow> free_rows;
+  std::vector<std::pair<Device*, std::uint32_t>> places;
+  const auto gather = [&](bool shunned) {
+    for (std::size_t index = 0; index < devices_.size(); ++index) {
+      Device& device = devices_[index];
+      if (!device.takes_work() || shuns(*request, index) != shunned) continue;
+      for (std::uint32_t number = 0; number < device.rows.size(); ++number) {
+        const Row& row = device.rows[number];
+        if (row.request) continue;
+        free_rows.push_back({row.cached, device.can_rewind, device.status.running, row.last_used});
+        places.emplace_back(&device, number);
+      }
+    }
+  };
+  gather(false);
+  if (free_rows.empty() && !(request->insists && has_other_device_for(*request))) gather(true);
+  if (free_rows.empty()) return false;
+
+  const auto [device, row] =
+      places[place_request(request->completion.history(), free_rows, prefill_chunk_).row];
+  device->arrivals.push_back({request.get(), row});
+  device->rows[row].request = request;
+  ++device->status.running;
+  device->has_news.notify_one();
+  return true;
 }
 
-bool Dispatcher::survives(EngineRequest& request) const {
-  return ++request.faults_since_last_token <= retries_;
+bool Dispatcher::has_other_device_for(const EngineRequest& request) const {
+  for (std::size_t index = 0; index < devices_.size(); ++index) {
+    if (devices_[index].status.ready && !shuns(request, index)) return true;
+  }
+  return false;
+}
+
+std::shared_ptr<EngineRequest> Dispatcher::free_row(Device& device, std::uint32_t index,
+                                                    std::span<const Token> cached) {
+  Row& row = device.rows[index];
+  row.cached.assign(cached.begin(), cached.end());
+  row.last_used = ++uses_;
+  --device.status.running;
+  return std::exchange(row.request, nullptr);
+}
+
+void Dispatcher::requeue(std::shared_ptr<EngineRequest> request) {
+  request->is_cancelled() ? close(*request) : queue_.push_front(std::move(request));
 }
 
 void Dispatcher::close(EngineRequest& request, const std::optional<Error>& failure) {
+  if (request.is_closed()) return;
   Completion& completion = request.completion;
-  if (failure) {
-    ++totals_.failed;
-  } else if (completion.finished()) {
-    ++totals_.completed;
-  } else {
-    ++totals_.cancelled;
-    request.publish(completion.cancel());
-  }
-  totals_.prompt_tokens += completion.stats().prompt_tokens;
-  totals_.cached_tokens += completion.stats().cached_tokens;
-  totals_.generated_tokens += completion.history().size() - completion.stats().prompt_tokens;
+  ++(failure ? totals_.failed : completion.finished() ? totals_.completed : totals_.cancelled);
+  if (!failure) request.cancel();
+  const GenerationStats& stats = completion.stats();
+  totals_.prompt_tokens += stats.prompt_tokens;
+  totals_.cached_tokens += stats.cached_tokens;
+  totals_.generated_tokens += completion.history().size() - stats.prompt_tokens;
+  totals_.drafted_tokens += stats.drafted_tokens;
+  totals_.accepted_tokens += stats.accepted_tokens;
   request.close(failure);
 }
 

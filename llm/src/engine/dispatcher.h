@@ -7,22 +7,24 @@
 #include <vector>
 
 #include "engine/engine_request.h"
+#include "schedule/scheduler.h"
 
 namespace calrt {
 
-/// A request that has been given a row of a device.
+/// A request that has been given a row of a device. The dispatcher keeps it alive until it departs.
 struct Assignment {
-  std::shared_ptr<EngineRequest> request;
+  Task* task = nullptr;
   std::uint32_t row = 0;
-  std::uint32_t kept = 0;  ///< How many of the row's cached tokens serve it.
 };
 
-/// All that an Engine's threads share: the queue, what each row of each device caches, and the
-/// counts. Every call takes its one lock, and none touches a device.
+/// All that an Engine's threads share: the queue, which request has which row, what the other rows
+/// cache, and the counts. Every call takes its one lock, and none touches a device.
 class Dispatcher {
  public:
-  Dispatcher(const EngineOptions& options, std::uint32_t prefill_chunk)
-      : max_queued_(options.max_queued), retries_(options.retries), prefill_chunk_(prefill_chunk) {}
+  using Clock = std::chrono::steady_clock;
+
+  Dispatcher(std::uint32_t max_queued, std::uint32_t prefill_chunk)
+      : max_queued_(max_queued), prefill_chunk_(prefill_chunk) {}
 
   /// Returns the device's index.
   std::size_t add_device(const Executor& executor);
@@ -30,62 +32,73 @@ class Dispatcher {
   void enqueue(std::shared_ptr<EngineRequest> request);
   /// Ends a cancelled request if it is still queued.
   void withdraw(const std::shared_ptr<EngineRequest>& request);
-  /// Cancels what is queued, and tells the workers to stop.
+  /// Cancels every request, and tells the workers to stop.
   void stop();
+  /// Ends the streams of a worker that is stuck in its device.
+  void abandon(std::size_t device);
   EngineStatus status() const;
 
   // The rest is for the worker of `device`.
 
-  /// Reports the device's totals and takes its new requests. Returns false once the engine stops.
-  bool exchange(std::size_t device, const RuntimeStats& stats, std::vector<Assignment>& arrivals);
-  /// Returns true when there is something to exchange, or false after `timeout` (0 for never).
-  bool wait(std::size_t device, std::chrono::milliseconds timeout);
+  /// Reports the device's totals and takes its new requests.
+  void exchange(std::size_t device, const RuntimeStats& stats, const DeviceHealth& health,
+                std::vector<Assignment>& arrivals);
+  /// Whether the engine stopped so long ago that a job in flight is to be given up.
+  bool has_run_out_of_grace() const;
 
-  /// Ends a request. Its row keeps the first `cached` tokens of its history.
-  void finish(std::size_t device, const Assignment& assignment, std::size_t cached,
-              const std::optional<Error>& failure = {});
-  /// Puts a request whose KV is lost back at the head of the queue. If `blame` is set, the fault
-  /// counts against its retries, and it may fail instead.
-  void replay(std::size_t device, const Assignment& assignment, const Error& fault, bool blame);
+  enum class Call : std::uint8_t { Work, Probe, Stop };
+  /// Waits for requests or the end, for at most `probe_interval` (0 for ever). After Probe, the
+  /// device gets no requests until it is marked up or down.
+  Call wait(std::size_t device, std::chrono::milliseconds probe_interval);
+  /// Waits out a rest, which is cut short if no other device is up. False once the engine stops.
+  bool rest(std::size_t device, std::chrono::milliseconds pause);
+
+  /// Ends a request or queues it again. `cached` is what its row now holds.
+  void depart(std::size_t device, const Departure& departure, std::span<const Token> cached);
 
   /// The device gets no requests until it is up again, and its caches are gone.
-  void mark_down(std::size_t device, const Error& fault);
+  void mark_down(std::size_t device, std::string reason);
   void mark_up(std::size_t device);
   /// If no device is up, this counts against the retries of every queued request.
-  void report_failed_recovery(std::size_t device, const Error& fault);
+  void report_failed_recovery(const Error& fault);
 
  private:
   struct Row {
-    bool is_held = false;
+    std::shared_ptr<EngineRequest> request;
     std::vector<Token> cached;
     std::uint64_t last_used = 0;
   };
   struct Device {
     DeviceStatus status;
     bool can_rewind = false;
+    std::optional<Clock::time_point> probing_since;
     std::vector<Row> rows;
     std::vector<Assignment> arrivals;
     std::condition_variable has_news;
+
+    bool takes_work() const { return status.ready && !probing_since; }
   };
 
   // The lock is held in these.
   void dispatch();
-  void free_row(Device& device, std::uint32_t row, std::span<const Token> cached);
-  /// Counts a fault against the request.
-  bool survives(EngineRequest& request) const;
-  void close(EngineRequest& request, const std::optional<Error>& failure);
+  /// Returns whether there was a row for it.
+  bool place(const std::shared_ptr<EngineRequest>& request);
+  bool has_other_device_for(const EngineRequest& request) const;
+  std::shared_ptr<EngineRequest> free_row(Device& device, std::uint32_t row,
+                                          std::span<const Token> cached);
+  void requeue(std::shared_ptr<EngineRequest> request);
+  void close(EngineRequest& request, const std::optional<Error>& failure = {});
   bool is_any_device_up() const;
 
   const std::uint32_t max_queued_;
-  const std::uint32_t retries_;
   const std::uint32_t prefill_chunk_;
 
   mutable std::mutex mutex_;
   std::deque<std::shared_ptr<EngineRequest>> queue_;
   std::deque<Device> devices_;
   EngineStatus totals_;
-  std::uint64_t clock_ = 0;
-  bool is_stopping_ = false;
+  std::uint64_t uses_ = 0;
+  std::optional<Clock::time_point> stopped_at_;
 };
 
 }  // namespace calrt

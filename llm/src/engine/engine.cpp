@@ -1,50 +1,96 @@
 #include "calrt/llm/engine.h"
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "engine/device_worker.h"
 #include "support/fail.h"
+#include "support/log.h"
 
 namespace calrt {
+namespace {
+
+/// A device that can give up a wait has done so by then.
+constexpr auto kStopPatience = kStopGrace + std::chrono::seconds(1);
+
+
+}  // namespace
 
 struct Engine::Parts {
+  struct WorkerThread {
+    std::future<void> done;
+    std::thread thread;
+  };
+
   Parts() = default;
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
-  ~Parts() {
-    if (dispatcher) dispatcher->stop();
-    for (std::thread& thread : threads) thread.join();
+  ~Parts() { stop(); }
+
+  void start(const std::shared_ptr<DeviceWorker>& worker) {
+    // The thread shares its worker, since it may outlive the Engine.
+    std::packaged_task<void()> body([worker] { worker->run(); });
+    threads.push_back({body.get_future(), std::thread(std::move(body))});
+  }
+
+  void stop() {
+    const std::lock_guard lock(stopping);
+    if (threads.empty()) return;
+    dispatcher->stop();
+    const auto deadline = std::chrono::steady_clock::now() + kStopPatience;
+    for (std::size_t device = 0; device < threads.size(); ++device) {
+      if (threads[device].done.wait_until(deadline) == std::future_status::ready) {
+        threads[device].thread.join();
+        continue;
+      }
+      log_warning("device {} does not return from a call; its thread is left behind", device);
+      dispatcher->abandon(device);
+      threads[device].thread.detach();
+    }
+    threads.clear();
   }
 
   ModelPlan plan;
   ModelLimits limits;
   std::optional<Tokenizer> tokenizer;
+  std::uint32_t retries = 0;
   std::shared_ptr<Dispatcher> dispatcher;
-  std::deque<DeviceWorker> workers;
-  std::vector<std::thread> threads;
+  std::mutex stopping;
+  std::vector<WorkerThread> threads;
 };
 
 Engine::Engine(const Calbin& package, std::vector<std::shared_ptr<DeviceIo>> devices,
                std::optional<Tokenizer> tokenizer, const EngineOptions& options)
     : parts_(std::make_unique<Parts>()) {
   if (devices.empty()) fail(ErrorCode::InvalidArgument, "an Engine needs at least one device");
-  for (const auto& device : devices) {
-    if (std::ranges::count(devices, device) == 1) continue;
-    fail(ErrorCode::InvalidArgument, "a device is given twice; open each one once");
-  }
   parts_->tokenizer = std::move(tokenizer);
+  parts_->retries = options.retries;
   parts_->plan = runnable_plan(package, options.executor.overrides);
-  parts_->dispatcher = std::make_shared<Dispatcher>(options, parts_->plan.prefill_chunk);
-  for (auto& device : devices) {
-    Executor executor(package, std::move(device), options.executor);
-    if (parts_->workers.empty() || executor.context_length() < parts_->limits.context_length) {
-      parts_->limits = ModelLimits::of(executor.plan(), executor.runtime().capabilities());
+  for (const auto& device : devices) {
+    if (!device) fail(ErrorCode::InvalidArgument, "the device is null; open one first");
+    const auto is_the_same = [&](const std::shared_ptr<DeviceIo>& other) {
+      return other && &other->ownership() == &device->ownership();
+    };
+    if (std::ranges::count_if(devices, is_the_same) > 1) {
+      fail(ErrorCode::InvalidArgument, "a device is given twice; open each one once");
     }
-    parts_->workers.emplace_back(std::move(executor), *parts_->dispatcher, options);
+    const auto limits = ModelLimits::of(parts_->plan, device->capabilities(), options.speculate);
+    if (&device == devices.data() || limits.context_length < parts_->limits.context_length) {
+      parts_->limits = limits;
+    }
   }
-  for (DeviceWorker& worker : parts_->workers)
-    parts_->threads.emplace_back([&worker] { worker.run(); });
+
+  parts_->dispatcher = std::make_shared<Dispatcher>(options.max_queued, parts_->plan.prefill_chunk);
+  std::vector<std::shared_ptr<DeviceWorker>> workers;
+  for (const auto& device : devices) {
+    deploy_with_retries(*device, options.retries, [&] {
+      workers.push_back(std::make_shared<DeviceWorker>(Executor(package, device, options.executor),
+                                                       parts_->dispatcher, options));
+    });
+  }
+  parts_->threads.reserve(workers.size());
+  for (const auto& worker : workers) parts_->start(worker);
 }
 
 Engine::Engine(Engine&&) noexcept = default;
@@ -53,11 +99,13 @@ Engine::~Engine() = default;
 
 Stream Engine::submit(GenerationRequest request) {
   auto state = std::make_shared<EngineRequest>(
-      Completion(std::move(request), parts_->limits, parts_->tokenizer), parts_->dispatcher);
+      Completion(std::move(request), parts_->limits, parts_->tokenizer), parts_->retries,
+      parts_->dispatcher);
   parts_->dispatcher->enqueue(state);
   return Stream(std::move(state));
 }
 
+void Engine::stop() { parts_->stop(); }
 EngineStatus Engine::status() const { return parts_->dispatcher->status(); }
 const ModelPlan& Engine::plan() const { return parts_->plan; }
 std::uint32_t Engine::context_length() const { return parts_->limits.context_length; }

@@ -1,5 +1,6 @@
 #include "engine/engine_request.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/dispatcher.h"
@@ -7,11 +8,19 @@
 
 namespace calrt {
 
-void EngineRequest::publish(const Piece* piece) {
-  if (piece == nullptr) return;
+EngineRequest::EngineRequest(Completion work, std::uint32_t retry_limit,
+                             std::weak_ptr<Dispatcher> dispatcher)
+    : Task(std::move(work), retry_limit), dispatcher_(std::move(dispatcher)) {
+  result_.stats.prompt_tokens = completion.stats().prompt_tokens;
+}
+
+void EngineRequest::on_piece(const Piece& piece) {
+  shunned.clear();
   {
     const std::lock_guard lock(mutex_);
-    pieces_.push_back(*piece);
+    if (is_closed_) return;
+    if (pieces_.empty()) pieces_.reserve(1 + std::min(completion.remaining(), kReservedTokens));
+    pieces_.push_back(piece);
   }
   has_next_.notify_all();
 }
@@ -27,6 +36,26 @@ void EngineRequest::close(const std::optional<Error>& failure) {
   has_result_.notify_all();
 }
 
+void EngineRequest::abandon() {
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Piece& piece : pieces_) {
+      result_.text += piece.text;
+      if (piece.token) result_.tokens.push_back(*piece.token);
+      if (piece.logprobs) result_.logprobs.push_back(*piece.logprobs);
+    }
+    result_.finish_reason = FinishReason::Cancelled;
+    is_closed_ = true;
+  }
+  has_next_.notify_all();
+  has_result_.notify_all();
+}
+
+bool EngineRequest::is_closed() {
+  const std::lock_guard lock(mutex_);
+  return is_closed_;
+}
+
 Stream& Stream::operator=(Stream&& other) noexcept {
   const Stream previous(std::exchange(request_, std::exchange(other.request_, nullptr)));
   return *this;
@@ -39,11 +68,9 @@ Stream::~Stream() {
 std::optional<Piece> Stream::next() {
   EngineRequest& request = *request_;
   std::unique_lock lock(request.mutex_);
-  request.has_next_.wait(lock, [&] { return request.is_closed_ || !request.pieces_.empty(); });
-  if (request.pieces_.empty()) return std::nullopt;
-  Piece piece = std::move(request.pieces_.front());
-  request.pieces_.pop_front();
-  return piece;
+  request.has_next_.wait(lock, [&] { return request.has_next(); });
+  if (request.pieces_read_ == request.pieces_.size()) return std::nullopt;
+  return request.pieces_[request.pieces_read_++];
 }
 
 GenerationResult Stream::result() const {
@@ -58,7 +85,7 @@ bool Stream::wait_for_next(std::chrono::milliseconds timeout) const {
   EngineRequest& request = *request_;
   std::unique_lock lock(request.mutex_);
   return request.has_next_.wait_for(lock, bounded_timeout(timeout),
-                                    [&] { return request.is_closed_ || !request.pieces_.empty(); });
+                                    [&] { return request.has_next(); });
 }
 
 bool Stream::wait_for_result(std::chrono::milliseconds timeout) const {

@@ -2,35 +2,42 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "calrt/llm/engine.h"
-#include "schedule/completion.h"
+#include "schedule/task.h"
 
 namespace calrt {
 
 class Dispatcher;
 
-/// One request, between the thread that works on it and the threads that read its Stream.
-class EngineRequest {
+/// One request, between the thread that works on it and the threads that read its Stream. The
+/// Task and `shunned` belong to whoever holds the request: the dispatcher's queue, or one worker.
+class EngineRequest final : public Task {
  public:
-  EngineRequest(Completion work, std::weak_ptr<Dispatcher> dispatcher)
-      : completion(std::move(work)), dispatcher_(std::move(dispatcher)) {}
+  EngineRequest(Completion work, std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher);
 
-  // These two belong to whoever holds the request: the dispatcher's queue, or one worker.
-  Completion completion;
-  std::uint32_t faults_since_last_token = 0;
+  bool is_cancelled() noexcept override { return is_cancelled_; }
+  void on_piece(const Piece& piece) override;
 
-  bool is_cancelled() const { return is_cancelled_; }
-  /// Takes null for no piece.
-  void publish(const Piece* piece);
+  void mark_cancelled() { is_cancelled_ = true; }
   /// Ends the stream with the completion's result, or with `failure`.
   void close(const std::optional<Error>& failure);
+  /// Ends the stream as Cancelled with the pieces so far, while a worker still holds the Task.
+  void abandon();
+  bool is_closed();
+
+  /// The devices on which it has failed since its last token.
+  std::vector<std::size_t> shunned;
+  /// Whether it would rather wait for another device than go back to one of those.
+  bool insists = false;
 
  private:
   friend class Stream;
+
+  bool has_next() const { return is_closed_ || pieces_read_ < pieces_.size(); }
 
   std::weak_ptr<Dispatcher> dispatcher_;
   std::atomic<bool> is_cancelled_ = false;
@@ -39,7 +46,8 @@ class EngineRequest {
   // Two conditions, so that a reader who wants only the result is not woken for each token.
   std::condition_variable has_next_;
   std::condition_variable has_result_;
-  std::deque<Piece> pieces_;
+  std::vector<Piece> pieces_;
+  std::size_t pieces_read_ = 0;
   bool is_closed_ = false;
   GenerationResult result_;
   std::optional<Error> failure_;

@@ -13,6 +13,8 @@ Executor::Executor(Executor&&) noexcept = default;
 Executor& Executor::operator=(Executor&&) noexcept = default;
 Executor::~Executor() = default;
 
+SequenceId Executor::new_sequence() { return state_->rows().new_sequence(); }
+
 LogitsView Executor::forward(const ForwardRequest& request) {
   if (request.positions.size() != request.tokens.size()) {
     fail(ErrorCode::InvalidArgument, "there are {} for {}; give one for each",
@@ -51,11 +53,11 @@ std::uint32_t Executor::length(SequenceId sequence) const {
 
 bool Executor::is_lost(SequenceId sequence) const {
   const KvRow* row = state_->rows().find(sequence);
-  return row != nullptr && (row->is_lost() || !ready());
+  return row != nullptr ? row->is_lost() || !ready() : state_->rows().is_evicted(sequence);
 }
 
 bool Executor::ready() const { return !runtime().breakdown(); }
-void Executor::recover() { state_->recover(); }
+void Executor::recover() { runtime().recover(); }
 
 const ModelPlan& Executor::plan() const { return state_->plan(); }
 std::uint32_t Executor::context_length() const { return state_->context_length(); }

@@ -59,12 +59,13 @@ KvRow& ExecutorState::admit(SequenceId sequence, std::span<const Token> tokens,
 LogitsView ExecutorState::forward(SequenceId sequence, std::span<const Token> tokens,
                                   std::span<const std::uint32_t> positions,
                                   std::optional<std::uint32_t> past) {
+  const auto turn = runtime_.hold();
   KvRow& row = admit(sequence, tokens);
   if (past.value_or(row.length) != row.length) {
     fail(ErrorCode::InvalidArgument, "the past length is stated as {}, but sequence {} has {}",
          *past, sequence, count_of(row.length, "token"));
   }
-  if (!plan_.prefill.contract.logits_output || !plan_.decode.contract.logits_output) {
+  if (!plan_.gives_logits()) {
     fail(ErrorCode::Unsupported,
          "the package samples on the device and gives no logits; use a Generator, or "
          "Step::sampled_token()");
@@ -88,6 +89,7 @@ LogitsView ExecutorState::forward(SequenceId sequence, std::span<const Token> to
 
 Step ExecutorState::begin_prefill(SequenceId sequence, std::span<const Token> tokens,
                                   std::uint32_t results, float temperature) {
+  const auto turn = runtime_.hold();
   KvRow& row = admit(sequence, tokens);
   if (tokens.size() > plan_.prefill_chunk || results > tokens.size()) {
     fail(ErrorCode::InvalidArgument,
@@ -116,8 +118,7 @@ Step ExecutorState::begin_chunk(SequenceId sequence, KvRow& row, const Chunk& ch
     sent.positions = row.positions;
   }
   Step step = submit_chunk(row, keeps_kv_ ? row.length : 0, sent);
-  row.owner = sequence;
-  row.length += count;
+  row.extend(sequence, count, *step.results_->job());
   return step;
 }
 
@@ -136,8 +137,6 @@ Step ExecutorState::submit_chunk(KvRow& row, std::uint32_t past_length, const Ch
   if (past_length == 0) clear_on_device(row);
 
   Step step = submit_draft(false);
-  row.last_job = step.results_->job();
-  row.is_used = true;
   for (std::uint32_t seen = count - chunk.results + 1; seen <= count; ++seen) {
     step.results_->add(
         decodes ? contract.logits.decode_row(row.index) : contract.logits.prefill_row(seen),
@@ -148,6 +147,7 @@ Step ExecutorState::submit_chunk(KvRow& row, std::uint32_t past_length, const Ch
 
 Step ExecutorState::begin_decode(std::span<const DecodeToken> batch) {
   if (batch.empty()) fail(ErrorCode::InvalidArgument, "the batch is empty; give a token");
+  const auto turn = runtime_.hold();
   batch_rows_.clear();
   for (const DecodeToken& entry : batch) {
     if (&*std::ranges::find(batch, entry.sequence, &DecodeToken::sequence) != &entry) {
@@ -159,7 +159,7 @@ Step ExecutorState::begin_decode(std::span<const DecodeToken> batch) {
   }
   if (batch.size() == 1) {
     return begin_chunk(batch[0].sequence, *batch_rows_[0],
-                       {{&batch[0].token, 1}, {}, 1, batch[0].temperature});
+                       {{&batch[0].token, 1}, {}, batch[0].has_result ? 1U : 0U, batch[0].temperature});
   }
 
   const auto [lowest, highest] = std::ranges::minmax(batch_rows_, {}, &KvRow::index);
@@ -175,17 +175,14 @@ Step ExecutorState::begin_decode(std::span<const DecodeToken> batch) {
   Step step = submit_draft(true);
   for (std::size_t index = 0; index < batch.size(); ++index) {
     KvRow& row = *batch_rows_[index];
-    row.owner = batch[index].sequence;
-    row.last_job = step.results_->job();
-    row.is_used = true;
-    ++row.length;
-    step.results_->add(contract.logits.decode_row(row.index), row.index);
+    row.extend(batch[index].sequence, 1, *step.results_->job());
+    if (batch[index].has_result) step.results_->add(contract.logits.decode_row(row.index), row.index);
   }
   return step;
 }
 
 void ExecutorState::clear_on_device(KvRow& row) {
-  if (!row.is_used) return;
+  if (!row.is_used || row.last_job->is_wiped()) return;
   if (!row.last_job->has_failed()) row.last_job->wait();
   runtime_.reset_row(row.index);
   row.is_used = false;
@@ -220,17 +217,10 @@ void ExecutorState::rewind(SequenceId sequence, std::uint32_t length) {
          "the package's KV cannot be rewound; reset the sequence, or set \"rewindable_kv\" in "
          "calrt.json if every layer's can");
   }
-  rows_.find(sequence)->length = length;
-}
-
-void ExecutorState::recover() {
-  try {
-    runtime_.recover();
-  } catch (const Error&) {
-    if (runtime_.breakdown()) rows_.wipe();
-    throw;
-  }
-  rows_.wipe();
+  if (length == held) return;
+  KvRow& row = *rows_.find(sequence);
+  row.length = length;
+  row.lease = nullptr;
 }
 
 }  // namespace calrt

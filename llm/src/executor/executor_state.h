@@ -24,7 +24,6 @@ class ExecutorState {
                      float temperature);
   Step begin_decode(std::span<const DecodeToken> batch);
   void rewind(SequenceId sequence, std::uint32_t length);
-  void recover();
 
   const ModelPlan& plan() const { return plan_; }
   Runtime& runtime() { return runtime_; }

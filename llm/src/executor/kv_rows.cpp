@@ -8,6 +8,14 @@
 
 namespace calrt {
 
+void KvRow::extend(SequenceId sequence, std::uint32_t count, const Job& job) {
+  owner = sequence;
+  length += count;
+  lease = nullptr;
+  is_used = true;
+  last_job = job;
+}
+
 KvRows::KvRows(std::uint32_t count) : rows_(count) {
   for (std::uint32_t index = 0; index < count; ++index) rows_[index].index = index;
 }
@@ -21,12 +29,25 @@ const KvRow* KvRows::find(SequenceId sequence) const {
   return found == rows_.end() ? nullptr : &*found;
 }
 
+bool KvRows::is_evicted(SequenceId sequence) const {
+  return std::ranges::find(evicted_, sequence) != evicted_.end();
+}
+
+SequenceId KvRows::new_sequence() {
+  while (knows(next_sequence_)) ++next_sequence_;
+  return next_sequence_++;
+}
+
 KvRow& KvRows::row_for(SequenceId sequence, std::span<KvRow* const> taken) {
   if (KvRow* row = find(sequence)) {
     if (!row->is_lost()) return *row;
     fail(ErrorCode::SequenceLost,
-         "sequence {} lost its KV in a device failure; reset it and send its tokens again",
+         "sequence {} lost its KV in a device failure, or to another Runtime; reset it and send its tokens again",
          sequence);
+  }
+  if (is_evicted(sequence)) {
+    fail(ErrorCode::SequenceLost,
+         "sequence {} lost its KV row to a Generator; reset it and send its tokens again", sequence);
   }
   for (KvRow& row : rows_) {
     if (!row.owner && std::ranges::find(taken, &row) == taken.end()) return row;
@@ -37,20 +58,21 @@ KvRow& KvRows::row_for(SequenceId sequence, std::span<KvRow* const> taken) {
 }
 
 void KvRows::release(SequenceId sequence) noexcept {
+  std::erase(evicted_, sequence);
   KvRow* row = find(sequence);
   if (row == nullptr) return;
   row->owner.reset();
   row->length = 0;
-  row->was_wiped = false;
+  row->lease = nullptr;
 }
 
-void KvRows::wipe() {
-  for (KvRow& row : rows_) {
-    row.was_wiped = row.owner.has_value();
-    row.length = 0;
-    row.is_used = false;
-    row.last_job.reset();
-  }
+void KvRows::make_room(SequenceId fallback) {
+  if (!std::ranges::all_of(rows_, [](const KvRow& row) { return row.owner.has_value(); })) return;
+  const auto leased = std::ranges::find_if(rows_, &KvRow::lease);
+  if (leased != rows_.end()) return release(*leased->owner);
+  if (find(fallback) == nullptr) return;
+  release(fallback);
+  evicted_.push_back(fallback);
 }
 
 }  // namespace calrt

@@ -38,6 +38,7 @@ Step::~Step() {
 }
 
 void Step::wait() const { results_->job()->wait(); }
+bool Step::has_failed() const { return results_->job()->has_failed(); }
 LogitsView Step::logits(std::size_t result) const { return results_->logits(result); }
 Token Step::sampled_token(std::size_t result) const { return results_->sampled_token(result); }
 

@@ -9,8 +9,7 @@
 namespace calrt {
 namespace {
 
-/// Room for this many new tokens is made at once, so that a usual generation never reallocates.
-constexpr std::uint32_t kReservedTokens = 4096;
+constexpr std::size_t kReservedBytesPerToken = 8;
 
 /// Checks the prompt, and returns the length at which generation ends.
 std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& limits) {
@@ -61,25 +60,43 @@ bool must_sample_on_host(const SamplingOptions& options, const ModelLimits& limi
   return !option.empty();
 }
 
+void check_can_speculate(const ModelPlan& plan, const DeviceCapabilities& device) {
+  std::vector<std::string> lacks;
+  if (plan.prefill_chunk < 2 || !plan.prefill.contract.logits.row_per_token ||
+      !plan.gives_logits()) {
+    lacks.emplace_back(
+        "a prefill graph with a row of logits per token (tiled, or \"row_per_token\")");
+  }
+  if (!can_rewind_on(plan, device)) lacks.emplace_back("a rewindable KV (\"rewindable_kv\")");
+  if (lacks.empty()) return;
+  fail(ErrorCode::Unsupported,
+       "speculation needs what this package lacks: {}; turn it off, or say in calrt.json what the "
+       "package has",
+       join(lacks, " and "));
+}
+
 }  // namespace
 
-ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device) {
+ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device, std::uint32_t speculate) {
+  if (speculate > 0) check_can_speculate(plan, device);
   return {.context_length = context_length_on(plan, device),
           .vocabulary = plan.vocabulary_size.value_or(0),
-          .gives_logits = plan.prefill.contract.logits_output && plan.decode.contract.logits_output,
-          .samples_on_device = plan.decode.contract.sampling.has_value(),
+          .gives_logits = plan.gives_logits(),
+          // A device samples only a job's last token, which cannot verify a draft.
+.samples_on_device = plan.decode.contract.sampling && speculate == 0,
           .keeps_kv = device.keeps_kv};
 }
 
 Completion::Completion(GenerationRequest request, const ModelLimits& limits,
-                       const std::optional<Tokenizer>& tokenizer)
+                       const std::optional<Tokenizer>& tokenizer, TokenConstraint constraint)
     : max_length_(admit_prompt(request, limits)),
       candidates_(tokenizer ? tokenizer->size() : limits.vocabulary),
-      samples_on_host_(must_sample_on_host(request.sampling, limits)),
+      samples_on_host_(must_sample_on_host(request.sampling, limits) || constraint),
       temperature_(request.sampling.temperature),
       wants_logprobs_(request.sampling.logprobs.has_value()),
       sampler_(std::move(request.sampling), request.prompt,
                tokenizer ? tokenizer->missing_ids() : std::span<const Token>()),
+      constraint_(std::move(constraint)),
       stop_matcher_(request.stop),
       end_ids_(std::move(request.end_ids)),
       history_(std::move(request.prompt)) {
@@ -90,6 +107,7 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
   }
   result_.stats.prompt_tokens = static_cast<std::uint32_t>(history_.size());
   history_.reserve(history_.size() + std::min(remaining(), kReservedTokens));
+  if (tokenizer) result_.text.reserve(kReservedBytesPerToken * std::min(remaining(), kReservedTokens));
   finished_ = remaining() == 0;
 }
 
@@ -101,9 +119,14 @@ void Completion::fetch(const Step& step, std::size_t result) const {
   }
 }
 
+Token Completion::draw(const Step& step, std::size_t result) {
+  if (!samples_on_host_) return step.sampled_token(result);
+  const LogitsView logits = step.logits(result).first(candidates_);
+  return constraint_ ? constraint_(sampler_, logits) : sampler_.sample(logits);
+}
+
 const Piece* Completion::advance(const Step& step, std::size_t result) {
-  const Token token = samples_on_host_ ? sampler_.sample(step.logits(result).first(candidates_))
-                                       : step.sampled_token(result);
+  const Token token = draw(step, result);
   count_sampled_token();
   piece_.text.clear();
   piece_.token.reset();

@@ -11,6 +11,9 @@
 
 namespace calrt {
 
+/// Room for this many new tokens is made at once, so that a usual generation never reallocates.
+inline constexpr std::uint32_t kReservedTokens = 4096;
+
 /// What a request must fit.
 struct ModelLimits {
   std::uint32_t context_length = 0;
@@ -19,8 +22,14 @@ struct ModelLimits {
   bool samples_on_device = false;
   bool keeps_kv = true;
 
-  static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device);
+  /// Unsupported if the package cannot speculate as asked.
+  static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device,
+                        std::uint32_t speculate);
 };
+
+/// Draws a request's next token in its sampler's place, so that it can rule tokens out. It is
+/// called once for each token, whatever is drafted or replayed.
+using TokenConstraint = std::function<Token(Sampler&, const LogitsView&)>;
 
 /// One request on its way to a result: it turns steps into tokens and text, and knows when to end.
 /// It knows nothing of KV rows or jobs, so it lasts through a device's recovery.
@@ -28,7 +37,7 @@ class Completion {
  public:
   /// Throws for a request that cannot be served. Its clock starts here.
   Completion(GenerationRequest request, const ModelLimits& limits,
-             const std::optional<Tokenizer>& tokenizer);
+             const std::optional<Tokenizer>& tokenizer, TokenConstraint constraint = {});
 
   /// The prompt and the tokens so far. The next token follows all of them.
   std::span<const Token> history() const { return history_; }
@@ -57,6 +66,7 @@ class Completion {
  private:
   using Clock = std::chrono::steady_clock;
 
+  Token draw(const Step& step, std::size_t result);
   void count_sampled_token();
   /// Adds the decoded text to the piece, and returns whether a stop string has appeared.
   bool release_text(std::optional<Token> token);
@@ -70,6 +80,7 @@ class Completion {
   float temperature_;
   bool wants_logprobs_;
   Sampler sampler_;
+  TokenConstraint constraint_;
   StopMatcher stop_matcher_;
   std::optional<Detokenizer> detokenizer_;
   std::vector<Token> end_ids_;

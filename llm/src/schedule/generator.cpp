@@ -1,218 +1,121 @@
 #include "calrt/llm/generator.h"
 
-#include <algorithm>
+#include <thread>
 
-#include "executor/device_limits.h"
-#include "schedule/completion.h"
-#include "schedule/drafter.h"
-#include "schedule/prefix_reuse.h"
+#include "schedule/scheduler.h"
 #include "support/fail.h"
-#include "support/retry_policy.h"
-#include "text/text.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {
 
-void check_can_speculate(const ModelPlan& plan, const DeviceCapabilities& device) {
-  std::vector<std::string> lacks;
-  if (plan.prefill_chunk < 2 || !plan.prefill.contract.logits.row_per_token ||
-      !ModelLimits::of(plan, device).gives_logits) {
-    lacks.emplace_back(
-        "a prefill graph with a row of logits per token (tiled, or \"row_per_token\")");
+class CallbackTask final : public Task {
+ public:
+  CallbackTask(Completion work, std::uint32_t retry_limit, const GenerationCallbacks& callbacks)
+      : Task(std::move(work), retry_limit), callbacks_(callbacks) {}
+
+  bool is_cancelled() noexcept override {
+    if (cancelled_at_ || !callbacks_.is_cancelled) return cancelled_at_.has_value();
+    try {
+      if (!callbacks_.is_cancelled()) return false;
+    } catch (...) {
+      thrown_ = std::current_exception();
+    }
+    cancelled_at_ = std::chrono::steady_clock::now();
+    return true;
   }
-  if (!can_rewind_on(plan, device)) lacks.emplace_back("a rewindable KV (\"rewindable_kv\")");
-  if (lacks.empty()) return;
-  fail(ErrorCode::Unsupported,
-       "speculation needs what this package lacks: {}; turn it off, or say in calrt.json what the "
-       "package has",
-       join(lacks, " and "));
+  bool wants_logits() const override { return static_cast<bool>(callbacks_.on_logits); }
+  void on_logits(const LogitsView& logits) override { callbacks_.on_logits(logits); }
+  void on_piece(const Piece& piece) override {
+    if (callbacks_.on_piece) callbacks_.on_piece(piece);
+  }
+
+  bool has_run_out_of_grace() {
+    return is_cancelled() && std::chrono::steady_clock::now() - *cancelled_at_ >= kStopGrace;
+  }
+
+  /// The callback is asked in places that cannot throw.
+  void rethrow_from_is_cancelled() const {
+    if (thrown_) std::rethrow_exception(thrown_);
+  }
+
+ private:
+  const GenerationCallbacks& callbacks_;
+  std::optional<std::chrono::steady_clock::time_point> cancelled_at_;
+  std::exception_ptr thrown_;
+};
+
+void recover_for(Task& task, Scheduler& scheduler) {
+  std::this_thread::sleep_for(std::min(scheduler.health().take_rest(), kLongestRestAlone));
+  if (scheduler.recover() || task.is_cancelled()) return;
+  const Error& fault = *scheduler.last_fault();
+  if (!is_worth_retrying(fault.code()) || !task.retries.spend()) throw Error(fault);
+  ++task.completion.stats().retries;
+  task.retries.log(fault);
 }
 
-ModelLimits limits_for(const ModelPlan& plan, const DeviceCapabilities& device,
-                       const GeneratorOptions& options) {
-  ModelLimits limits = ModelLimits::of(plan, device);
-  // A device samples only a job's last token, which cannot verify a draft.
-  if (options.speculate > 0) limits.samples_on_device = false;
-  return limits;
+void run_until_it_departs(Task& task, Scheduler& scheduler) {
+  scheduler.departures().clear();
+  scheduler.admit(task, 0);
+  while (scheduler.step()) {
+  }
+  const Departure& departure = scheduler.departures().front();
+  if (departure.kind == Departure::Kind::Failed) std::rethrow_exception(departure.cause);
+  if (departure.cause) task.retries.log(as_error(departure.cause));
 }
 
 }  // namespace
 
-/// One call of generate().
-class Generator::Run {
- public:
-  Run(Generator& generator, GenerationRequest request, const GenerationCallbacks& callbacks)
-      : executor_(generator.executor_),
-        options_(generator.options_),
-        cached_(generator.cached_),
-        callbacks_(callbacks),
-        limits_(limits_for(executor_.plan(), executor_.runtime().capabilities(), options_)),
-        completion_(std::move(request), limits_, generator.tokenizer_) {}
+struct Generator::Parts {
+  Parts(Executor& used, std::optional<Tokenizer> given, const GeneratorOptions& options)
+      : executor(used),
+        tokenizer(std::move(given)),
+        retries(options.retries),
+        limits(ModelLimits::of(used.plan(), used.runtime().capabilities(), options.speculate)),
+        scheduler(used, {.first_sequence = options.sequence,
+                         .speculate = options.speculate,
+                         .token_forgives = false,
+                         .clock = job_clock_for(used.runtime().capabilities())}) {}
 
-  GenerationResult finish() {
-    const auto device_time_before = executor_.runtime().stats().device_time();
-    while (!completion_.finished()) {
-      try {
-        attempt();
-      } catch (const Error& error) {
-        forget_kv();
-        if (has_callback_thrown_ || !is_worth_retrying(error.code()) ||
-            stats().retries >= options_.retries)
-          throw;
-        log_retry(error, ++stats().retries, options_.retries);
-      } catch (...) {
-        forget_kv();
-        throw;
-      }
-    }
-    stats().device_time = executor_.runtime().stats().device_time() - device_time_before;
-    return completion_.take_result();
-  }
-
- private:
-  GenerationStats& stats() { return completion_.stats(); }
-
-  /// A callback's exception is never retried, even if it is some device's error.
-  template <typename Callback, typename... Args>
-  auto call_back(const Callback& callback, const Args&... args) {
-    try {
-      return callback(args...);
-    } catch (...) {
-      has_callback_thrown_ = true;
-      throw;
-    }
-  }
-
-  void forget_kv() {
-    executor_.reset_sequence(options_.sequence);
-    cached_.clear();
-  }
-
-  void attempt() {
-    if (stop_if_cancelled()) return;
-    // One failed job needs only its row emptied, which spares deploying the weights again.
-    if (!executor_.ready() || stats().retries > 1) executor_.recover();
-    reuse_prefix();
-    const std::size_t chunk = executor_.plan().prefill_chunk;
-    std::optional<Step> unread;
-    while (!completion_.finished() && !stop_if_cancelled()) {
-      const auto pending = completion_.history().subspan(cached_.size());
-      if (pending.size() > chunk) {
-        unread = submit(pending.first(chunk), 0);
-      } else {
-        unread.reset();
-        sample_after(pending);
-      }
-    }
-    if (unread) unread->wait();
-  }
-
-  bool stop_if_cancelled() {
-    if (!callbacks_.is_cancelled || !call_back(callbacks_.is_cancelled)) return false;
-    stream(completion_.cancel());
-    return true;
-  }
-
-  void reuse_prefix() {
-    if (executor_.is_lost(options_.sequence) ||
-        executor_.length(options_.sequence) != cached_.size()) {
-      forget_kv();
-    }
-    keep(plan_prefix_reuse(cached_, completion_.history(), executor_.can_rewind()).kept);
-    if (stats().sampled_tokens == 0)
-      stats().cached_tokens = static_cast<std::uint32_t>(cached_.size());
-  }
-
-  void keep(std::size_t length) {
-    executor_.rewind(options_.sequence, static_cast<std::uint32_t>(length));
-    cached_.resize(length);
-  }
-
-  Step submit(std::span<const Token> tokens, std::size_t results) {
-    Step step = executor_.begin_prefill(
-        options_.sequence, tokens, static_cast<std::uint32_t>(results), completion_.temperature());
-    cached_.insert(cached_.end(), tokens.begin(), tokens.end());
-    return step;
-  }
-
-  /// Runs the end of the history, with a draft if there is one, and takes all the tokens it gives.
-  void sample_after(std::span<const Token> pending) {
-    const bool is_decoding = stats().sampled_tokens > 0;
-    job_tokens_.assign(pending.begin(), pending.end());
-    if (is_decoding && options_.speculate > 0) {
-      drafter_.draft(completion_.history(),
-                     std::min<std::size_t>({options_.speculate, completion_.remaining() - 1,
-                                            executor_.plan().prefill_chunk - pending.size()}),
-                     job_tokens_);
-    }
-    const auto draft = std::span<const Token>(job_tokens_).subspan(pending.size());
-    const Step step = submit(job_tokens_, draft.size() + 1);
-    if (is_decoding) ++stats().decode_jobs;
-    step.wait();
-
-    // Every token is sampled as it would be without a draft. The draft only decides whether the
-    // logits for the one after it are there already.
-    const std::size_t verified = completion_.history().size();
-    std::size_t accepted = 0;
-    while (take_token(step, accepted) && accepted < draft.size() &&
-           completion_.history().back() == draft[accepted]) {
-      ++accepted;
-    }
-    if (draft.empty()) return;
-    keep(verified + accepted);
-    drafter_.report(accepted);
-    stats().drafted_tokens += draft.size();
-    stats().accepted_tokens += accepted;
-  }
-
-  /// Returns whether more tokens are wanted.
-  bool take_token(const Step& step, std::size_t result) {
-    // Every read comes first, so that a replay shows no logits twice.
-    completion_.fetch(step, result);
-    if (callbacks_.on_logits && limits_.gives_logits) {
-      call_back(callbacks_.on_logits, step.logits(result));
-    }
-    const auto begin = Trace::Clock::now();
-    const Piece* piece = completion_.advance(step, result);
-    executor_.runtime().trace_host("sample", begin);
-    stream(piece);
-    return !completion_.finished();
-  }
-
-  void stream(const Piece* piece) {
-    if (piece != nullptr && callbacks_.on_piece) call_back(callbacks_.on_piece, *piece);
-  }
-
-  Executor& executor_;
-  const GeneratorOptions& options_;
-  std::vector<Token>& cached_;
-  const GenerationCallbacks& callbacks_;
-  ModelLimits limits_;
-  Completion completion_;
-  Drafter drafter_;
-  std::vector<Token> job_tokens_;
-  bool has_callback_thrown_ = false;
+  Executor& executor;
+  std::optional<Tokenizer> tokenizer;
+  std::uint32_t retries;
+  ModelLimits limits;
+  Scheduler scheduler;
 };
 
 void check_generation(const ModelPlan& plan, const DeviceCapabilities& device,
                       const GenerationRequest& request, const std::optional<Tokenizer>& tokenizer,
                       const GeneratorOptions& options) {
-  if (options.speculate > 0) check_can_speculate(plan, device);
-  const Completion admitted(request, limits_for(plan, device, options), tokenizer);
+  const Completion admitted(request, ModelLimits::of(plan, device, options.speculate), tokenizer);
 }
 
 Generator::Generator(Executor& executor, std::optional<Tokenizer> tokenizer,
                      GeneratorOptions options)
-    : executor_(executor), tokenizer_(std::move(tokenizer)), options_(options) {
-  if (options.speculate > 0)
-    check_can_speculate(executor.plan(), executor.runtime().capabilities());
-}
+    : parts_(std::make_unique<Parts>(executor, std::move(tokenizer), options)) {}
 
-Generator::~Generator() { executor_.reset_sequence(options_.sequence); }
+Generator::~Generator() = default;
 
 GenerationResult Generator::generate(GenerationRequest request,
                                      const GenerationCallbacks& callbacks) {
-  return Run(*this, std::move(request), callbacks).finish();
+  Scheduler& scheduler = parts_->scheduler;
+  if (!scheduler.is_free(0)) {
+    fail(ErrorCode::InvalidArgument,
+         "generate() was called from its own callback; use a second Generator");
+  }
+  CallbackTask task(Completion(std::move(request), parts_->limits, parts_->tokenizer),
+                    parts_->retries, callbacks);
+  const auto turn = parts_->executor.runtime().hold();
+  const WaitWatch watch([&task] { return task.has_run_out_of_grace(); });
+  // Each generation starts with a clean record.
+  scheduler.health().report_success();
+  while (!task.completion.finished() && !task.is_cancelled()) {
+    scheduler.needs_recovery() ? recover_for(task, scheduler)
+                               : run_until_it_departs(task, scheduler);
+  }
+  task.rethrow_from_is_cancelled();
+  task.cancel();
+  return task.completion.take_result();
 }
 
 }  // namespace calrt

@@ -19,7 +19,7 @@ struct Demand {
 
 struct PipelineState {
   std::uint32_t prefill_chunk = 1;
-  bool decode_in_flight = false;
+  bool decode_in_flight = false;  ///< One that a request needs a token from.
   bool last_was_decode = false;
 };
 

@@ -21,6 +21,8 @@ struct EngineOptions {
   std::uint32_t retries = 3;
   /// How often an idle device behind a link is asked whether it is still there; 0 for never.
   std::chrono::milliseconds probe_interval = std::chrono::seconds(2);
+  /// The most tokens to draft for one job, as in GeneratorOptions.
+  std::uint32_t speculate = 0;
 };
 
 struct DeviceStatus {
@@ -31,6 +33,8 @@ struct DeviceStatus {
   std::uint32_t kv_rows = 0;
   std::uint32_t running = 0;
   RuntimeStats stats;
+  std::uint64_t faults = 0;  ///< Jobs, probes and recoveries that failed or gave no usable logit.
+  std::uint64_t rests = 0;   ///< Times it was taken out of service because it kept failing.
 };
 
 /// One moment of an Engine. The totals are since it was made, and count a request when it ends.
@@ -46,6 +50,8 @@ struct EngineStatus {
   std::uint64_t cached_tokens = 0;
   std::uint64_t generated_tokens = 0;
   std::vector<DeviceStatus> devices;
+  std::uint64_t drafted_tokens = 0;  ///< By speculation.
+  std::uint64_t accepted_tokens = 0;
 };
 
 class EngineRequest;
@@ -91,11 +97,15 @@ class Engine {
          std::optional<Tokenizer> tokenizer = {}, const EngineOptions& options = {});
   Engine(Engine&&) noexcept;
   Engine& operator=(Engine&&) noexcept;
-  /// Cancels every request, and waits for the jobs in flight.
+  /// Calls stop().
   ~Engine();
 
   /// Throws at once for a request that cannot be served, such as ContextFull, and QueueFull.
   Stream submit(GenerationRequest request);
+
+  /// Cancels every request, and all later ones. It gives the jobs in flight a few seconds to end.
+  /// If a driver then still holds its thread, that thread is left to end by itself.
+  void stop();
 
   /// Does not wait for any device.
   EngineStatus status() const;

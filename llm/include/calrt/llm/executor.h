@@ -12,7 +12,7 @@
 namespace calrt {
 
 /// The caller's name for a sequence. A sequence takes a KV row with its first tokens, and keeps it
-/// until reset_sequence().
+/// until reset_sequence(). Code that shares an Executor takes its names from new_sequence().
 using SequenceId = std::uint64_t;
 
 enum class Phase : std::uint8_t { Prefill, Decode };
@@ -31,7 +31,8 @@ struct ForwardRequest {
 struct DecodeToken {
   SequenceId sequence = 0;
   Token token = 0;
-  float temperature = 0;  ///< For a graph that samples on the device.
+  float temperature = 0;   ///< For a graph that samples on the device.
+  bool has_result = true;  ///< False for a token of a prompt, after which nothing is read.
 };
 
 struct ExecutorOptions {
@@ -49,6 +50,9 @@ class Step {
   Step(Step&&) noexcept;
   Step& operator=(Step&&) noexcept;
   ~Step();
+
+  /// Whether the job is known to have failed. It does not ask the device.
+  bool has_failed() const;
 
   /// Each of these waits for the job, and throws if it failed.
   void wait() const;
@@ -71,7 +75,7 @@ class ExecutorState;
 ///
 /// A call that is rejected changes nothing. A device failure may surface in any call that waits,
 /// even one about another sequence. The sequences whose jobs failed then throw SequenceLost until
-/// they are reset, and if the device broke down, all do.
+/// they are reset. If the device broke down, or another Runtime took it, all do.
 class Executor {
  public:
   /// Plans the package and deploys it. BadPackage if it is no language model, breaks the contract
@@ -80,6 +84,9 @@ class Executor {
   Executor(Executor&&) noexcept;
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
+
+  /// A name that this Executor has not given out before, and that no sequence has.
+  SequenceId new_sequence();
 
   /// Appends any number of tokens to a sequence and returns the logits that follow the last. The
   /// view is valid until its slot is used again: through one more job, and no further.
@@ -93,7 +100,7 @@ class Executor {
   Step begin_prefill(SequenceId sequence, std::span<const Token> tokens, std::uint32_t results = 1,
                      float temperature = 0);
 
-  /// Starts one job on a token for each of some sequences. Result i belongs to `batch[i]`.
+  /// Starts one job on a token for each of some sequences. Its results are in the batch's order.
   Step begin_decode(std::span<const DecodeToken> batch);
 
   /// Forgets all but a sequence's first `length` tokens. Unsupported unless can_rewind(), or
@@ -128,6 +135,7 @@ class Executor {
   const Runtime& runtime() const;
 
  private:
+  friend class SequenceLease;
   std::unique_ptr<ExecutorState> state_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -11,18 +12,23 @@
 namespace calrt {
 
 struct GeneratorOptions {
-  SequenceId sequence = 0;  ///< The executor's sequence that holds this generator's KV.
+  /// The executor's sequence that holds this generator's KV. If someone else is using it, the
+  /// generator takes a new one. If no KV row is then free, it takes another generator's, or else
+  /// this sequence's, which is then lost.
+  SequenceId sequence = 0;
   /// How many times one generation recovers from a device fault, replays its tokens and goes on.
   std::uint32_t retries = 3;
   /// The most tokens to draft from the context and verify in one prefill job. The result is the
-  /// same as with 0. It needs a row of logits per token and a rewindable KV.
+  /// same as with 0. It needs a row of logits per token and a rewindable KV. Jobs are timed, and
+  /// there are drafts only while they save time.
   std::uint32_t speculate = 0;
 };
 
 /// Called on the generating thread. Each may be empty, and may throw to abandon the generation.
 struct GenerationCallbacks {
   std::function<void(const Piece&)> on_piece;
-  /// Asked between jobs. True ends the generation as Cancelled.
+  /// Asked between jobs, and during a long one. True ends the generation as Cancelled. A job that
+  /// is still running two seconds later is given up, where the device allows that.
   std::function<bool()> is_cancelled;
   /// Sees the logits that each token is sampled from, if the graphs give logits.
   std::function<void(const LogitsView&)> on_logits;
@@ -53,12 +59,8 @@ class Generator {
   GenerationResult generate(GenerationRequest request, const GenerationCallbacks& callbacks = {});
 
  private:
-  class Run;
-
-  Executor& executor_;
-  std::optional<Tokenizer> tokenizer_;
-  GeneratorOptions options_;
-  std::vector<Token> cached_;  ///< What the KV row holds.
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace calrt

@@ -30,6 +30,8 @@ struct ModelPlan {
   bool jobs_can_overlap = false;
 
   bool is_decode_only() const { return prefill.contract.phase == GraphPhase::Decode; }
+  /// False where a graph only samples on the device.
+  bool gives_logits() const { return prefill.contract.logits_output && decode.contract.logits_output; }
 };
 
 struct PlanResult {

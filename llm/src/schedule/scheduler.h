@@ -1,0 +1,177 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "executor/sequence_lease.h"
+#include "schedule/draft_ledger.h"
+#include "schedule/job_choice.h"
+#include "schedule/task.h"
+
+namespace calrt {
+
+struct SchedulerOptions {
+  std::uint32_t rows = 1;
+  SequenceId first_sequence = 0;  ///< Row r prefers the name first_sequence + r.
+  std::uint32_t speculate = 0;
+  /// Whether a job may start while another runs.
+  bool overlaps = true;
+  /// Whether that holds for two decode jobs, as in the prompt of a decode-only package.
+  bool overlaps_decodes = true;
+  /// Whether a token makes up for the faults before it, for its task and for the device.
+  bool token_forgives = true;
+  /// Times jobs. Without one, every draft is taken to pay.
+  std::function<std::chrono::nanoseconds()> clock;
+};
+
+/// The clock for a Scheduler on this device: none where its calls must be repeatable.
+std::function<std::chrono::nanoseconds()> job_clock_for(const DeviceCapabilities& device);
+
+/// A task that has left its row.
+struct Departure {
+  enum class Kind : std::uint8_t {
+    Done,    ///< It has finished, or was cancelled.
+    Failed,  ///< With `cause`.
+    Replay,  ///< Its KV is gone, so admit it again, here or elsewhere.
+  };
+
+  Task* task = nullptr;
+  std::uint32_t row = 0;
+  Kind kind = Kind::Done;
+  std::exception_ptr cause;  ///< Of a replay, only if it counted against the task's retries.
+};
+
+/// The one loop that turns requests into jobs and results into tokens, on one Executor. It has no
+/// thread and never sleeps: its driver admits tasks, steps, collects departures and recovers. It
+/// throws nothing of the device's or a task's; those failures become departures.
+class Scheduler {
+ public:
+  /// `executor` must outlive the object.
+  Scheduler(Executor& executor, SchedulerOptions options);
+
+  /// Gives a free row to a task, which must live until it departs. It goes on from as much of the
+  /// row's cache as serves it.
+  void admit(Task& task, std::uint32_t row);
+
+  /// Starts a job if one can start, and otherwise waits for the oldest and takes its tokens.
+  /// Returns false if there was nothing to do: no task is left, and no job is in flight.
+  bool step();
+
+  /// The driver empties this.
+  std::vector<Departure>& departures() { return departures_; }
+
+  bool is_free(std::uint32_t row) const { return rows_[row].task == nullptr; }
+  /// What a free row's KV holds.
+  std::span<const Token> cached(std::uint32_t row) const { return rows_[row].cached; }
+
+  /// If so, every task departs, and no job starts until recover() succeeds.
+  bool needs_recovery() const { return !executor_.ready() || health_.keeps_failing(); }
+  /// Resets the device and deploys again. Returns whether that worked.
+  bool recover();
+  /// Generates two tokens that nobody asked for, on a device that has no task, so that no request
+  /// has to find out whether it works. If it does not, it needs recovery again.
+  bool run_trial();
+  /// Asks an idle device whether it is there.
+  void probe();
+
+  DeviceHealth& health() { return health_; }
+  /// The latest failure that counted against the device, if there has been one.
+  const std::optional<Error>& last_fault() const { return last_fault_; }
+
+ private:
+  struct Row {
+    Row(Executor& executor, SequenceId sequence) : lease(executor, sequence) {}
+
+    /// The task's tokens that no job has taken. Empty while it waits for a result.
+    std::span<const Token> pending() const { return task->completion.history().subspan(submitted); }
+    void forget() {
+      lease.release();
+      cached.clear();
+    }
+
+    SequenceLease lease;
+    std::vector<Token> cached;
+    Task* task = nullptr;
+    std::uint32_t submitted = 0;
+    /// Guesses at what follows the task's history. `has_drafted` is set once they were asked for.
+    std::vector<Token> draft;
+    bool has_drafted = false;
+    std::uint64_t last_served = 0;
+    std::chrono::nanoseconds device_time_before{};
+  };
+
+  struct Member {
+    std::uint32_t row = 0;
+    Task* task = nullptr;  ///< Null once it has departed.
+    bool wants_token = false;
+  };
+
+  /// A job that is in flight, or about to be.
+  struct Flight {
+    std::optional<Step> step;
+    Phase phase = Phase::Decode;
+    std::vector<Member> members;
+    std::chrono::nanoseconds started{};
+  };
+
+  /// What came of one job.
+  struct Harvest {
+    std::chrono::nanoseconds job_time{};
+    std::chrono::nanoseconds read_time{};
+    std::size_t tokens = 0;
+    bool has_useless_logits = false;
+  };
+
+  std::span<Flight> flights() { return std::span(flights_).first(flying_); }
+  void drop_flight(std::size_t index);
+  std::chrono::nanoseconds now() const;
+  /// How many tasks are past their prompt.
+  std::size_t decoding_tasks() const;
+  void depart(std::uint32_t row, Departure::Kind kind, std::exception_ptr cause = {});
+
+  // Starting jobs, in scheduler_jobs.cpp.
+  std::optional<Phase> choose_next_job();
+  void make_draft(std::uint32_t row);
+  void start_job(Phase phase);
+  Step submit_prefill(const Member& member);
+  Step submit_decode(std::span<const Member> members);
+
+  // Taking their results, in scheduler_results.cpp.
+  void finish_job();
+  void take_tokens(const Member& member, std::size_t first_result, Harvest& harvest);
+  /// Returns whether the task can take another.
+  bool take_token(const Member& member, std::size_t result, Harvest& harvest);
+
+  // Faults, in scheduler_faults.cpp.
+  /// Lets go of all that is cancelled, has failed or has lost its KV.
+  void sweep();
+  /// Handles the exception in flight, which came of starting or finishing `flight`.
+  void handle_fault(const Flight& flight);
+  void blame_for_fault(const Flight& flight);
+  void blame_for_refusal(const Flight& flight);
+
+  Executor& executor_;
+  const SchedulerOptions options_;
+  std::deque<Row> rows_;
+  std::array<Flight, 2> flights_;  ///< Oldest first. Their lists are reused from job to job.
+  std::size_t flying_ = 0;
+  std::uint64_t jobs_started_ = 0;
+  bool last_was_decode_ = false;
+  std::chrono::nanoseconds last_job_end_{};
+  DraftLedger ledger_;
+  DeviceHealth health_;
+  std::optional<Error> last_fault_;
+  std::vector<Departure> departures_;
+
+  // Scratch.
+  std::vector<Demand> demands_;
+  std::vector<std::size_t> chosen_;
+  std::vector<Token> job_tokens_;
+  std::vector<DecodeToken> batch_;
+};
+
+}  // namespace calrt

@@ -1,0 +1,103 @@
+// How a Scheduler turns its tasks' tokens into jobs.
+#include <algorithm>
+
+#include "schedule/scheduler.h"
+
+namespace calrt {
+
+std::optional<Phase> Scheduler::choose_next_job() {
+  bool has_request = false;
+  bool runs_one_at_a_time = !options_.overlaps;
+  for (std::uint32_t index = 0; index < rows_.size(); ++index) {
+    if (options_.speculate > 0) make_draft(index);
+    const Row& row = rows_[index];
+    if (row.task == nullptr) continue;
+    has_request |= !row.task->is_idle_work;
+    // Over a link a refusal comes late, and only a job that flies alone shows whose it is.
+    runs_one_at_a_time |= row.task->may_be_refused;
+  }
+  if (flying_ >= (runs_one_at_a_time || !has_request ? 1 : flights_.size())) return std::nullopt;
+
+  demands_.clear();
+  for (const Row& row : rows_) {
+    Demand& demand = demands_.emplace_back();
+    if (row.task == nullptr || row.pending().empty()) continue;
+    if (row.task->is_idle_work && has_request) continue;
+    demand = {static_cast<std::uint32_t>(row.pending().size() + row.draft.size()), row.last_served,
+              row.task->is_suspect()};
+  }
+  const bool decode_in_flight = std::ranges::any_of(flights(), [&](const Flight& flight) {
+    return flight.phase == Phase::Decode &&
+           (!options_.overlaps_decodes || std::ranges::any_of(flight.members, &Member::wants_token));
+  });
+  return choose_job(demands_, {executor_.plan().prefill_chunk, decode_in_flight, last_was_decode_},
+                    chosen_);
+}
+
+void Scheduler::make_draft(std::uint32_t index) try {
+  Row& row = rows_[index];
+  if (row.task == nullptr || row.has_drafted) return;
+  Completion& completion = row.task->completion;
+  const std::size_t chunk = executor_.plan().prefill_chunk;
+  const std::size_t pending = row.pending().size();
+  if (completion.stats().sampled_tokens == 0 || pending == 0 || pending > chunk) return;
+  row.has_drafted = true;
+  const auto limit =
+      std::min<std::size_t>({options_.speculate, completion.remaining() - 1, chunk - pending});
+  if (options_.clock && !ledger_.allows(limit + 1, decoding_tasks())) return;
+  row.task->drafter.draft(completion.history(), limit, row.draft);
+} catch (...) {
+  depart(index, Departure::Kind::Failed, std::current_exception());
+}
+
+void Scheduler::start_job(Phase phase) {
+  const std::size_t most_tokens = phase == Phase::Decode ? 1 : executor_.plan().prefill_chunk;
+  Flight& flight = flights_[flying_];
+  flight.phase = phase;
+  flight.started = now();
+  flight.members.clear();
+  for (const std::size_t index : chosen_) {
+    const Row& row = rows_[index];
+    flight.members.push_back({static_cast<std::uint32_t>(index), row.task,
+                              row.pending().size() <= most_tokens && !row.task->is_idle_work});
+  }
+  try {
+    flight.step =
+        phase == Phase::Decode ? submit_decode(flight.members) : submit_prefill(flight.members[0]);
+  } catch (...) {
+    return handle_fault(flight);
+  }
+  ++flying_;
+  ++jobs_started_;
+  last_was_decode_ = phase == Phase::Decode;
+  for (const Member& member : flight.members) {
+    Row& row = rows_[member.row];
+    row.lease.renew();
+    row.submitted += static_cast<std::uint32_t>(std::min(row.pending().size(), most_tokens));
+    row.last_served = jobs_started_;
+  }
+}
+
+Step Scheduler::submit_prefill(const Member& member) {
+  Row& row = rows_[member.row];
+  const auto pending = row.pending();
+  const auto chunk =
+      pending.first(std::min<std::size_t>(pending.size(), executor_.plan().prefill_chunk));
+  job_tokens_.assign(chunk.begin(), chunk.end());
+  job_tokens_.insert(job_tokens_.end(), row.draft.begin(), row.draft.end());
+  const auto results = static_cast<std::uint32_t>(member.wants_token ? 1 + row.draft.size() : 0);
+  return executor_.begin_prefill(row.lease.acquire(), job_tokens_, results,
+                                 member.task->completion.temperature());
+}
+
+Step Scheduler::submit_decode(std::span<const Member> members) {
+  batch_.clear();
+  for (const Member& member : members) {
+    Row& row = rows_[member.row];
+    batch_.push_back({row.lease.acquire(), row.pending().front(),
+                      member.task->completion.temperature(), member.wants_token});
+  }
+  return executor_.begin_decode(batch_);
+}
+
+}  // namespace calrt

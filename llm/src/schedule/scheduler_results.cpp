@@ -1,0 +1,97 @@
+// How a Scheduler turns a job's results into tokens.
+#include <algorithm>
+
+#include "schedule/scheduler.h"
+
+namespace calrt {
+
+void Scheduler::finish_job() {
+  const Flight& flight = flights_[0];
+  Harvest harvest;
+  try {
+    flight.step->wait();
+    const auto end = now();
+    harvest.job_time = end - std::max(flight.started, last_job_end_);
+    last_job_end_ = end;
+    std::size_t result = 0;
+    for (const Member& member : flight.members) {
+      if (member.wants_token && member.task != nullptr) take_tokens(member, result, harvest);
+      result += member.wants_token ? 1 : 0;
+    }
+  } catch (...) {
+    return handle_fault(flight);
+  }
+  if (harvest.tokens > 0 && flight.phase == Phase::Decode) {
+    ledger_.record_decode(harvest.job_time + harvest.read_time);
+  } else if (harvest.tokens == 0 && harvest.has_useless_logits) {
+    last_fault_.emplace(ErrorCode::DeviceFailed, "the device gives only NaN or minus infinity");
+    health_.report_useless_job();
+  }
+  drop_flight(0);
+}
+
+// Every token is sampled as it would be without a draft. The draft only decides whether the logits
+// for the one after it are there already.
+void Scheduler::take_tokens(const Member& member, std::size_t first_result, Harvest& harvest) {
+  Row& row = rows_[member.row];
+  Completion& completion = member.task->completion;
+  GenerationStats& stats = completion.stats();
+  const std::size_t batch = row.draft.empty() ? 0 : decoding_tasks();
+  if (stats.sampled_tokens > 0) ++stats.decode_jobs;
+
+  std::uint32_t accepted = 0;
+  while (take_token(member, first_result + accepted, harvest) && accepted < row.draft.size() &&
+         completion.history().back() == row.draft[accepted]) {
+    ++accepted;
+  }
+  if (member.task == nullptr) return;
+  if (!row.draft.empty() && !row.lease.is_broken()) {
+    row.lease.rewind(row.submitted += accepted);
+    member.task->drafter.report(accepted);
+    ledger_.record_draft(harvest.job_time, harvest.read_time, accepted + 1, batch);
+    stats.drafted_tokens += row.draft.size();
+    stats.accepted_tokens += accepted;
+  }
+  row.draft.clear();
+  row.has_drafted = false;
+  if (completion.finished()) depart(member.row, Departure::Kind::Done);
+}
+
+bool Scheduler::take_token(const Member& member, std::size_t result, Harvest& harvest) {
+  const Step& step = *flights_[0].step;
+  Task& task = *member.task;
+  bool is_reading = true;
+  try {
+    // Every read comes first, so that a replay shows no logits twice.
+    const auto reading = now();
+    task.completion.fetch(step, result);
+    const bool shows_logits = task.wants_logits() && executor_.plan().gives_logits();
+    const LogitsView logits = shows_logits ? step.logits(result) : LogitsView();
+    harvest.read_time += now() - reading;
+    is_reading = false;
+
+    if (shows_logits) task.on_logits(logits);
+    const auto sampling = Trace::Clock::now();
+    const Piece* piece = task.completion.advance(step, result);
+    executor_.runtime().trace_host("sample", sampling);
+    ++harvest.tokens;
+    task.may_be_refused = false;
+    if (options_.token_forgives) {
+      task.retries.restore();
+      health_.report_success();
+    }
+    if (piece != nullptr) task.on_piece(*piece);
+  } catch (...) {
+    if (as_error(std::current_exception()).code() == ErrorCode::InvalidLogits) {
+      harvest.has_useless_logits = true;
+    } else if (is_reading) {
+      throw;
+    }
+    depart(member.row, Departure::Kind::Failed, std::current_exception());
+    return false;
+  }
+  // A callback may have used the executor or the device.
+  return !task.completion.finished() && !rows_[member.row].lease.is_broken();
+}
+
+}  // namespace calrt

@@ -1,0 +1,294 @@
+// Schedulers driven with no thread and no clock, through random requests, packages and faults.
+#include <deque>
+#include <map>
+#include <random>
+
+#include "harness/check.h"
+#include "harness/fake_model.h"
+#include "harness/formula.h"
+#include "llm/schedule/troubled_device.h"
+#include "schedule/scheduler.h"
+
+namespace calrt::test {
+namespace {
+
+constexpr std::uint32_t kSimulatedContext = 48;
+constexpr std::uint32_t kNeverReached = 1000;
+
+class Dice {
+ public:
+  explicit Dice(std::uint32_t seed) : random_(seed) {}
+  std::uint32_t below(std::size_t bound) { return static_cast<std::uint32_t>(random_() % bound); }
+  bool one_in(std::uint32_t count) { return below(count) == 0; }
+
+ private:
+  std::mt19937 random_;
+};
+
+LanguagePackageSpec random_shape(Dice& dice) {
+  LanguagePackageSpec spec = kVendorShaped;
+  if (!dice.one_in(5)) {
+    spec = {.prefill_chunk = 2 + dice.below(9),
+            .kv_rows = 1 + dice.below(4),
+            .graphs = static_cast<LanguageGraphs>(dice.below(3)),
+            .prefill_logits = {.tiled = !dice.one_in(3)},
+            .decode_logits = {.tiled = dice.one_in(3)},
+            .shared_slots = dice.one_in(3),
+            .rewindable = !dice.one_in(3)};
+  }
+  // Among few tokens the formula repeats itself, so some drafts are right.
+  spec.vocabulary = dice.one_in(2) ? 2 + dice.below(3) : kRefusedToken + 1;
+  spec.context_length = kSimulatedContext;
+  return spec;
+}
+
+/// What is to go wrong with a request, each at a count of tokens.
+struct Mishaps {
+  std::uint32_t cancel_at = kNeverReached;
+  std::uint32_t callback_throws_at = kNeverReached;
+  std::uint32_t sampler_throws_at = kNeverReached;
+};
+
+class SimulatedRequest final : public Task {
+ public:
+  SimulatedRequest(const GenerationRequest& request, const ModelLimits& limits,
+                   std::uint32_t retry_limit, const Mishaps& planned)
+      : Task(Completion(request, limits, {},
+                        [this](Sampler& sampler, const LogitsView& logits) {
+                          if (streamed.size() == mishaps.sampler_throws_at) throw std::bad_alloc();
+                          return sampler.sample(logits);
+                        }),
+             retry_limit),
+        mishaps(planned),
+        expected(formula_tokens(request.prompt, completion.remaining(), limits.vocabulary)) {}
+
+  bool is_cancelled() noexcept override { return streamed.size() >= mishaps.cancel_at; }
+  void on_piece(const Piece& piece) override {
+    if (streamed.size() == mishaps.callback_throws_at) throw Error(ErrorCode::DeviceLost, "mine");
+    streamed.push_back(*piece.token);
+  }
+
+  Mishaps mishaps;
+  std::vector<Token> expected;
+  std::vector<Token> streamed;
+};
+
+struct SimulatedBoard {
+  SimulatedBoard(const Calbin& package, const FakeOptions& fake, const Trouble& trouble,
+                 SchedulerOptions options)
+      : device(std::make_shared<TroubledDevice>(fake, trouble)), executor(package, device) {
+    options.rows = executor.kv_rows();
+    if (options.clock) options.clock = [this] { return device->now; };
+    scheduler.emplace(executor, options);
+    device->is_troubled = true;
+  }
+
+  std::shared_ptr<TroubledDevice> device;
+  Executor executor;
+  std::optional<Scheduler> scheduler;
+  bool is_down = false;
+};
+
+/// How often each thing happened, over all mixes.
+using Tally = std::map<std::string, std::uint64_t>;
+
+class Mix {
+ public:
+  Mix(const Calbin& package, std::uint32_t seed, Tally& tally)
+      : package_(package),
+        dice_(seed),
+        tally_(tally),
+        retries_(dice_.one_in(4) ? dice_.below(3) : 500) {
+    const ModelPlan plan = runnable_plan(package);
+    const bool keeps_kv = plan.prefill_chunk < 4 || !dice_.one_in(8);
+    const bool can_speculate = plan.prefill_chunk > 1 &&
+                               plan.prefill.contract.logits.row_per_token &&
+                               plan.decode.contract.rewindable;
+    const SchedulerOptions options{
+        .speculate = can_speculate && !dice_.one_in(4) ? 1 + dice_.below(8) : 0,
+        .overlaps = !dice_.one_in(6),
+        .overlaps_decodes = !dice_.one_in(6),
+        .clock = dice_.one_in(4) ? nullptr : +[] { return std::chrono::nanoseconds{}; }};
+    for (std::uint32_t count = 1 + dice_.below(2); count > 0; --count) {
+      // The last device always gets well again.
+      boards_.emplace_back(package, random_fake(keeps_kv, count > 1), random_trouble(), options);
+    }
+    limits_ = ModelLimits::of(plan, boards_[0].device->capabilities(), options.speculate);
+  }
+
+  void run() {
+    std::uint32_t to_come = 1 + dice_.below(10);
+    for (int turn = 0; to_come > 0 || unfinished_ > 0; ++turn) {
+      REQUIRE(turn < 200'000);
+      if (to_come > 0 && dice_.one_in(10)) {
+        --to_come;
+        add_request();
+      }
+      // A long history on a decode-only package needs a long run of sound jobs.
+      SimulatedBoard& board = boards_[dice_.below(boards_.size())];
+      if (turn > 2000) board.device->is_troubled = false;
+      if (turn < 2000 && dice_.one_in(300)) let_another_runtime_take(board);
+      drive(board);
+    }
+  }
+
+ private:
+  FakeOptions random_fake(bool keeps_kv, bool may_stay_sick) {
+    using enum FakeFault::Kind;
+    FakeOptions fake{.strided_read = dice_.one_in(2), .keeps_kv = keeps_kv};
+    std::uint64_t job = 0;
+    for (std::uint32_t count = dice_.below(8); count > 0; --count) {
+      const auto kind = std::array{Error, Error, Nan, Unplug}[dice_.below(4)];
+      fake.faults.push_back(
+          {kind, job += 1 + dice_.below(dice_.one_in(2) ? 2 : 30), count == 1 && may_stay_sick});
+      gives_nan_ |= kind == Nan;
+      tally_["lasting faults"] += fake.faults.back().lasts ? 1 : 0;
+    }
+    return fake;
+  }
+
+  Trouble random_trouble() {
+    return {.seed = dice_.below(1 << 30),
+            .calls_per_breakdown = dice_.one_in(2) ? 0 : 20 + dice_.below(300),
+            .refuses_late = dice_.one_in(2),
+            .decode_time = std::chrono::milliseconds(5),
+            .prefill_time = std::chrono::milliseconds(1 + dice_.below(20))};
+  }
+
+  void add_request() {
+    GenerationRequest request{.prompt = histories_[dice_.below(histories_.size())]};
+    if (dice_.one_in(2)) request.prompt.resize(dice_.below(request.prompt.size() + 1));
+    for (std::uint32_t count = 1 + dice_.below(12); count > 0; --count) {
+      request.prompt.push_back(dice_.one_in(60) ? limits_.vocabulary - 1
+                                                : dice_.below(limits_.vocabulary));
+    }
+    request.prompt.resize(std::min<std::size_t>(request.prompt.size(), limits_.context_length - 1));
+    if (!dice_.one_in(5)) request.max_new_tokens = 1 + dice_.below(16);
+    const auto sometimes = [&] { return dice_.one_in(10) ? dice_.below(6) : kNeverReached; };
+    SimulatedRequest& added = requests_.emplace_back(
+        request, limits_, retries_, Mishaps{sometimes(), sometimes(), sometimes()});
+    added.is_idle_work = dice_.one_in(8);
+    queue_.push_back(&added);
+    ++unfinished_;
+  }
+
+  void let_another_runtime_take(SimulatedBoard& board) {
+    try {
+      const Runtime other(package_, board.device);
+      ++tally_["takeovers"];
+    } catch (const Error& error) {
+      REQUIRE(is_device_error(error.code()));
+    }
+  }
+
+  void drive(SimulatedBoard& board) {
+    Scheduler& scheduler = *board.scheduler;
+    if (board.is_down) {
+      const bool needs_trial = scheduler.health().take_rest().count() > 0;
+      board.is_down = !scheduler.recover() || (needs_trial && !scheduler.run_trial());
+      tally_[board.is_down ? "failed recoveries" : "recoveries"] += 1;
+      return;
+    }
+    const std::uint32_t row = dice_.below(board.executor.kv_rows());
+    if (!queue_.empty() && scheduler.is_free(row)) {
+      scheduler.admit(*queue_.front(), row);
+      queue_.pop_front();
+    }
+    scheduler.step();
+    board.is_down = scheduler.needs_recovery();
+    if (board.is_down) REQUIRE_FALSE(scheduler.step());
+    for (const Departure& departure : std::exchange(scheduler.departures(), {})) {
+      auto& request = static_cast<SimulatedRequest&>(*departure.task);
+      if (departure.kind == Departure::Kind::Replay) {
+        ++tally_["replays"];
+        queue_.push_front(&request);
+      } else {
+        judge(request, departure);
+      }
+    }
+  }
+
+  void judge(SimulatedRequest& request, const Departure& departure) {
+    --unfinished_;
+    const std::size_t count = request.streamed.size();
+    REQUIRE(count <= request.expected.size());
+    REQUIRE(request.streamed ==
+            std::vector(request.expected.begin(), request.expected.begin() + count));
+    const auto history = request.completion.history();
+    histories_.emplace_back(history.begin(), history.end());
+    tally_["tokens"] += count;
+    tally_["cached tokens"] += request.completion.stats().cached_tokens;
+    tally_["accepted tokens"] += request.completion.stats().accepted_tokens;
+
+    if (departure.kind == Departure::Kind::Failed)
+      return judge_failure(request, as_error(departure.cause));
+    if (request.is_idle_work) {
+      REQUIRE(count == 0);
+      ++tally_["idle work"];
+    } else if (count < request.expected.size()) {
+      REQUIRE(request.is_cancelled());
+      ++tally_["cancelled"];
+    }
+  }
+
+  /// A request may fail only for a cause of its own, for NaN, or when its retries are spent.
+  void judge_failure(SimulatedRequest& request, const Error& error) {
+    INFO(error.what());
+    const std::size_t count = request.streamed.size();
+    if (error.code() == ErrorCode::Internal) {
+      REQUIRE(count == request.mishaps.sampler_throws_at);
+      ++tally_["samplers that threw"];
+    } else if (std::string_view(error.what()) == "mine") {
+      REQUIRE(count == request.mishaps.callback_throws_at);
+      ++tally_["callbacks that threw"];
+    } else if (error.code() == ErrorCode::DeviceRefused) {
+      REQUIRE(std::ranges::count(request.completion.history(), kRefusedToken) > 0);
+      ++tally_["refused"];
+    } else if (error.code() == ErrorCode::InvalidLogits) {
+      REQUIRE(gives_nan_);
+      ++tally_["useless logits"];
+    } else {
+      REQUIRE(is_worth_retrying(error.code()));
+      REQUIRE(request.completion.stats().retries >= retries_);
+      ++tally_["out of retries"];
+    }
+  }
+
+  const Calbin& package_;
+  Dice dice_;
+  Tally& tally_;
+  std::uint32_t retries_;
+  bool gives_nan_ = false;
+  ModelLimits limits_;
+  std::deque<SimulatedRequest> requests_;
+  std::deque<SimulatedBoard> boards_;
+  std::deque<SimulatedRequest*> queue_;
+  std::vector<std::vector<Token>> histories_{{}};
+  std::uint32_t unfinished_ = 0;
+};
+
+}  // namespace
+
+TEST_CASE(
+    "no mix of requests, package shapes and faults gives a wrong token or blames a bystander") {
+  constexpr std::uint32_t kShapes = 60;
+  constexpr std::uint32_t kMixesPerShape = 50;
+  Tally tally;
+  for (std::uint32_t shape = 0; shape < kShapes; ++shape) {
+    Dice dice(shape);
+    const Scratch scratch;
+    const Calbin package = build_language_package(scratch.path(), random_shape(dice));
+    for (std::uint32_t seed = shape * kMixesPerShape; seed < (shape + 1) * kMixesPerShape; ++seed) {
+      CAPTURE(seed);
+      Mix(package, seed, tally).run();
+    }
+  }
+  for (const std::string event :
+       {"tokens", "cached tokens", "accepted tokens", "replays", "recoveries", "failed recoveries",
+        "lasting faults", "takeovers", "cancelled", "idle work", "samplers that threw",
+        "callbacks that threw", "refused", "useless logits", "out of retries"}) {
+    CHECK_MESSAGE(tally[event] >= 100, event);
+  }
+}
+
+}  // namespace calrt::test
