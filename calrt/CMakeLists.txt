@@ -2,7 +2,7 @@ calrt_add_library(calrt calrt)
 calrt_add_folders(calrt internal)
 # -lcalrt is the C library.
 set_target_properties(calrt PROPERTIES OUTPUT_NAME calrt_core)
-target_link_libraries(calrt PRIVATE spdlog::spdlog PkgConfig::calrt_xxhash)
+target_link_libraries(calrt PRIVATE spdlog::spdlog PkgConfig::calrt_utf8proc PkgConfig::calrt_xxhash)
 target_compile_definitions(calrt PRIVATE CALRT_VERSION="${PROJECT_VERSION}")
 
 # internal/ holds what the project's own libraries, tools and tests share. It is not installed.

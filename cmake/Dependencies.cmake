@@ -5,10 +5,10 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(calrt_hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(calrt_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(calrt_xxhash REQUIRED IMPORTED_TARGET libxxhash)
 if(CALRT_BUILD_LLM)
   pkg_check_modules(calrt_pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
-  pkg_check_modules(calrt_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 endif()
 
 # Inside another project, the usb device is there if libusb is.

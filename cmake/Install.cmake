@@ -36,7 +36,7 @@ set(core "calrt-core = ${PROJECT_VERSION}")
 calrt_install_library(calrt MODULE calrt-core
   DESCRIPTION "Calbin packages and the runtime (C++20)"
   LIBS "-lcalrt_core -pthread"
-  REQUIRES fmt spdlog libxxhash)
+  REQUIRES fmt spdlog libutf8proc libxxhash)
 set(libusb)
 if(CALRT_WITH_USB)
   set(libusb libusb-1.0)
@@ -50,7 +50,7 @@ if(CALRT_BUILD_LLM)
   calrt_install_library(calrt_llm MODULE calrt-llm
     DESCRIPTION "CALRT's language-model engine (C++20)"
     LIBS -lcalrt_llm
-    REQUIRES ${core} libhwy libpcre2-8 libutf8proc)
+    REQUIRES ${core} libhwy libpcre2-8)
   calrt_install_library(calrt_c MODULE calrt DESCRIPTION "CALRT's C API" LIBS -lcalrt)
   list(APPEND components llm c)
 endif()

@@ -31,7 +31,7 @@ std::string read_prompt_text(const std::filesystem::path& path) {
 }
 
 std::string without_last_line_ends(std::string text) {
-  text.erase(text.find_last_not_of('\n') + 1);
+  text.erase(text.find_last_not_of("\r\n") + 1);
   return text;
 }
 
@@ -55,7 +55,7 @@ std::optional<std::string> read_prompt(const RunOptions& options) {
 std::optional<std::string> read_typed_line() {
   const std::string line = read_stdin_until('\n');
   if (line.empty()) return std::nullopt;
-  return without_last_line_ends(decode_text(line));
+  return without_last_line_ends(line);
 }
 
 }  // namespace calrt::tools

@@ -64,11 +64,11 @@ build_consumer() {
 }
 
 try_fetching() {
-  say "From FetchContent, with no libusb, PCRE2, utf8proc, CLI11 or HTTP library to be found"
+  say "From FetchContent, with no libusb, PCRE2, CLI11 or HTTP library to be found"
   local module
   mkdir consumer modules
   cp "$checkout/tests/packaging/fetching-project.cmake" consumer/CMakeLists.txt
-  for module in libhwy libxxhash; do
+  for module in libhwy libutf8proc libxxhash; do
     cp "$(pkg-config --variable=pcfiledir "$module")/$module.pc" modules
   done
   PKG_CONFIG_LIBDIR=$work/modules build_consumer -DCALRT_BUILD_LLM=OFF

@@ -1,9 +1,12 @@
 #include "files/input_file.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
+#include <memory>
 
 #include "support/fail.h"
 #include "text/text.h"
@@ -12,23 +15,26 @@
 namespace calrt {
 namespace {
 
-std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first * 256U + second : second * 256U + first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code_point = unit_at(at);
-    if (code_point >> 10 == 0x36 && at + 3 < bytes.size() && unit_at(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code_point = 0x10000 + ((code_point & 0x3FF) << 10) + (unit_at(at) & 0x3FF);
-    }
-    const bool lone_surrogate = code_point >> 11 == 0x1B;
-    append_utf8(text, lone_surrogate ? 0xFFFD : code_point);
+/// `bytes` start with their byte-order mark. U+FFFD stands for each unit that is no character.
+std::string utf16_to_utf8(std::string bytes) {
+  iconv_t converter = ::iconv_open("UTF-8", bytes[0] == '\xFE' ? "UTF-16BE" : "UTF-16LE");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    fail(ErrorCode::Unsupported, "this system's iconv cannot read UTF-16; save the file as UTF-8");
   }
-  if (bytes.size() % 2 != 0) text += kReplacementCharacter;
+  const std::unique_ptr<void, decltype(&::iconv_close)> owner(converter, ::iconv_close);
+  std::string text((bytes.size() + 1) / 2 * kReplacementCharacter.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t left = bytes.size();
+  std::size_t room = text.size();
+  while (::iconv(converter, &from, &left, &to, &room) != 0 && left > 0) {
+    const std::size_t skipped = std::min<std::size_t>(left, 2);
+    from += skipped;
+    left -= skipped;
+    to += kReplacementCharacter.copy(to, room);
+    room -= kReplacementCharacter.size();
+  }
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -48,10 +54,9 @@ void make_line_ends_unix(std::string& text) {
 
 std::string decoded(std::string bytes) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    bytes = utf16_to_utf8(std::string_view(bytes).substr(2), bytes.starts_with('\xFE'));
-  } else if (bytes.starts_with("\xEF\xBB\xBF")) {
-    bytes.erase(0, 3);
+    bytes = utf16_to_utf8(std::move(bytes));
   }
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   make_line_ends_unix(bytes);
   return bytes;
 }

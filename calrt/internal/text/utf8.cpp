@@ -1,39 +1,45 @@
 #include "text/utf8.h"
 
+#include <utf8proc.h>
+
+#include <array>
+
 namespace calrt {
+namespace {
+
+/// Whether more bytes could make a character of these. Any second byte allows one of the fillers.
+bool begins_character(std::string_view bytes) {
+  for (const utf8proc_uint8_t filler : std::array<utf8proc_uint8_t, 2>{0x80, 0xBF}) {
+    std::array padded{filler, filler, filler, filler};
+    bytes.copy(reinterpret_cast<char*>(padded.data()), padded.size());
+    utf8proc_int32_t ignored = 0;
+    if (utf8proc_iterate(padded.data(), padded.size(), &ignored) > std::ssize(bytes)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Utf8Unit decode_utf8(std::string_view bytes) {
-  constexpr char32_t kReplacement = 0xFFFD;
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return {Utf8Unit::Kind::Valid, 1, lead};
-  if (lead < 0xC2 || lead > 0xF4) return {Utf8Unit::Kind::Invalid, 1, kReplacement};
-
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  // The second byte's range rules out overlong forms, surrogates and values past U+10FFFF.
-  unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  char32_t code_point = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if (i == bytes.size()) return {Utf8Unit::Kind::Truncated, i, kReplacement};
-    const auto byte = static_cast<unsigned char>(bytes[i]);
-    if (byte < low || byte > high) return {Utf8Unit::Kind::Invalid, i, kReplacement};
-    code_point = (code_point << 6) | (byte & 0x3FU);
-    low = 0x80;
-    high = 0xBF;
+  if ((bytes[0] & 0x80) == 0) return {Utf8Unit::Kind::Valid, 1, static_cast<char32_t>(bytes[0])};
+  utf8proc_int32_t code_point = 0;
+  const auto valid = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()),
+                                      std::ssize(bytes), &code_point);
+  if (valid > 0) {
+    return {Utf8Unit::Kind::Valid, static_cast<std::size_t>(valid),
+            static_cast<char32_t>(code_point)};
   }
-  return {Utf8Unit::Kind::Valid, length, code_point};
+  // utf8proc does not say how far the bytes were right.
+  std::size_t length = 0;
+  while (length < bytes.size() && begins_character(bytes.substr(0, length + 1))) ++length;
+  return {length == bytes.size() ? Utf8Unit::Kind::Truncated : Utf8Unit::Kind::Invalid,
+          length == 0 ? 1 : length, U'\uFFFD'};
 }
 
 void append_utf8(std::string& text, char32_t code_point) {
-  if (code_point < 0x80) {
-    text += static_cast<char>(code_point);
-    return;
-  }
-  const unsigned trailing = code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80U >> trailing) | (code_point >> (6 * trailing)));
-  for (unsigned i = trailing; i-- > 0;) {
-    text += static_cast<char>(0x80U | ((code_point >> (6 * i)) & 0x3FU));
-  }
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), length);
 }
 
 std::size_t find_invalid_utf8(std::string_view bytes) {

@@ -46,6 +46,13 @@ TEST_CASE("a cut-off character is told from a wrong one") {
   CHECK(decode_utf8("\xF0\x9F\x98").kind == Utf8Unit::Kind::Truncated);
   CHECK(decode_utf8("\xF0\x9F\x98").length == 3);
   CHECK(decode_utf8("\xF0\x9Fx").kind == Utf8Unit::Kind::Invalid);
+  for (const std::string_view start : {"\xC2", "\xE0", "\xED", "\xF0", "\xF4", "\xED\x9F"}) {
+    CHECK(decode_utf8(start).kind == Utf8Unit::Kind::Truncated);
+  }
+  for (const std::string_view start :
+       {"\x80", "\xC1", "\xF5", "\xE0\x9F", "\xED\xA0", "\xF4\x90"}) {
+    CHECK(decode_utf8(start).kind == Utf8Unit::Kind::Invalid);
+  }
   CHECK(decode_utf8("\xF0\x8F").kind == Utf8Unit::Kind::Invalid);
 }
 
