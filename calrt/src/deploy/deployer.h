@@ -6,6 +6,7 @@
 #include "calrt/device_io.h"
 #include "calrt/progress.h"
 #include "calrt/runtime_stats.h"
+#include "deploy/fingerprint.h"
 #include "deploy/weight_source.h"
 
 namespace calrt {
@@ -22,18 +23,26 @@ class Deployer {
   /// BadPackage if the package has an error finding. `package` and `stats` must outlive the object.
   Deployer(const Calbin& package, DeployOptions options, RuntimeStats& stats);
 
-  /// Attaches the package, and writes its weights unless they are in place.
+  /// Attaches the package, and writes its weights unless they are in place. Like the next, it is a
+  /// DeviceTimeout once the thread's WaitWatch gives up.
   void deploy_weights(DeviceIo& device);
 
-  /// BadPackage if the package's files are no longer those that were first deployed.
-  void check_unchanged() const;
+  /// BadPackage if the package's files no longer have the bytes that were first deployed. It reads
+  /// them only if their fingerprint has changed.
+  void check_unchanged();
 
  private:
+  void write_weights(DeviceIo& device, const ByteSink& also);
+  bool has_deployed_bytes() const;
+
   const Calbin& package_;
   DeployOptions options_;
   RuntimeStats& stats_;
   PackageDescription description_;
   WeightSource weights_;
+  /// Empty while no weights were written, and where the fingerprint is of the content already.
+  std::string deployed_digest_;
+  std::string refused_fingerprint_;  ///< So that each retry does not read all the files again.
 };
 
 /// The bytes that the weights and these graphs' tensors take, on all chiplets.

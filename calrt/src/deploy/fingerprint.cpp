@@ -2,6 +2,9 @@
 
 #include <sys/stat.h>
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // The same hash with the widest vectors, at twice the speed.
+#endif
 
 #include <algorithm>
 #include <memory>
@@ -18,6 +21,10 @@ class PackageHash {
   PackageHash() {
     if (!state_) throw std::bad_alloc();
     XXH3_128bits_reset(state_.get());
+  }
+
+  void add_bytes(std::span<const std::byte> bytes) {
+    XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
   }
 
   void add_numbers(std::initializer_list<std::uint64_t> numbers) {
@@ -54,18 +61,12 @@ class PackageHash {
   }
 
  private:
-  void add_bytes(std::span<const std::byte> bytes) {
-    XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
-  }
-
   std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
                                                                   XXH3_freeState};
   std::vector<std::byte> buffer_ = std::vector<std::byte>(256 << 10);
 };
 
-}  // namespace
-
-std::string fingerprint_package(const Calbin& package, bool by_content) {
+PackageHash hash_files(const Calbin& package, bool by_content, bool with_weights) {
   PackageHash hash;
   std::set<std::filesystem::path> seen;
   const auto add_payload = [&](const std::filesystem::path& path) {
@@ -86,13 +87,26 @@ std::string fingerprint_package(const Calbin& package, bool by_content) {
     hash.add_text(piece.file);
     hash.add_text(piece.chips.to_string());
     hash.add_numbers({piece.offset, piece.range.address, piece.range.size});
-    add_payload(package.path_of(piece));
+    if (with_weights) add_payload(package.path_of(piece));
   }
   for (const Submodel& submodel : package.submodels) {
     add_manifest(submodel.manifest());
     for (const Program& program : submodel.programs)
       add_payload(package.path_of(submodel, program));
   }
+  return hash;
+}
+
+}  // namespace
+
+std::string fingerprint_package(const Calbin& package, bool by_content) {
+  return hash_files(package, by_content, /*with_weights=*/true).digest();
+}
+
+std::string digest_package(const Calbin& package,
+                           const std::function<void(const ByteSink&)>& read_weights) {
+  PackageHash hash = hash_files(package, /*by_content=*/true, /*with_weights=*/false);
+  read_weights([&](std::span<const std::byte> bytes) { hash.add_bytes(bytes); });
   return hash.digest();
 }
 

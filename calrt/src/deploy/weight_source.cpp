@@ -7,6 +7,7 @@
 
 #include "files/input_file.h"
 #include "support/fail.h"
+#include "support/wait_watch.h"
 #include "text/text.h"
 
 namespace calrt {
@@ -17,6 +18,11 @@ constexpr std::uint64_t kWeightPartBytes = 256 << 10;
 constexpr std::uint64_t kMappingWindowBytes = 16 << 20;
 
 std::uint64_t page_size() { return static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)); }
+
+void check_still_wanted() {
+  if (!WaitWatch::given_up()) return;
+  fail(ErrorCode::DeviceTimeout, "the deployment was given up, since nobody waits for it any more");
+}
 
 InputFile open_weights(const Calbin& package, const WeightPiece& piece) {
   InputFile file(package.path_of(piece), ErrorCode::BadPackage);
@@ -31,6 +37,7 @@ InputFile open_weights(const Calbin& package, const WeightPiece& piece) {
 void pass_in_parts(const WeightPiece& piece, std::uint64_t offset, std::span<const std::byte> bytes,
                    const WeightSource::Sink& sink) {
   for (std::uint64_t done = 0; done < bytes.size(); done += kWeightPartBytes) {
+    check_still_wanted();
     sink(piece, offset + done,
          bytes.subspan(done, std::min(kWeightPartBytes, bytes.size() - done)));
   }
@@ -41,6 +48,7 @@ void stream_piece(const InputFile& file, const WeightPiece& piece, const WeightS
   const auto memory = BufferPool().take(std::min(kWeightPartBytes, piece.range.size));
   const std::span<std::byte> buffer = memory.bytes();
   for (std::uint64_t done = 0; done < piece.range.size; done += buffer.size()) {
+    check_still_wanted();
     const auto part = buffer.first(std::min(buffer.size(), piece.range.size - done));
     file.read_at(piece.offset + done, part);
     sink(piece, done, part);

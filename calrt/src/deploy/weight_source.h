@@ -20,7 +20,8 @@ class WeightSource {
   /// `package` must outlive the object.
   WeightSource(const Calbin& package, ParameterMode mode) : package_(package), mode_(mode) {}
 
-  /// Passes every piece to `sink`, in order and in small parts.
+  /// Passes every piece to `sink`, in order and in small parts. Between them it is a DeviceTimeout
+  /// if the thread's WaitWatch has given up.
   void read(const Sink& sink);
 
  private:

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <fstream>
 #include <random>
 
@@ -6,6 +9,7 @@
 #include "calrt/runtime.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
+#include "support/wait_watch.h"
 
 namespace calrt::test {
 namespace {
@@ -22,6 +26,21 @@ std::string device_bytes(FakeDevice& device, DeviceAddress from, std::size_t siz
   std::string bytes(size, '\0');
   device.read(from, std::as_writable_bytes(std::span(bytes)));
   return bytes;
+}
+
+/// Repeats `change` until the file system's coarse clock has noticed it.
+void change_file(const std::filesystem::path& path, const std::function<void()>& change) {
+  const auto change_time = [&] {
+    struct stat status {};
+    ::stat(path.c_str(), &status);
+    return std::pair(status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  };
+  for (const auto before = change_time(); change_time() == before;) change();
+}
+
+std::array<std::filesystem::path, 2> payloads_of(const Calbin& package) {
+  const Submodel& graph = package.submodels[0];
+  return {package.path_of(package.weights[0]), package.path_of(graph, graph.programs[0])};
 }
 
 }  // namespace
@@ -102,6 +121,70 @@ TEST_CASE("a recovery never deploys other weights than those it began with") {
     runtime.recover();
     replace_weights("8 others");
     CHECK_ERROR(runtime.recover(), BadPackage, "changed");
+  }
+}
+
+TEST_CASE("a recovery takes files whose bytes are the same, whatever else was done to them") {
+  namespace fs = std::filesystem;
+  for (const ParameterMode mode : kModes) {
+    const Scratch scratch;
+    const Calbin package = package_with_weights(scratch, 600'000);
+    Runtime runtime(package, std::make_shared<FakeDevice>(), {.parameter_mode = mode});
+    for (const fs::path& path : payloads_of(package)) {
+      for (const auto& change : std::vector<std::function<void()>>{
+               [&] { fs::permissions(path, fs::perms::owner_all); },
+               [&] { fs::last_write_time(path, fs::file_time_type::clock::now()); },
+               [&] { std::ignore = ::chown(path.c_str(), ::geteuid(), ::getegid()); },
+               [&] {
+                 fs::remove(scratch / "link");
+                 fs::create_hard_link(path, scratch / "link");
+               },
+               [&] { fs::rename(scratch.write("copy", read_file(path)), path); }}) {
+        change_file(path, change);
+        runtime.recover();
+      }
+    }
+    CHECK(runtime.stats().recoveries == 10);
+  }
+}
+
+TEST_CASE("a changed byte is refused although size and time are kept, until it is put back") {
+  for (const ParameterMode mode : kModes) {
+    const Scratch scratch;
+    const Calbin package = package_with_weights(scratch, 600'000);
+    Runtime runtime(package, std::make_shared<FakeDevice>(), {.parameter_mode = mode});
+    for (const std::filesystem::path& path : payloads_of(package)) {
+      const auto modified = std::filesystem::last_write_time(path);
+      const auto end_with = [&](char byte) {
+        change_file(path, [&] {
+          std::fstream(path, std::ios::in | std::ios::out).seekp(-1, std::ios::end) << byte;
+          std::filesystem::last_write_time(path, modified);
+        });
+      };
+      const char last = read_file(path).back();
+      end_with(static_cast<char>(last ^ 1));
+      CHECK_ERROR(runtime.recover(), BadPackage, "changed");
+      CHECK_ERROR(runtime.recover(), BadPackage, "changed");
+      end_with(last);
+      runtime.recover();
+    }
+  }
+}
+
+TEST_CASE("a deployment stops at its next part once it is given up, and can be done again") {
+  for (const ParameterMode mode : kModes) {
+    const Scratch scratch;
+    std::size_t parts = 0;
+    Runtime runtime(package_with_weights(scratch, 4 << 20), std::make_shared<FakeDevice>(),
+                    {.parameter_mode = mode, .progress = [&](auto, auto) { ++parts; }});
+    const std::size_t whole = std::exchange(parts, 0);
+    {
+      const WaitWatch watch([&] { return parts == 2; });
+      CHECK_ERROR(runtime.recover(), DeviceTimeout, "given up");
+    }
+    CHECK(parts == 2);
+    runtime.recover();
+    CHECK(parts == 2 + whole);
   }
 }
 
