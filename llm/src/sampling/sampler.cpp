@@ -34,10 +34,12 @@ WeightCurve curve_for(float best, float temperature, float min_p = 0) {
 class Sampler::State {
  public:
   State(SamplingOptions options, std::span<const Token> prompt, std::span<const Token> banned)
-      : options_(std::move(options)), adjuster_(options_, prompt, banned) {
+      : options_(std::move(options)),
+        penalties_(options_, prompt),
+        adjuster_(options_.logit_bias, banned) {
     if (!is_greedy()) seed_ = options_.seed ? *options_.seed : fresh_seed();
     if (options_.logprobs) {
-      bans_.emplace(SamplingOptions{}, std::span<const Token>{}, banned);
+      bans_.emplace(std::span<const LogitBias>{}, banned);
       logprobs_.top.reserve(*options_.logprobs);
     }
   }
@@ -47,10 +49,11 @@ class Sampler::State {
       shortlist_.reserve(logits.size());
       row_weights_.resize(block_count(logits));
     }
-    row_.scan(logits, adjuster_.adjust(logits));
+    penalties_.fit(logits);
+    row_.scan(logits, adjuster_.adjust(logits, &penalties_), &penalties_);
     const Token token = is_greedy() || std::isinf(row_.best()) ? row_.argmax() : draw();
     if (options_.logprobs) find_logprobs(logits, token);
-    adjuster_.record(token);
+    penalties_.record(token);
     ++sampled_;
     return token;
   }
@@ -105,6 +108,7 @@ class Sampler::State {
   }
 
   SamplingOptions options_;
+  Penalties penalties_;
   ScoreAdjuster adjuster_;
   std::optional<ScoreAdjuster> bans_;  ///< All that log-probabilities take into account.
   std::uint64_t seed_ = 0;

@@ -5,17 +5,35 @@
 
 namespace calrt {
 
-void ScoredRow::scan(const LogitsView& logits, std::span<const TokenScore> replaced) {
+void ScoredRow::scan(const LogitsView& logits, std::span<const TokenScore> replaced,
+                     Penalties* penalties) {
   logits_ = logits;
   replaced_ = replaced;
+  penalties_ = penalties && penalties->is_active() ? penalties : nullptr;
   const std::uint32_t blocks = block_count(logits);
   maxima_.resize(blocks);
   replaced_before_.resize(blocks + 1);
   block_maxima(logits, 0, maxima_);
 
+  if (penalties_ && penalties_->can_raise()) {
+    for (std::uint32_t index = 0; index < blocks; ++index) {
+      if (is_penalised(index)) maxima_[index] = penalties_->bound(index, maxima_[index]);
+    }
+  }
   if (!replaced.empty()) apply_replacements();
-  best_ = largest_of(maxima_);
+  find_best();
   if (best_ == kMinusInfinity) fail_no_usable_logit(logits);
+}
+
+// Reads the block with the highest bound, until that bound turns out to be a score.
+void ScoredRow::find_best() {
+  best_ = largest_of(maxima_);
+  while (penalties_ && best_ > kMinusInfinity) {
+    const std::uint32_t index = index_of(maxima_, best_);
+    if (is_penalised(index)) block(index);
+    if (maxima_[index] == best_) return;
+    best_ = largest_of(maxima_);
+  }
 }
 
 void ScoredRow::apply_replacements() {
@@ -34,10 +52,16 @@ void ScoredRow::apply_replacements() {
   }
 }
 
-std::span<const float> ScoredRow::block(std::uint32_t index) { return part(index, 0, kLogitBlock); }
+std::span<const float> ScoredRow::block(std::uint32_t index) {
+  const std::span<const float> scores = part(index, 0, kLogitBlock);
+  if (is_penalised(index)) maxima_[index] = largest_of(scores);
+  return scores;
+}
 
 ScoredRow::Stretch ScoredRow::reaching(std::uint32_t index, float floor) {
-  unsigned groups = groups_reaching(logits_, index, floor);
+  // A penalty may have lifted a lower logit to the floor.
+  const bool may_rise = is_penalised(index) && penalties_->can_raise();
+  unsigned groups = may_rise ? 0xFF : groups_reaching(logits_, index, floor);
   for (const TokenScore& entry : replaced_in(index)) {
     groups |= unsigned{entry.score >= floor} << (entry.token % kLogitBlock / kLogitGroup);
   }
@@ -60,6 +84,7 @@ std::span<const float> ScoredRow::part(std::uint32_t index, std::uint32_t begin,
   const std::span<float> scores =
       std::span(block_).first(std::min(end, block_size(logits_, index))).subspan(begin);
   widen_logits(logits_, index * kLogitBlock + begin, scores);
+  if (is_penalised(index)) penalties_->apply(index * kLogitBlock + begin, scores);
   for (const TokenScore& entry : replaced_in(index))
     block_[entry.token % kLogitBlock] = entry.score;
   return scores;

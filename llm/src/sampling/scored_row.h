@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "logits/row_kernels.h"
+#include "sampling/penalties.h"
 
 namespace calrt {
 
@@ -14,17 +15,20 @@ struct TokenScore {
   float score = 0;  ///< What stands in for the logit.
 };
 
-/// A row of logits with a few of them replaced. One pass finds each block's largest score; after
-/// it, only the blocks that can matter are read again.
+/// A row of logits with penalties, and with a few of them replaced. One pass bounds each block's
+/// scores; after it, only the blocks that can matter are read again.
 class ScoredRow {
  public:
-  /// `replaced` is in token order, within the row, and stays valid while this row is used.
-  /// InvalidLogits if every score is NaN or minus infinity.
-  void scan(const LogitsView& logits, std::span<const TokenScore> replaced);
+  /// `replaced` is in token order and within the row. It and `penalties` stay valid while this row
+  /// is used. InvalidLogits if every score is NaN or minus infinity.
+  void scan(const LogitsView& logits, std::span<const TokenScore> replaced,
+            Penalties* penalties = nullptr);
 
   std::uint32_t size() const { return logits_.size(); }
   float best() const { return best_; }
-  /// Each block's largest score; never NaN.
+  bool has_penalties() const { return penalties_ != nullptr; }
+  /// Each block's largest score; never NaN. For a block with penalties it may be more, up to
+  /// best(), until block() has read it.
   std::span<const float> maxima() const { return maxima_; }
 
   /// One block's scores, valid until the next call.
@@ -44,12 +48,15 @@ class ScoredRow {
 
  private:
   void apply_replacements();
+  void find_best();
+  bool is_penalised(std::uint32_t index) const { return penalties_ && penalties_->touches(index); }
   std::span<const TokenScore> replaced_in(std::uint32_t index) const;
   /// The scores [begin, end) of a block.
   std::span<const float> part(std::uint32_t index, std::uint32_t begin, std::uint32_t end);
 
   LogitsView logits_;
   std::span<const TokenScore> replaced_;
+  Penalties* penalties_ = nullptr;
   std::vector<std::uint32_t> replaced_before_;  ///< For each block, and for the row's end.
   std::vector<float> maxima_;
   float best_ = kMinusInfinity;

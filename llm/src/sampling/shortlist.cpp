@@ -49,10 +49,17 @@ void Shortlist::reserve(std::uint32_t size) {
 // Block maxima are scores of different tokens. So if the best of them are already enough, by count
 // or by weight, no token below those is needed, and most blocks are never read again.
 void Shortlist::take_best(ScoredRow& row, std::uint32_t count) {
-  const std::size_t blocks = std::min<std::size_t>(count, row.maxima().size());
-  const float floor = floor_for_count(row.maxima(), blocks);
-  take_reaching(row, std::max(floor, kLowestScore));
-  if (size_ < count && floor > kLowestScore) take_reaching(row, kLowestScore);
+  // Penalties may have taken some of those tokens down, so that more blocks are needed.
+  const std::size_t all = row.maxima().size();
+  for (std::size_t blocks = std::size_t{count} + (row.has_penalties() ? count / 2 : 0);;
+       blocks *= 2) {
+    const float floor = floor_for_count(row.maxima(), std::min(blocks, all));
+    take_reaching(row, std::max(floor, kLowestScore));
+    if (size_ >= count || floor <= kLowestScore) break;
+    if (blocks < all) continue;
+    take_reaching(row, kLowestScore);
+    break;
+  }
   std::fill_n(weights_.get(), size_, 1.0F);
   keep_until(count);
 }

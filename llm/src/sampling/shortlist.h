@@ -20,6 +20,7 @@ class Shortlist {
   void take_best(ScoredRow& row, std::uint32_t count);
 
   /// Becomes the fewest best tokens of `row` that weigh `fraction` of `total`, the row's weight.
+  /// Finding that has read every block with any weight, so their maxima are scores.
   void take_nucleus(ScoredRow& row, const WeightCurve& curve, double total, float fraction);
 
   /// Keeps the fewest best tokens that have `fraction` of the list's weight.
