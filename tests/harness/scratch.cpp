@@ -1,6 +1,5 @@
 #include "harness/scratch.h"
 
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
@@ -9,19 +8,8 @@ namespace calrt::test {
 
 namespace fs = std::filesystem;
 
-Scratch::Scratch() {
-  std::string pattern = fs::temp_directory_path() / "calrt tést-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
-  path_ = pattern;
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
 fs::path Scratch::write(std::string_view relative, std::string_view content) const {
-  fs::path path = path_ / relative;
+  fs::path path = *this / relative;
   fs::create_directories(path.parent_path());
   std::ofstream file(path, std::ios::binary);
   if (!(file << content << std::flush)) throw std::runtime_error("cannot write " + path.string());
@@ -33,7 +21,7 @@ fs::path Scratch::copy(const fs::path& folder, std::string_view relative) const 
     if (entry.is_directory()) continue;
     write((relative / entry.path().lexically_relative(folder)).string(), read_file(entry.path()));
   }
-  return path_ / relative;
+  return *this / relative;
 }
 
 std::string read_file(const fs::path& path) {

@@ -6,6 +6,7 @@
 #include "bench/workloads.h"
 #include "calrt/device/fake.h"
 #include "calrt/runtime.h"
+#include "files/temporary_folder.h"
 
 namespace calrt::tools {
 namespace {
@@ -47,7 +48,7 @@ double dd_speed(const Calbin& package) {
 }  // namespace
 
 BenchResults deploy_suite(const SuiteInputs&) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   LanguagePackageSpec spec = qwen_shaped_spec();
   spec.weight_bytes = kDeployBytes / spec.chips;
   const Calbin package = build_language_package(folder.path(), spec);

@@ -5,10 +5,10 @@
 
 #include "bench/measure.h"
 #include "bench/suites.h"
-#include "bench/system.h"
 #include "calrt/device/registry.h"
 #include "calrt/device/server.h"
 #include "files/descriptor.h"
+#include "files/temporary_folder.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -68,7 +68,7 @@ void send_over_link(DeviceIo& device, std::span<const std::byte> bytes) {
 }  // namespace
 
 BenchResults link_suite(const SuiteInputs&) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   const std::string path = folder.path() / "link.sock";
   const auto server = DeviceServer::on_socket(std::make_shared<DiscardingDevice>(), path);
   const std::jthread serving([&server](const std::stop_token& token) {

@@ -2,10 +2,10 @@
 
 #include "bench/measure.h"
 #include "bench/suites.h"
-#include "bench/system.h"
 #include "bench/workloads.h"
 #include "calrt/device/fake.h"
 #include "calrt/llm/executor.h"
+#include "files/temporary_folder.h"
 
 namespace calrt::tools {
 namespace {
@@ -76,13 +76,13 @@ BenchResult measure_busy(const Calbin& package, const BusyCase& entry) {
 }  // namespace
 
 BenchResults reads_suite(const SuiteInputs&) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   const Calbin package = build_language_package(folder.path(), qwen_shaped_spec());
   return {bytes_for_prompt(package, true), bytes_for_prompt(package, false)};
 }
 
 BenchResults busy_suite(const SuiteInputs&) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   LanguagePackageSpec spec = qwen_shaped_spec();
   spec.kv_rows = 2;
   const Calbin package = build_language_package(folder.path(), spec);

@@ -1,9 +1,11 @@
+#include <utility>
+
 #include "bench/measure.h"
 #include "bench/suites.h"
-#include "bench/system.h"
 #include "bench/workloads.h"
 #include "calrt/device/fake.h"
 #include "calrt/llm/generator.h"
+#include "files/temporary_folder.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -67,10 +69,27 @@ std::function<void()> manifest_work(const std::filesystem::path& folder, std::si
   };
 }
 
+// The best token moves on at each step, so that every generated token is a new one to penalise.
+void sample_with_penalties(AlignedBytes& row, std::size_t tokens) {
+  Sampler sampler({.temperature = 0.8F,
+                   .top_k = 40,
+                   .repetition_penalty = 1.1F,
+                   .presence_penalty = 0.2F,
+                   .frequency_penalty = 0.2F,
+                   .seed = 1});
+  const std::span logits(reinterpret_cast<Bf16*>(row.bytes().data()), kBenchVocabulary);
+  for (std::size_t step = 0; step < tokens; ++step) {
+    Bf16& best = logits[step * 7919 % kBenchVocabulary];
+    const Bf16 usual = std::exchange(best, Bf16::from_float(30));
+    sampler.sample(LogitsView(logits));
+    best = usual;
+  }
+}
+
 }  // namespace
 
 BenchResults scaling_suite(const SuiteInputs& inputs) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   const Tokenizer tokenizer = Tokenizer::load(inputs.model);
   const auto place = [&](std::string_view name, std::size_t size) {
     return folder.path() / fmt::format("{}-{}", name, size);
@@ -83,6 +102,9 @@ BenchResults scaling_suite(const SuiteInputs& inputs) {
   add_scaling(results, "text", 1'000'000, "bytes", [&](std::size_t size) {
     return [&tokenizer, text = make_mixed_text(tokenizer, size)] { tokenizer.encode(text); };
   });
+  AlignedBytes row = make_logits(1, 0);
+  add_scaling(results, "penalties", 4096, "tokens",
+              [&](std::size_t size) { return [&row, size] { sample_with_penalties(row, size); }; });
   return results;
 }
 

@@ -2,10 +2,10 @@
 
 #include "bench/measure.h"
 #include "bench/suites.h"
-#include "bench/system.h"
 #include "bench/workloads.h"
 #include "calrt/llm/executor.h"
 #include "calrt/llm/sampler.h"
+#include "files/temporary_folder.h"
 
 namespace calrt::tools {
 namespace {
@@ -39,7 +39,7 @@ class CopyingDevice final : public DeviceIo {
 /// One sequence, decoded greedily on a CopyingDevice.
 class DecodeLoop {
  public:
-  explicit DecodeLoop(const WorkFolder& folder, std::shared_ptr<Trace> trace = {})
+  explicit DecodeLoop(const TemporaryFolder& folder, std::shared_ptr<Trace> trace = {})
       : executor_(build_language_package(folder.path(), qwen_shaped_spec()),
                   std::make_shared<CopyingDevice>(), {.runtime = {.trace = std::move(trace)}}) {}
 
@@ -60,7 +60,7 @@ class DecodeLoop {
 }  // namespace
 
 BenchResults step_suite(const SuiteInputs&) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   DecodeLoop loop(folder);
   AlignedBytes from = make_logits(0);
   AlignedBytes to(kBenchRowBytes);
@@ -81,8 +81,8 @@ BenchResults step_suite(const SuiteInputs&) {
 }
 
 BenchResults tracing_suite(const SuiteInputs&) {
-  const WorkFolder traced_folder;
-  const WorkFolder plain_folder;
+  const TemporaryFolder traced_folder("calrt-bench");
+  const TemporaryFolder plain_folder("calrt-bench");
   DecodeLoop traced(traced_folder, std::make_shared<Trace>(traced_folder.path() / "trace.json"));
   DecodeLoop plain(plain_folder);
   const std::vector<double> times =

@@ -3,28 +3,11 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include <cstdlib>
-
 #include "files/descriptor.h"
 #include "support/fail.h"
 #include "text/text.h"
 
 namespace calrt::tools {
-
-WorkFolder::WorkFolder() {
-  const char* const parent = std::getenv("TMPDIR");
-  std::string name = std::string(parent && *parent ? parent : "/tmp") + "/calrt-bench-XXXXXX";
-  if (!mkdtemp(name.data())) {
-    fail(ErrorCode::Io, "cannot make {}: {}; set TMPDIR to a writable folder", printable(name),
-         system_message());
-  }
-  path_ = name;
-}
-
-WorkFolder::~WorkFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
 
 void run_baseline(std::vector<std::string> command) {
   std::vector<char*> arguments;

@@ -3,6 +3,7 @@
 #include "bench/system.h"
 #include "bench/workloads.h"
 #include "files/output_file.h"
+#include "files/temporary_folder.h"
 #include "json/json.h"
 #include "support/fail.h"
 
@@ -34,7 +35,7 @@ with open(sys.argv[3], "w") as file:
 
 // Each trial on either side loads its tokenizer anew, so no cache has seen the text.
 BenchResult race_library(const std::filesystem::path& tokenizer_file, const std::string& python) {
-  const WorkFolder folder;
+  const TemporaryFolder folder("calrt-bench");
   const std::filesystem::path text_file = folder.path() / "text.txt";
   const std::filesystem::path answer_file = folder.path() / "answer.json";
   const std::string text = make_mixed_text(Tokenizer::load(tokenizer_file), kTokenizerTextBytes);
