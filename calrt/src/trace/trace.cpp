@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <utility>
 
-#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "files/output_file.h"
@@ -26,12 +26,10 @@ double microseconds(Trace::Clock::duration duration) {
 struct Trace::State {
   explicit State(const std::filesystem::path& path) : file(std::in_place, path) {}
 
-  template <typename... Args>
-  void add_event(fmt::format_string<Args...> format, Args&&... args) {
+  void add_event(const Json& event) {
     if (!file) return;
     pending += std::exchange(separator, ",\n");
-    // Not format_to(): clang 14 names its helper otherwise than the libfmt 9 that g++ built.
-    pending += fmt::format(format, std::forward<Args>(args)...);
+    pending += dump_json(event);
     if (pending.size() < kTraceBufferBytes) return;
     // A full disk must not fail the job that is being traced, so finish() reports it.
     try {
@@ -46,8 +44,11 @@ struct Trace::State {
   std::mutex mutex;
   std::optional<OutputFile> file;
   std::optional<Error> failure;
+  /// Events are written as they come, so the list around them is opened and closed as text.
   std::string pending = R"({"displayTimeUnit":"ms","traceEvents":[)";
   std::string_view separator = "\n";
+  /// Filled in anew for each span, which costs a fraction of making it.
+  Json span{{"ph", "X"}};
   Clock::time_point origin = Clock::now();
   std::uint32_t devices = 0;
 };
@@ -73,12 +74,14 @@ std::shared_ptr<Trace> Trace::from_environment() {
 std::uint32_t Trace::add_device(std::string_view name) {
   const std::lock_guard lock(state_->mutex);
   const std::uint32_t device = ++state_->devices;
-  state_->add_event(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})", device,
-                    dump_json(name));
+  state_->add_event(
+      {{"ph", "M"}, {"name", "process_name"}, {"pid", device}, {"args", {{"name", name}}}});
   for (std::size_t lane = 0; lane < kLaneNames.size(); ++lane) {
-    state_->add_event(
-        R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})", device,
-        lane + 1, kLaneNames[lane]);
+    state_->add_event({{"ph", "M"},
+                       {"name", "thread_name"},
+                       {"pid", device},
+                       {"tid", lane + 1},
+                       {"args", {{"name", kLaneNames[lane]}}}});
   }
   return device;
 }
@@ -86,10 +89,15 @@ std::uint32_t Trace::add_device(std::string_view name) {
 void Trace::add_span(std::uint32_t device, Lane lane, std::string_view name,
                      Clock::time_point begin, Clock::time_point end, std::uint64_t bytes) {
   const std::lock_guard lock(state_->mutex);
-  state_->add_event(R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}{}}})",
-                    dump_json(name), device, static_cast<int>(lane) + 1,
-                    microseconds(begin - state_->origin), microseconds(end - begin),
-                    bytes == 0 ? "" : fmt::format(R"(,"args":{{"bytes":{}}})", bytes));
+  Json& span = state_->span;
+  span["name"] = name;
+  span["pid"] = device;
+  span["tid"] = static_cast<int>(lane) + 1;
+  span["ts"] = microseconds(begin - state_->origin);
+  span["dur"] = microseconds(end - begin);
+  span["args"]["bytes"] = bytes;
+  if (bytes == 0) span.erase("args");
+  state_->add_event(span);
 }
 
 void Trace::finish() {

@@ -1,10 +1,12 @@
 #include "serve/openai/logprobs.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
-#include "serve/openai/json_text.h"
+#include "text/text.h"
 #include "text/utf8.h"
 
 namespace calrt::tools {
@@ -13,47 +15,29 @@ namespace {
 /// JSON has no minus infinity, and the API gives this in its place.
 constexpr float kLeastLogprob = -9999;
 
-float finite_logprob(const TokenLogprob& entry) { return std::max(kLeastLogprob, entry.logprob); }
+/// Through text, so that it is written with a float's few digits and not with a double's.
+Json finite_logprob(const TokenLogprob& entry) {
+  const double value =
+      parse_real(fmt::format("{}", std::max(kLeastLogprob, entry.logprob))).value_or(0);
+  return value == std::floor(value) ? Json(static_cast<int>(value)) : Json(value);
+}
 
-/// A JSON string, which for part of a character spells out the bytes as OpenAI does.
+/// For part of a character, it spells out the bytes as OpenAI does.
 std::string token_name(Token token, const std::optional<Tokenizer>& tokenizer) {
-  if (!tokenizer) return fmt::format(R"("token_id:{}")", token);
-  const std::string bytes = tokenizer->bytes_of(token);
-  if (find_invalid_utf8(bytes) == std::string::npos) return json_string(bytes);
+  if (!tokenizer) return fmt::format("token_id:{}", token);
+  std::string bytes = tokenizer->bytes_of(token);
+  if (find_invalid_utf8(bytes) == std::string::npos) return bytes;
   std::string name = "bytes:";
   for (const char byte : bytes) name += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
-  return json_string(name);
+  return name;
 }
 
-std::string token_bytes(Token token, const std::optional<Tokenizer>& tokenizer) {
-  if (!tokenizer) return "null";
-  std::string numbers;
-  for (const char byte : tokenizer->bytes_of(token)) {
-    append_item(numbers, std::to_string(static_cast<unsigned char>(byte)));
-  }
-  return "[" + numbers + "]";
-}
-
-std::string chat_token_members(const TokenLogprob& entry,
-                               const std::optional<Tokenizer>& tokenizer) {
-  return fmt::format(R"("token":{},"logprob":{},"bytes":{})", token_name(entry.token, tokenizer),
-                     finite_logprob(entry), token_bytes(entry.token, tokenizer));
-}
-
-/// A completion's alternatives always include the chosen token.
-std::string completion_alternatives(const TokenLogprobs& token,
-                                    const std::optional<Tokenizer>& tokenizer) {
-  std::vector<TokenLogprob> entries = token.top;
-  entries.push_back(token.chosen);
-  std::vector<std::string> names;
-  std::string members;
-  for (const TokenLogprob& entry : entries) {
-    std::string name = token_name(entry.token, tokenizer);
-    if (std::ranges::count(names, name) > 0) continue;
-    append_item(members, fmt::format("{}:{}", name, finite_logprob(entry)));
-    names.push_back(std::move(name));
-  }
-  return "{" + members + "}";
+Json chat_token_json(const TokenLogprob& entry, const std::optional<Tokenizer>& tokenizer) {
+  const std::string bytes = tokenizer ? tokenizer->bytes_of(entry.token) : "";
+  return {
+      {"token", token_name(entry.token, tokenizer)},
+      {"logprob", finite_logprob(entry)},
+      {"bytes", tokenizer ? Json(std::vector<std::uint8_t>(bytes.begin(), bytes.end())) : Json()}};
 }
 
 std::size_t characters_begun_by(Token token, const std::optional<Tokenizer>& tokenizer) {
@@ -64,34 +48,33 @@ std::size_t characters_begun_by(Token token, const std::optional<Tokenizer>& tok
 
 }  // namespace
 
-std::string chat_logprobs_json(std::span<const TokenLogprobs> tokens,
-                               const std::optional<Tokenizer>& tokenizer) {
-  std::string content;
-  for (const TokenLogprobs& token : tokens) {
-    std::string top;
-    for (const TokenLogprob& entry : token.top) {
-      append_item(top, "{" + chat_token_members(entry, tokenizer) + "}");
-    }
-    append_item(content, fmt::format(R"({{{},"top_logprobs":[{}]}})",
-                                     chat_token_members(token.chosen, tokenizer), top));
-  }
-  return fmt::format(R"({{"content":[{}],"refusal":null}})", content);
+Json chat_logprob_json(const TokenLogprobs& token, const std::optional<Tokenizer>& tokenizer) {
+  Json json = chat_token_json(token.chosen, tokenizer);
+  Json& top = json["top_logprobs"] = Json::array();
+  for (const TokenLogprob& entry : token.top) top.push_back(chat_token_json(entry, tokenizer));
+  return json;
 }
 
-std::string completion_logprobs_json(std::span<const TokenLogprobs> tokens,
-                                     const std::optional<Tokenizer>& tokenizer,
-                                     std::size_t& offset) {
-  std::string names, values, alternatives, offsets;
+Json completion_logprobs_json(std::span<const TokenLogprobs> tokens,
+                              const std::optional<Tokenizer>& tokenizer, std::size_t& offset) {
+  Json::array_t names, values, alternatives, offsets;
   for (const TokenLogprobs& token : tokens) {
-    append_item(names, token_name(token.chosen.token, tokenizer));
-    append_item(values, fmt::format("{}", finite_logprob(token.chosen)));
-    append_item(alternatives, completion_alternatives(token, tokenizer));
-    append_item(offsets, std::to_string(offset));
+    const std::string name = token_name(token.chosen.token, tokenizer);
+    names.emplace_back(name);
+    values.emplace_back(finite_logprob(token.chosen));
+    // These always include the chosen token. Of two with one name, the first stays.
+    Json& top = alternatives.emplace_back();
+    for (const TokenLogprob& entry : token.top) {
+      top.emplace(token_name(entry.token, tokenizer), finite_logprob(entry));
+    }
+    top.emplace(name, finite_logprob(token.chosen));
+    offsets.emplace_back(offset);
     offset += characters_begun_by(token.chosen.token, tokenizer);
   }
-  return fmt::format(
-      R"({{"tokens":[{}],"token_logprobs":[{}],"top_logprobs":[{}],"text_offset":[{}]}})", names,
-      values, alternatives, offsets);
+  return {{"tokens", std::move(names)},
+          {"token_logprobs", std::move(values)},
+          {"top_logprobs", std::move(alternatives)},
+          {"text_offset", std::move(offsets)}};
 }
 
 }  // namespace calrt::tools

@@ -1,8 +1,8 @@
 #include "serve/openai/reply.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
-#include "serve/openai/json_text.h"
 #include "serve/openai/logprobs.h"
 
 namespace calrt::tools {
@@ -10,12 +10,12 @@ namespace {
 
 std::string server_sent_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
 
-std::string usage_json(const GenerationResult& result) {
+Json usage_json(const GenerationResult& result) {
   const GenerationStats& stats = result.stats;
-  return fmt::format(R"({{"prompt_tokens":{},"completion_tokens":{},"total_tokens":{},)"
-                     R"("prompt_tokens_details":{{"cached_tokens":{}}}}})",
-                     stats.prompt_tokens, result.tokens.size(),
-                     stats.prompt_tokens + result.tokens.size(), stats.cached_tokens);
+  return {{"prompt_tokens", stats.prompt_tokens},
+          {"completion_tokens", result.tokens.size()},
+          {"total_tokens", stats.prompt_tokens + result.tokens.size()},
+          {"prompt_tokens_details", {{"cached_tokens", stats.cached_tokens}}}};
 }
 
 template <typename Item>
@@ -29,24 +29,33 @@ bool says_nothing(const ExtractedText& text) { return text.content.empty() && te
 
 ReplyWriter::ReplyWriter(const ReplyFormat& format, ReplyIdentity identity,
                          std::optional<Tokenizer> tokenizer)
-    : format_(format), identity_(std::move(identity)), tokenizer_(std::move(tokenizer)) {
-  const char* chat_object = format.stream ? "chat.completion.chunk" : "chat.completion";
-  shared_members_ = fmt::format(R"("id":"{}-{}","object":"{}","created":{},"model":{})",
-                                is_chat() ? "chatcmpl" : "cmpl", identity_.unique,
-                                is_chat() ? chat_object : "text_completion", identity_.created,
-                                json_string(identity_.model));
-}
+    : format_(format), identity_(std::move(identity)), tokenizer_(std::move(tokenizer)) {}
 
 std::string ReplyWriter::whole(const GenerationResult& result) {
-  const Part part{extract(result.text, true), result.tokens, result.logprobs,
-                  finish_reason(result)};
-  return document(choice_json(part), usage_json(result));
+  Part part{extract(result.text, true), result.tokens, result.logprobs, finish_reason(result)};
+  if (!is_chat() || !format_.logprobs) return document(choice_json(part), usage_json(result));
+  // A long chat's log-probabilities would take ten times the memory as one tree, so they are
+  // written token by token into the list that is left empty for them.
+  part.logprobs = {};
+  const std::string rest = document(choice_json(part), usage_json(result));
+  constexpr std::string_view kList = R"("content":[)";
+  const std::size_t place = rest.rfind(kList) + kList.size();
+  std::string body = rest.substr(0, place);
+  for (const TokenLogprobs& token : result.logprobs) {
+    if (body.size() > place) body += ',';
+    body += dump_json(chat_logprob_json(token, tokenizer_));
+  }
+  body.append(rest, place);
+  return body;
 }
 
 std::string ReplyWriter::opening_events() const {
   if (!is_chat()) return {};
-  return server_sent_event(document(R"({"index":0,"delta":{"role":"assistant","content":""},)"
-                                    R"("logprobs":null,"finish_reason":null})"));
+  return server_sent_event(document({{"index", 0},
+                                     {"delta", {{"role", "assistant"}, {"content", ""}}},
+                                     {"logprobs", nullptr},
+                                     {"finish_reason", nullptr}},
+                                    nullptr));
 }
 
 std::string ReplyWriter::events_for(const Piece& piece) {
@@ -54,16 +63,14 @@ std::string ReplyWriter::events_for(const Piece& piece) {
                   none_or_one(piece.logprobs)};
   const bool reports_token = piece.token && (format_.token_ids || format_.logprobs);
   if (says_nothing(part.text) && !reports_token) return {};
-  return server_sent_event(document(choice_json(part)));
+  return event_for(part);
 }
 
 std::string ReplyWriter::closing_events(const GenerationResult& result) {
   std::string events;
-  if (const Part rest{extract({}, true)}; !says_nothing(rest.text)) {
-    events += server_sent_event(document(choice_json(rest)));
-  }
-  events += server_sent_event(document(choice_json({.finish_reason = finish_reason(result)})));
-  if (format_.include_usage) events += server_sent_event(document({}, usage_json(result)));
+  if (const Part rest{extract({}, true)}; !says_nothing(rest.text)) events += event_for(rest);
+  events += event_for({.finish_reason = finish_reason(result)});
+  if (format_.include_usage) events += server_sent_event(document(nullptr, usage_json(result)));
   return events + server_sent_event("[DONE]");
 }
 
@@ -88,56 +95,63 @@ std::string_view ReplyWriter::finish_reason(const GenerationResult& result) cons
   return awaits_tools ? "tool_calls" : to_string(result.finish_reason);
 }
 
-std::string ReplyWriter::calls_json(std::span<const ToolCall> calls) const {
-  std::string items;
-  std::size_t index = call_count_ - calls.size();
-  for (const ToolCall& call : calls) {
-    append_item(items, fmt::format(R"({{{}"id":"call_{}{}","type":"function",)"
-                                   R"("function":{{"name":{},"arguments":{}}}}})",
-                                   format_.stream ? fmt::format(R"("index":{},)", index) : "",
-                                   identity_.unique, index, json_string(call.name),
-                                   json_string(call.arguments)));
-    ++index;
-  }
-  return "[" + items + "]";
-}
-
-std::string ReplyWriter::text_member(const ExtractedText& text) const {
-  if (!is_chat()) return R"("text":)" + json_string(text.content);
-  std::string members;
+Json ReplyWriter::message_json(const ExtractedText& text) const {
+  Json message = Json::object();
   if (!format_.stream) {
     const bool only_calls = text.content.empty() && !text.calls.empty();
-    members = fmt::format(R"("role":"assistant","content":{},"refusal":null)",
-                          only_calls ? "null" : json_string(text.content));
+    message = {{"role", "assistant"},
+               {"content", only_calls ? Json() : Json(text.content)},
+               {"refusal", nullptr}};
   } else if (!text.content.empty()) {
-    members = R"("content":)" + json_string(text.content);
+    message["content"] = text.content;
   }
-  if (!text.calls.empty()) append_item(members, R"("tool_calls":)" + calls_json(text.calls));
-  return fmt::format(R"("{}":{{{}}})", format_.stream ? "delta" : "message", members);
-}
-
-std::string ReplyWriter::logprobs_json(std::span<const TokenLogprobs> tokens) {
-  if (!format_.logprobs || (format_.stream && tokens.empty())) return "null";
-  return is_chat() ? chat_logprobs_json(tokens, tokenizer_)
-                   : completion_logprobs_json(tokens, tokenizer_, text_offset_);
-}
-
-std::string ReplyWriter::choice_json(const Part& part) {
-  std::string members = text_member(part.text);
-  if (format_.token_ids) {
-    std::string ids;
-    for (const Token token : part.tokens) append_item(ids, std::to_string(token));
-    append_item(members, fmt::format(R"("token_ids":[{}])", ids));
+  std::size_t index = call_count_ - text.calls.size();
+  for (const ToolCall& call : text.calls) {
+    Json& entry = message["tool_calls"].emplace_back();
+    if (format_.stream) entry["index"] = index;
+    entry["id"] = fmt::format("call_{}{}", identity_.unique, index++);
+    entry["type"] = "function";
+    entry["function"] = {{"name", call.name}, {"arguments", call.arguments}};
   }
-  return fmt::format(R"({{"index":0,{},"logprobs":{},"finish_reason":{}}})", members,
-                     logprobs_json(part.logprobs),
-                     part.finish_reason.empty() ? "null" : json_string(part.finish_reason));
+  return message;
 }
 
-std::string ReplyWriter::document(std::string_view choice, std::string_view usage) const {
-  const bool has_usage = !format_.stream || format_.include_usage;
-  return fmt::format(R"({{{},"choices":[{}]{}}})", shared_members_, choice,
-                     has_usage ? fmt::format(R"(,"usage":{})", usage) : "");
+Json ReplyWriter::logprobs_json(std::span<const TokenLogprobs> tokens) {
+  if (!format_.logprobs || (format_.stream && tokens.empty())) return nullptr;
+  if (!is_chat()) return completion_logprobs_json(tokens, tokenizer_, text_offset_);
+  Json::array_t content;
+  for (const TokenLogprobs& token : tokens) content.push_back(chat_logprob_json(token, tokenizer_));
+  return {{"content", std::move(content)}, {"refusal", nullptr}};
+}
+
+Json ReplyWriter::choice_json(const Part& part) {
+  Json choice{{"index", 0}};
+  if (is_chat()) {
+    choice[format_.stream ? "delta" : "message"] = message_json(part.text);
+  } else {
+    choice["text"] = part.text.content;
+  }
+  if (format_.token_ids) choice["token_ids"] = std::vector(part.tokens.begin(), part.tokens.end());
+  choice["logprobs"] = nullptr;  // Filled in last, since an object that grows copies its members.
+  choice["finish_reason"] = part.finish_reason.empty() ? Json() : Json(part.finish_reason);
+  choice["logprobs"] = logprobs_json(part.logprobs);
+  return choice;
+}
+
+std::string ReplyWriter::document(Json choice, Json usage) const {
+  const char* chat_object = format_.stream ? "chat.completion.chunk" : "chat.completion";
+  Json reply{{"id", (is_chat() ? "chatcmpl-" : "cmpl-") + identity_.unique},
+             {"object", is_chat() ? chat_object : "text_completion"},
+             {"created", identity_.created},
+             {"model", identity_.model},
+             {"choices", Json::array()}};
+  if (!format_.stream || format_.include_usage) reply["usage"] = std::move(usage);
+  if (!choice.is_null()) reply["choices"].push_back(std::move(choice));
+  return dump_json(reply);
+}
+
+std::string ReplyWriter::event_for(const Part& part) {
+  return server_sent_event(document(choice_json(part), nullptr));
 }
 
 }  // namespace calrt::tools

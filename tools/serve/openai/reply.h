@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "json/json.h"
 #include "serve/openai/api_error.h"
 #include "serve/openai/request.h"
 #include "serve/openai/tool_calls.h"
@@ -45,16 +46,16 @@ class ReplyWriter {
   bool is_chat() const { return format_.endpoint == Endpoint::Chat; }
   ExtractedText extract(std::string_view text, bool is_last);
   std::string_view finish_reason(const GenerationResult& result) const;
-  std::string calls_json(std::span<const ToolCall> calls) const;
-  std::string text_member(const ExtractedText& text) const;
-  std::string logprobs_json(std::span<const TokenLogprobs> tokens);
-  std::string choice_json(const Part& part);
-  std::string document(std::string_view choice, std::string_view usage = "null") const;
+  Json message_json(const ExtractedText& text) const;
+  Json logprobs_json(std::span<const TokenLogprobs> tokens);
+  Json choice_json(const Part& part);
+  /// Either may be null.
+  std::string document(Json choice, Json usage) const;
+  std::string event_for(const Part& part);
 
   ReplyFormat format_;
   ReplyIdentity identity_;
   std::optional<Tokenizer> tokenizer_;
-  std::string shared_members_;
   ToolCallExtractor extractor_;
   std::size_t call_count_ = 0;
   std::size_t text_offset_ = 0;

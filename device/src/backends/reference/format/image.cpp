@@ -87,6 +87,7 @@ void check_weights_apart(std::vector<PlacedWeight> weights, const JsonField& tab
 
 }  // namespace
 
+// Laid out here, so that packing a model again gives the bytes that users already have.
 std::string encode_reference_image(const ReferenceImage& image) {
   std::string text = fmt::format("{}{{\n\"format\": {},\n", kImageStart, kReferenceImageFormat);
   const auto add = [&](std::string_view key, auto value) {
