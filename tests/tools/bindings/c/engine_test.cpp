@@ -118,6 +118,15 @@ TEST_CASE("pieces hold whole characters, and end at an end id or a stop string")
   CHECK(finish(submit(engine, {.text = "\n", .end_ids = &end, .end_id_count = 1})).text == "Hi");
 }
 
+TEST_CASE("max_new_tokens of 0 and of CALRT_NONE both set no limit") {
+  const CModel model;
+  const auto engine = model.engine({kSaysHi});
+  for (const std::uint32_t limit : {0U, CALRT_NONE}) {
+    CHECK(finish(submit(engine, {.text = "\n", .max_new_tokens = limit})).text == "Hi é");
+  }
+  CHECK(finish(submit(engine, {.text = "\n", .max_new_tokens = 1})).text == "H");
+}
+
 TEST_CASE("log-probabilities come with their alternatives") {
   const CModel model;
   const auto engine = model.engine({kSaysHi});

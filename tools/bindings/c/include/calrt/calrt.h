@@ -103,7 +103,7 @@ typedef uint32_t calrt_token;
 /* How weights get from their files to the device. */
 enum { CALRT_PARAMETERS_STREAM = 0, CALRT_PARAMETERS_MMAP = 1, CALRT_PARAMETERS_PRELOAD = 2 };
 
-/* Stands for a count of none, where 0 would ask for the default. */
+/* Stands for a count of none in the fields that name it, where 0 would ask for the default. */
 #define CALRT_NONE UINT32_MAX
 
 /* A deployed model's sizes. */
@@ -208,7 +208,7 @@ typedef struct calrt_request {
   size_t stop_count;
   const calrt_token* end_ids; /* Unless NULL, these replace the model's, even with a count of 0. */
   size_t end_id_count;
-  uint32_t max_new_tokens; /* By default, until the context is full. */
+  uint32_t max_new_tokens; /* 0 or CALRT_NONE: no limit but the context. */
   uint32_t logprobs;       /* Asks for log-probabilities: this many alternatives, or CALRT_NONE. */
 } calrt_request;
 
