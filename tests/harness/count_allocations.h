@@ -10,6 +10,7 @@
 namespace calrt::test {
 
 inline std::atomic<std::size_t> allocations_so_far = 0;
+inline std::atomic<std::size_t> bytes_allocated_so_far = 0;
 
 /// How many times any thread calls operator new while `work` runs.
 template <typename Work>
@@ -21,6 +22,7 @@ std::size_t count_allocations(const Work& work) {
 
 inline void* counted_allocation(std::size_t size, std::align_val_t alignment) noexcept {
   ++allocations_so_far;
+  bytes_allocated_so_far += size;
   void* memory = nullptr;
   const auto boundary = std::max(static_cast<std::size_t>(alignment), alignof(std::max_align_t));
   return posix_memalign(&memory, boundary, size == 0 ? 1 : size) == 0 ? memory : nullptr;

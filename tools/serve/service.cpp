@@ -101,9 +101,10 @@ HttpResponse Service::route(const HttpRequest& request, std::string_view body,
     case Route::Completions:
       return generate(Endpoint::Completions, body, on_abandon);
     case Route::Models:
-      return {.body = fmt::format(R"({{"object":"list","data":[{}]}})", model_json())};
+      return {.body = dump_json({{"object", "list"}, {"data", Json::array({model_json()})}})};
     case Route::Model:
-      if (request.path.substr(kModelPrefix.size()) == model_name_) return {.body = model_json()};
+      if (request.path.substr(kModelPrefix.size()) == model_name_)
+        return {.body = dump_json(model_json())};
       throw ApiError(404, "model_not_found", "the only model is " + quote(model_name_), "model");
     case Route::Health:
       return health(access_.has_key(request));
@@ -126,15 +127,15 @@ HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
 }
 
 ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon) {
-  // Parsed and tokenized, a body takes tens of times its size, so large ones take turns.
-  std::unique_lock turn(large_body_mutex_, std::defer_lock);
+  std::unique_lock<std::mutex> turn;
   if (body.size() > kSmallBodyBytes) {
     const auto is_abandoned = std::make_shared<std::atomic<bool>>();
     on_abandon([is_abandoned] { *is_abandoned = true; });
-    turn.lock();
+    turn = std::unique_lock(large_bodies_.turn_of(body.size()));
     if (*is_abandoned) throw cancellation();
   }
-  return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size);
+  return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size,
+                       engine_.context_length());
 }
 
 HttpResponse Service::health(bool with_devices) const {
@@ -155,12 +156,12 @@ HttpResponse Service::health(bool with_devices) const {
   return {engine.ready && !is_draining ? 200U : 503U, dump_json(report)};
 }
 
-std::string Service::model_json() const {
-  return dump_json({{"id", model_name_},
-                    {"object", "model"},
-                    {"created", started_},
-                    {"owned_by", "calrt"},
-                    {"max_model_len", engine_.context_length()}});
+Json Service::model_json() const {
+  return {{"id", model_name_},
+          {"object", "model"},
+          {"created", started_},
+          {"owned_by", "calrt"},
+          {"max_model_len", engine_.context_length()}};
 }
 
 HttpResponse Service::failure(const ApiError& error) {

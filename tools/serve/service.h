@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 #include "calrt/llm/engine.h"
+#include "json/json.h"
 #include "serve/access.h"
+#include "serve/body_turns.h"
 #include "serve/http/handler.h"
 #include "serve/metrics.h"
 #include "serve/openai/api_error.h"
@@ -33,7 +34,7 @@ class Service final : public HttpHandler {
   HttpResponse generate(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon);
   ApiRequest parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon);
   HttpResponse health(bool with_devices) const;
-  std::string model_json() const;
+  Json model_json() const;
   HttpResponse failure(const ApiError& error);
 
   Engine& engine_;
@@ -43,7 +44,7 @@ class Service final : public HttpHandler {
   const std::int64_t started_;
   Metrics metrics_;
   std::atomic<bool> is_draining_ = false;
-  std::mutex large_body_mutex_;
+  BodyTurns large_bodies_;
 };
 
 }  // namespace calrt::tools

@@ -18,7 +18,8 @@ std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& 
     fail(ErrorCode::InvalidArgument, "the prompt has no tokens; give at least one");
   if (prompt.size() >= limits.context_length) {
     fail(ErrorCode::ContextFull,
-         "the prompt has {}, which leaves no room in the context of {}{}; shorten it",
+         "the prompt is too long: it has {}, which leaves no room in the context of {}{}; shorten "
+         "it",
          count_of(prompt.size(), "token"), limits.context_length,
          limits.keeps_kv ? "" : " (one prefill chunk, since the device keeps no KV)");
   }

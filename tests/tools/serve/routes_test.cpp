@@ -142,5 +142,30 @@ TEST_CASE("/health fails while the device is gone, and only then") {
   CHECK(rig.post(kCompletionsPath, ids_request({1}, 2, false)).status == 200);
 }
 
+TEST_CASE("a prompt that cannot fit is too long on both routes, and is not counted to its end") {
+  const ServerRig rig;
+  for (const auto& [size, count] : {std::pair{1100, "has 11"}, {200'000, "has over 2048 tokens"}}) {
+    const std::string text = '"' + std::string(size, 'x') + '"';
+    for (const Answer& answer :
+         {rig.post(kCompletionsPath, R"({"prompt": )" + text + "}"),
+          rig.post(kChatPath, R"({"messages": [{"role": "user", "content": )" + text + "}]}")}) {
+      CHECK(answer.status == 400);
+      CHECK(answer.at("error.code") == "context_length_exceeded");
+      CHECK_CONTAINS(answer.at("error.message"), "prompt is too long");
+      CHECK_CONTAINS(answer.at("error.message"), count);
+    }
+  }
+}
+
+TEST_CASE("a body takes turns with those of its size, and not with much larger ones") {
+  tools::BodyTurns turns;
+  CHECK(&turns.turn_of(8'000'000) == &turns.turn_of(7'000'000));
+  CHECK(&turns.turn_of(70'000) == &turns.turn_of(tools::kSmallBodyBytes + 1));
+  for (std::size_t size = 4 * std::size_t{70'000}; size < tools::kMaxBodyBytes; size += 100'000) {
+    CHECK(&turns.turn_of(size) != &turns.turn_of(70'000));
+  }
+  CHECK(&turns.turn_of(tools::kMaxBodyBytes) != &turns.turn_of(8'000'000));
+}
+
 }  // namespace
 }  // namespace calrt::test

@@ -109,6 +109,7 @@ calrt_error* calrt_engine_submit(calrt_engine* engine, const calrt_request* requ
   return guarded(__func__, [&] {
     calrt_generation*& started = output(generation, "generation");
     calrt_engine& self = required(engine, "engine");
-    started = new calrt_generation(self.engine.submit(read_request(request, self.model)));
+    started = new calrt_generation(
+        self.engine.submit(read_request(request, self.model, self.info.context_length)));
   });
 }

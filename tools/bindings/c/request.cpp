@@ -26,7 +26,8 @@ ChatMessage read_message(const calrt_message& given) {
   return message;
 }
 
-GenerationRequest read_chat(const calrt_request& given, const ModelText& model) {
+GenerationRequest read_chat(const calrt_request& given, const ModelText& model,
+                            std::uint32_t context_length) {
   std::vector<ChatMessage> messages;
   for (const auto& message : array_of(given.messages, given.message_count, "request->messages")) {
     messages.push_back(read_message(message));
@@ -35,21 +36,22 @@ GenerationRequest read_chat(const calrt_request& given, const ModelText& model) 
   if (!options.tools.empty() && model.chat_template && !model.chat_template->uses_tools()) {
     fail(ErrorCode::Unsupported, "the model's chat template would ignore tools; leave them out");
   }
-  return model.request_for_chat(messages, options);
+  return model.request_for_chat(messages, options, context_length);
 }
 
-GenerationRequest read_prompt(const calrt_request& given, const ModelText& model) {
+GenerationRequest read_prompt(const calrt_request& given, const ModelText& model,
+                              std::uint32_t context_length) {
   const int prompts =
       (given.token_count != 0) + (given.text != nullptr) + (given.message_count != 0);
   if (prompts != 1) {
     fail(ErrorCode::InvalidArgument,
          "the request has {} prompts; give exactly one of tokens, text and messages", prompts);
   }
-  if (given.message_count != 0) return read_chat(given, model);
+  if (given.message_count != 0) return read_chat(given, model, context_length);
   if (given.tools != nullptr || given.template_variables != nullptr) {
     fail(ErrorCode::InvalidArgument, "tools and template_variables need a prompt of messages");
   }
-  if (given.text != nullptr) return model.request_for_text(given.text);
+  if (given.text != nullptr) return model.request_for_text(given.text, context_length);
   return model.request_for_tokens(read_tokens(given.tokens, given.token_count, "request->tokens"));
 }
 
@@ -75,9 +77,10 @@ SamplingOptions read_sampling(const calrt_sampling& given) {
 
 }  // namespace
 
-GenerationRequest read_request(const calrt_request* given, const ModelText& model) {
+GenerationRequest read_request(const calrt_request* given, const ModelText& model,
+                               std::uint32_t context_length) {
   const calrt_request asked = read_struct(&required(given, "request"), "request");
-  GenerationRequest request = read_prompt(asked, model);
+  GenerationRequest request = read_prompt(asked, model, context_length);
   if (asked.sampling != nullptr) {
     request.sampling = read_sampling(read_struct(asked.sampling, "sampling"));
   }

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "files/input_file.h"
 #include "serve/openai/messages.h"
 #include "serve/openai/request_fields.h"
 #include "text/text.h"
@@ -96,11 +95,12 @@ ChatOptions read_chat_options(RequestFields& fields, const ModelText& model, Rep
   return options;
 }
 
-GenerationRequest read_chat(RequestFields& fields, const ModelText& model, ReplyFormat& format) {
+GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
+                            std::optional<std::uint32_t> context_length, ReplyFormat& format) {
   const ChatOptions options = read_chat_options(fields, model, format);
   GenerationRequest request;
   fields.require("messages", [&](const JsonField& field) {
-    request = model.request_for_chat(read_messages(field), options);
+    request = model.request_for_chat(read_messages(field), options, context_length);
   });
   fields.read_flag("logprobs", format.logprobs);
   if (format.logprobs) request.sampling.logprobs = 0;
@@ -114,8 +114,9 @@ GenerationRequest read_chat(RequestFields& fields, const ModelText& model, Reply
 }
 
 GenerationRequest read_prompt(const JsonField& prompt, const ModelText& model,
-                              std::uint32_t vocabulary) {
-  if (!prompt.is_array()) return model.request_for_text(prompt.as_string());
+                              std::uint32_t vocabulary,
+                              std::optional<std::uint32_t> context_length) {
+  if (!prompt.is_array()) return model.request_for_text(prompt.as_string(), context_length);
   std::vector<Token> tokens;
   for (const JsonField& id : prompt.elements()) tokens.push_back(id.as_uint32(0, vocabulary - 1));
   return model.request_for_tokens(std::move(tokens));
@@ -131,10 +132,12 @@ JsonField only_prompt(const JsonField& prompt) {
 }
 
 GenerationRequest read_completion(RequestFields& fields, const ModelText& model,
-                                  std::uint32_t vocabulary, ReplyFormat& format) {
+                                  std::uint32_t vocabulary,
+                                  std::optional<std::uint32_t> context_length,
+                                  ReplyFormat& format) {
   GenerationRequest request;
   fields.require("prompt", [&](const JsonField& field) {
-    request = read_prompt(only_prompt(field), model, vocabulary);
+    request = read_prompt(only_prompt(field), model, vocabulary, context_length);
   });
   request.max_new_tokens = kDefaultCompletionTokens;
   fields.read("logprobs", [&](const JsonField& field) {
@@ -148,16 +151,17 @@ GenerationRequest read_completion(RequestFields& fields, const ModelText& model,
 }  // namespace
 
 ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelText& model,
-                         std::uint32_t vocabulary) try {
-  // `curl -d @file` sends a file as its editor saved it.
-  const JsonDocument document = JsonDocument::parse(decode_text(body), "request");
+                         std::uint32_t vocabulary,
+                         std::optional<std::uint32_t> context_length) try {
+  const JsonDocument document = JsonDocument::parse(body, "request");
   RequestFields fields(document.root());
   ApiRequest request{.format = {.endpoint = endpoint}};
   read_reply_format(fields, request.format);
   if (!model.tokenizer) request.format.token_ids = true;
-  request.generation = endpoint == Endpoint::Chat
-                           ? read_chat(fields, model, request.format)
-                           : read_completion(fields, model, vocabulary, request.format);
+  request.generation =
+      endpoint == Endpoint::Chat
+          ? read_chat(fields, model, context_length, request.format)
+          : read_completion(fields, model, vocabulary, context_length, request.format);
   read_sampling(fields, vocabulary, request.generation.sampling);
   read_stopping(fields, request.generation);
   fields.refuse_the_rest();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "calrt/llm/model_text.h"
@@ -32,6 +33,7 @@ struct ApiRequest {
 
 /// Reads a request's JSON body, and tokenizes its prompt. Whatever is wrong with it is an ApiError.
 ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelText& model,
-                         std::uint32_t vocabulary);
+                         std::uint32_t vocabulary,
+                         std::optional<std::uint32_t> context_length = {});
 
 }  // namespace calrt::tools

@@ -13,6 +13,10 @@
 
 namespace calrt {
 
+namespace jinja {
+struct OutputWatch;
+}
+
 /// A call that the assistant made earlier in the conversation.
 struct ToolCall {
   std::string id;
@@ -60,8 +64,11 @@ class ChatTemplate {
   bool uses_tools() const;
 
  private:
+  friend class ModelText;
   struct Parts;
   explicit ChatTemplate(std::shared_ptr<const Parts> parts);
+  MarkedText render_watched(std::span<const ChatMessage> messages, const ChatOptions& options,
+                            const jinja::OutputWatch& watch) const;
 
   std::shared_ptr<const Parts> parts_;
 };

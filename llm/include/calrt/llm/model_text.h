@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -31,11 +32,14 @@ class ModelText {
   static ModelText load(const Calbin& package, const std::filesystem::path& tokenizer_folder = {});
 
   /// Each of these makes a request with the model's own sampling and end ids. The last two are
-  /// Unsupported without a tokenizer, and the last without a chat template.
+  /// Unsupported without a tokenizer, and the last without a chat template. Given the model's
+  /// `context_length`, they stop with ContextFull once the prompt is well past it.
   GenerationRequest request_for_tokens(std::vector<Token> prompt) const;
-  GenerationRequest request_for_text(std::string_view prompt) const;
+  GenerationRequest request_for_text(std::string_view prompt,
+                                     std::optional<std::uint32_t> context_length = {}) const;
   GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
-                                     const ChatOptions& options = {}) const;
+                                     const ChatOptions& options = {},
+                                     std::optional<std::uint32_t> context_length = {}) const;
 
   /// Whether the model has a chat template, readable or not.
   bool is_chat_model() const { return chat_template || template_failure_; }

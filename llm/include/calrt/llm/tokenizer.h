@@ -19,6 +19,8 @@ struct EncodeOptions {
   bool add_special_tokens = true;
   /// Whether a special token's spelling becomes that token. If not, it is text like any other.
   bool parse_special = true;
+  /// The work stops with ContextFull once the text turns out to have more tokens than this.
+  std::optional<std::size_t> max_tokens;
 };
 
 /// A Hugging Face BPE tokenizer. It is immutable, cheap to copy and safe to share among threads.
@@ -37,7 +39,8 @@ class Tokenizer {
   /// Encodes a rendered chat template, adding nothing. A special token's spelling that overlaps
   /// message text stays text; the ids are otherwise those of the whole text. Throws as above, or
   /// InvalidArgument if the ranges are out of order or beyond the text.
-  std::vector<Token> encode(const MarkedText& prompt) const;
+  std::vector<Token> encode(const MarkedText& prompt,
+                            std::optional<std::size_t> max_tokens = {}) const;
 
   /// Always UTF-8: U+FFFD stands for bytes that are not. An id that the tokenizer lacks is skipped.
   std::string decode(std::span<const Token> tokens, bool skip_special = true) const;

@@ -32,9 +32,16 @@ ChatTemplate ChatTemplate::parse(std::string_view source, std::string name,
 
 MarkedText ChatTemplate::render(std::span<const ChatMessage> messages,
                                 const ChatOptions& options) const {
+  return render_watched(messages, options, {});
+}
+
+MarkedText ChatTemplate::render_watched(std::span<const ChatMessage> messages,
+                                        const ChatOptions& options,
+                                        const jinja::OutputWatch& watch) const {
   const jinja::Template& chosen = offers_tools(options) ? parts_->for_tools : parts_->usual;
   return chosen.render(
-      [&] { return template_variables(messages, options, parts_->special_tokens); });
+      [&] { return template_variables(messages, options, parts_->special_tokens); },
+      jinja::kMaxSteps, watch);
 }
 
 bool ChatTemplate::uses_tools() const { return parts_->for_tools.mentions("tools"); }

@@ -4,6 +4,7 @@
 
 #include "model/model_files.h"
 #include "support/fail.h"
+#include "text/jinja/template.h"
 
 namespace calrt {
 namespace {
@@ -48,6 +49,25 @@ void add_end_token(const JsonField& config, const Tokenizer& tokenizer,
   if (!field) return;
   const JsonField spelling = field->is_object() ? field->at("content") : *field;
   if (const auto id = tokenizer.find(spelling.as_string())) end_ids.push_back(*id);
+}
+
+/// How far past the context a prompt is still counted. So a near miss is told its length, and the
+/// start of a prompt is not refused for a last word that was cut short.
+constexpr std::size_t kTokensPastContext = 1024;
+/// Few prompts that fit have more, so few are encoded twice.
+constexpr std::size_t kManyBytesPerToken = 8;
+
+/// Calls `encode` with the number of tokens at which it should stop.
+template <typename Encode>
+std::vector<Token> encode_within(std::optional<std::uint32_t> context_length, Encode encode) try {
+  return encode(context_length ? std::optional(*context_length + kTokensPastContext)
+                               : std::nullopt);
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::ContextFull || !context_length) throw;
+  fail(ErrorCode::ContextFull,
+       "the prompt is too long: it has over {} tokens, which leaves no room in the context of {}; "
+       "shorten it",
+       *context_length + kTokensPastContext, *context_length);
 }
 
 }  // namespace
@@ -115,12 +135,16 @@ GenerationRequest ModelText::request_for_tokens(std::vector<Token> prompt) const
           .continues_text = true};
 }
 
-GenerationRequest ModelText::request_for_text(std::string_view prompt) const {
-  return request_for_tokens(required_tokenizer().encode(prompt, {.add_special_tokens = !bos_id}));
+GenerationRequest ModelText::request_for_text(std::string_view prompt,
+                                              std::optional<std::uint32_t> context_length) const {
+  return request_for_tokens(encode_within(context_length, [&](std::optional<std::size_t> most) {
+    return required_tokenizer().encode(prompt, {.add_special_tokens = !bos_id, .max_tokens = most});
+  }));
 }
 
 GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messages,
-                                              const ChatOptions& options) const {
+                                              const ChatOptions& options,
+                                              std::optional<std::uint32_t> context_length) const {
   const Tokenizer& encoder = required_tokenizer();
   if (!chat_template) {
     if (template_failure_) throw Error(*template_failure_);
@@ -128,8 +152,15 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
          "the model has no chat template in tokenizer_config.json or chat_template.jinja; add one, "
          "or give a raw prompt");
   }
-  GenerationRequest request =
-      request_for_tokens(encoder.encode(chat_template->render(messages, options)));
+  const auto encode = [&](std::optional<std::size_t> most) {
+    jinja::OutputWatch watch;
+    if (most) {
+      watch = {*most * kManyBytesPerToken,
+               [&](const MarkedText& start) { encoder.encode(start, most); }};
+    }
+    return encoder.encode(chat_template->render_watched(messages, options, watch), most);
+  };
+  GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
   request.continues_text = false;
   return request;
 }

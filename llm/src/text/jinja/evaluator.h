@@ -5,6 +5,7 @@
 
 #include "text/jinja/arguments.h"
 #include "text/jinja/syntax.h"
+#include "text/jinja/template.h"
 
 namespace calrt::jinja {
 
@@ -25,7 +26,8 @@ struct Closure {
 class Evaluator {
  public:
   /// `line` follows the work, so that it locates an Error.
-  explicit Evaluator(int& line) : line_(line) {}
+  Evaluator(int& line, const OutputWatch& watch)
+      : line_(line), watch_(watch), next_look_(watch.from_bytes) {}
 
   Text run(const SyntaxTree& tree, Dict variables);
 
@@ -58,6 +60,9 @@ class Evaluator {
   Arguments evaluate_arguments(const Expression& node, const Scope& scope);
 
   int& line_;
+  const OutputWatch& watch_;
+  std::size_t next_look_;
+  Text output_;
   Value printed_;  ///< What ExpressionKind::Body stands for.
   /// The only values that change, and so the only ones that could form a cycle.
   std::list<Dict, Metered<Dict>> namespaces_;

@@ -8,9 +8,8 @@ namespace calrt::jinja {
 Text Evaluator::run(const SyntaxTree& tree, Dict variables) {
   const auto scope = open_scope(nullptr);
   scope->variables = std::move(variables);
-  Text out;
-  execute(tree.body, *scope, out);
-  return out;
+  execute(tree.body, *scope, output_);
+  return std::move(output_);
 }
 
 std::shared_ptr<Scope> Evaluator::open_scope(const Scope* parent) {
@@ -25,6 +24,10 @@ Evaluator::Flow Evaluator::execute(const Block& block, Scope& scope, Text& out) 
   for (const Statement* node : block) {
     line_ = node->line;
     spend_steps();
+    if (watch_.look && output_.size() > next_look_) {
+      next_look_ = 2 * output_.size();
+      watch_.look(output_.to_marked_text());
+    }
     if (const Flow flow = execute(*node, scope, out); flow != Flow::Next) return flow;
   }
   return Flow::Next;

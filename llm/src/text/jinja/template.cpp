@@ -41,14 +41,15 @@ Template::Template(std::string_view source, std::string name) {
   tree_ = tree;
 }
 
-MarkedText Template::render(const std::function<Dict()>& make_variables,
-                            std::int64_t max_steps) const {
+MarkedText Template::render(const std::function<Dict()>& make_variables, std::int64_t max_steps,
+                            const OutputWatch& watch) const {
   start_budget(max_steps);
   Dict variables = make_variables();
   int line = 1;
   try {
-    return Evaluator(line).run(*tree_, std::move(variables)).to_marked_text();
+    return Evaluator(line, watch).run(*tree_, std::move(variables)).to_marked_text();
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::ContextFull) throw;
     fail_at_line(*tree_, line, error);
   }
 }

@@ -141,6 +141,7 @@ void BpeModel::index_words(const Vocabulary& vocabulary, bool ignore_merges) {
     if (!vocabulary.in_model(id) || vocabulary.is_special(id)) continue;
     const auto text = text_of(vocabulary.spelling(id));
     if (!text) continue;
+    longest_token_ = std::max(longest_token_, text->size());
     tokens.resize(text->size());
     if (encode(*text, tokens.data()) == 1 && tokens[0] == id) {
       merged_words_.insert(*text, id);
@@ -184,6 +185,17 @@ std::size_t BpeModel::spell_out(std::string_view text, Token* out) const {
     after_unknown = is_unknown;
   }
   return count;
+}
+
+std::size_t BpeModel::fewest_tokens(std::string_view text) const {
+  // A byte without a token of its own may vanish, or fuse with any number of others.
+  const auto exists = [](const std::optional<Token>& token) { return token.has_value(); };
+  const bool spells_any_character =
+      std::all_of(&fallback_tokens_[0x80], &fallback_tokens_[0xF5], exists);
+  const std::size_t kept = std::ranges::count_if(text, [&](unsigned char byte) {
+    return byte_tokens_[byte] || (spells_any_character && fallback_tokens_[byte]);
+  });
+  return kept / longest_token_;
 }
 
 std::size_t BpeModel::encode(std::string_view text, Token* out) const {

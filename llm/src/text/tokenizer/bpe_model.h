@@ -25,6 +25,9 @@ class BpeModel {
   /// Writes the tokens that merging makes of `text`, at most one a byte, and returns their number.
   std::size_t encode(std::string_view text, Token* out) const;
 
+  /// A number that encode() cannot fall below, found without merging.
+  std::size_t fewest_tokens(std::string_view text) const;
+
   /// With "ignore_merges", the words that are one token although merging would not make them so.
   const TokenTable& unmerged_words() const { return unmerged_words_; }
 
@@ -49,6 +52,7 @@ class BpeModel {
   std::optional<Token> unknown_;
   bool fuse_unknown_;
   MergeTable merges_;
+  std::size_t longest_token_ = 1;  ///< No token that merging makes stands for more bytes.
   std::bitset<256 * 256> joinable_;
   TokenTable merged_words_;  ///< The texts that merge into one token.
   TokenTable unmerged_words_;

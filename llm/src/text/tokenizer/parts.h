@@ -16,7 +16,8 @@ struct Tokenizer::Parts {
   explicit Parts(const JsonField& file);
 
   /// Without the post-processor. No special token is made of text that overlaps `plain`.
-  std::vector<Token> encode(std::string_view text, std::span<const TextRange> plain) const;
+  std::vector<Token> encode(std::string_view text, std::span<const TextRange> plain,
+                            std::optional<std::size_t> max_tokens) const;
 
   Vocabulary vocabulary;
   Normalizer normalizer;

@@ -1,5 +1,9 @@
 #include "calrt/llm/tokenizer.h"
 
+#include <utf8proc.h>
+
+#include <limits>
+
 #include "files/input_file.h"
 #include "model/model_files.h"
 #include "support/fail.h"
@@ -8,7 +12,6 @@
 #include "text/tokenizer/parts.h"
 #include "text/tokenizer/split_regex.h"
 #include "text/tokenizer/word_encoder.h"
-#include "text/utf8.h"
 
 namespace calrt {
 namespace {
@@ -36,13 +39,15 @@ void check_text_to_encode(std::string_view text) {
       at = skip_ascii(text, at);
       continue;
     }
-    const Utf8Unit unit = decode_utf8(text.substr(at));
-    if (unit.kind != Utf8Unit::Kind::Valid) {
+    utf8proc_int32_t ignored = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&text[at]),
+                                         std::ssize(text.substr(at)), &ignored);
+    if (length < 0) {
       fail(ErrorCode::BadInput,
            "the text is not valid UTF-8 at byte {} (0x{:02X}); convert it to UTF-8", at,
            static_cast<unsigned char>(text[at]));
     }
-    at += unit.length;
+    at += length;
   }
 }
 
@@ -72,10 +77,11 @@ Tokenizer::Parts::Parts(const JsonField& file)
       post_processor(file.find("post_processor"), vocabulary),
       decoder(file.find("decoder"), vocabulary) {}
 
-std::vector<Token> Tokenizer::Parts::encode(std::string_view text,
-                                            std::span<const TextRange> plain) const {
+std::vector<Token> Tokenizer::Parts::encode(std::string_view text, std::span<const TextRange> plain,
+                                            std::optional<std::size_t> max_tokens) const {
   check_text_to_encode(text);
-  WordEncoder encoder(model, text.size());
+  WordEncoder encoder(model, text.size(),
+                      max_tokens.value_or(std::numeric_limits<std::size_t>::max()));
   RegexBudget budget(text.size());
   std::string storage;
   split_at_added(raw_tokens, text, plain, encoder, [&](std::string_view raw, std::size_t start) {
@@ -109,12 +115,14 @@ Tokenizer Tokenizer::parse(std::string_view json, std::string source) {
 
 std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions options) const {
   const TextRange everything{0, text.size()};
-  std::vector<Token> tokens = parts_->encode(text, {&everything, options.parse_special ? 0U : 1U});
+  std::vector<Token> tokens =
+      parts_->encode(text, {&everything, options.parse_special ? 0U : 1U}, options.max_tokens);
   if (options.add_special_tokens) parts_->post_processor.apply(tokens);
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode(const MarkedText& prompt) const {
+std::vector<Token> Tokenizer::encode(const MarkedText& prompt,
+                                     std::optional<std::size_t> max_tokens) const {
   std::vector<TextRange> plain;
   std::size_t last_end = 0;
   for (const TextRange& range : prompt.from_messages) {
@@ -132,7 +140,7 @@ std::vector<Token> Tokenizer::encode(const MarkedText& prompt) const {
       plain.push_back(range);
     }
   }
-  return parts_->encode(prompt.text, plain);
+  return parts_->encode(prompt.text, plain, max_tokens);
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens, bool skip_special) const {

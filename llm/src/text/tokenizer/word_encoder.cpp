@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "support/fail.h"
+#include "text/text.h"
 #include "text/tokenizer/characters.h"
 
 namespace calrt {
@@ -23,16 +25,26 @@ constexpr auto kWordKeyMasks = [] {
 
 }  // namespace
 
-WordEncoder::WordEncoder(const BpeModel& model, std::size_t text_bytes)
+WordEncoder::WordEncoder(const BpeModel& model, std::size_t text_bytes, std::size_t max_tokens)
     : model_(model),
+      max_tokens_(max_tokens),
       remembered_(std::bit_ceil(
           std::min(text_bytes / kTextBytesPerRememberedWord + 2, kMaxRememberedWords))),
       hash_shift_(64 - std::countr_zero(remembered_.size())) {
-  tokens_.reserve(text_bytes / 2);
+  tokens_.reserve(std::min(text_bytes / 2, max_tokens));
+}
+
+void WordEncoder::check_limit(std::size_t to_come) const {
+  if (count_ + to_come <= max_tokens_) return;
+  fail(ErrorCode::ContextFull, "the text has more than {}; shorten it",
+       count_of(max_tokens_, "token"));
 }
 
 inline Token* WordEncoder::room_for(std::size_t count) {
-  if (tokens_.size() - count_ < count) tokens_.resize(count_ + count + 256);
+  if (tokens_.size() - count_ < count) {
+    check_limit();
+    tokens_.resize(count_ + count + 256);
+  }
   return tokens_.data() + count_;
 }
 
@@ -75,6 +87,8 @@ void WordEncoder::add_long(std::string_view word, const char* limit) {
     if (part.size() <= kMaxKeyBytes) {
       add_short(part, limit);
     } else {
+      // One word can be the whole text, and merging it cannot stop halfway.
+      if (count_ + part.size() > max_tokens_) check_limit(model_.fewest_tokens(part));
       count_ += model_.encode(part, room_for(part.size()));
     }
   }
@@ -107,6 +121,7 @@ void WordEncoder::add_words(std::string_view text, std::span<const std::uint32_t
 }
 
 std::vector<Token> WordEncoder::finish() {
+  check_limit();
   tokens_.resize(count_);
   return std::move(tokens_);
 }

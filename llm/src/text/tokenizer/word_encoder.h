@@ -14,8 +14,9 @@ namespace calrt {
 /// nothing is shared among threads and no text bears on the time that another takes.
 class WordEncoder {
  public:
-  /// `text_bytes` sizes the memory; more text than that is still encoded.
-  WordEncoder(const BpeModel& model, std::size_t text_bytes);
+  /// `text_bytes` sizes the memory; more text than that is still encoded. Any call may throw
+  /// ContextFull once there are more than `max_tokens`, and finish() does at the latest.
+  WordEncoder(const BpeModel& model, std::size_t text_bytes, std::size_t max_tokens);
 
   void add_token(Token token);
   void add_word(std::string_view word);
@@ -42,8 +43,10 @@ class WordEncoder {
   void add_short(std::string_view word, const char* limit);
   void add_long(std::string_view word, const char* limit);
   Token* room_for(std::size_t count);
+  void check_limit(std::size_t to_come = 0) const;
 
   const BpeModel& model_;
+  std::size_t max_tokens_;
   std::vector<Remembered> remembered_;
   int hash_shift_;
   std::vector<Token> tokens_;  ///< The first `count_` are the result so far.
