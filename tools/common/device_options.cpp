@@ -15,10 +15,12 @@ void DeviceOptions::add_to(Options& options, bool with_device) {
                  "NAME[:option=value,...], such as fake; calrt-device list shows them all");
   }
   options.value(
-      "--timeout", "SECONDS", "The longest that one job may take (default 60)",
+      "--timeout", "SECONDS",
+      "The longest that one job may take (default 60; on dort, more for large weights)",
       [this](const std::string& given) {
         const std::chrono::duration<double> seconds(Options::read_real(given, 0.001, 1e6));
         runtime_.job_timeout = std::chrono::round<std::chrono::milliseconds>(seconds);
+        runtime_.fixed_timeout = true;
       });
   options.choice<ParameterMode>("--parameter-mode", runtime_.parameter_mode,
                                 "How weights are read (default stream)",

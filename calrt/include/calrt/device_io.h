@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -24,6 +25,20 @@ struct DeviceCapabilities {
   /// The calls are being recorded or replayed. The host then makes no choice by the clock, so that
   /// the same input always gives the same calls.
   bool repeatable = false;
+  /// Each job deploys the weights again, so its time includes theirs and a reset costs nothing.
+  bool deploys_each_job = false;
+  /// Although it keeps no KV, it takes decode jobs on the tokens of expect_greedy().
+  bool runs_ahead = false;
+  /// What follows a fault is a person's decision: the host neither retries nor recovers unasked.
+  bool forbids_retry = false;
+};
+
+/// How the time that the host spent waiting for jobs divides.
+struct JobTiming {
+  std::chrono::nanoseconds jobs{};         ///< The graphs' own work.
+  std::chrono::nanoseconds deployments{};  ///< Deploying, which each job did again.
+  /// `jobs` is the whole time less that of a run which only deploys, so it has the noise of both.
+  bool by_subtraction = false;
 };
 
 /// What the Runtimes that use one device share. Nothing else should touch it.
@@ -95,6 +110,15 @@ class DeviceIo {
 
   /// Abandons all jobs, and opens the device again if it was lost. Start over with attach().
   virtual void reset() = 0;
+
+  /// A hint, which changes no result: the host will take the largest logit of the next job as its
+  /// token and send that in a decode job, until it has `tokens` of them. It holds until the next.
+  virtual void expect_greedy(std::uint32_t /*tokens*/) {}
+
+  /// Totals for the jobs done since attach(), where the host's clock cannot tell them; otherwise
+  /// nothing. No job may be in flight. Finding out may cost a job's time, up to `timeout`, once for
+  /// each graph.
+  virtual std::optional<JobTiming> job_timing(std::chrono::milliseconds /*timeout*/) { return {}; }
 
   /// A device that passes its calls on to another returns that one's.
   virtual DeviceOwnership& ownership() { return ownership_; }

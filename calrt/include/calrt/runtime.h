@@ -22,12 +22,14 @@ struct RuntimeOptions {
   ParameterMode parameter_mode = ParameterMode::Stream;
   ProgressCallback progress;  ///< Of the weights' deployment.
   /// For one job. The default is far above any job on an NPU, and allows for a CPU's long prefill.
+  /// It grows with the weights on a device that `deploys_each_job`; any other value stays as it is.
   std::chrono::milliseconds job_timeout = std::chrono::seconds(60);
   /// Whether a job may be written and submitted while another runs, where their tensors allow.
   bool overlap = true;
   /// Tell packages apart by their payloads' content, and not by size, inode and change time.
   bool fingerprint_content = false;
   std::shared_ptr<Trace> trace;  ///< Null means Trace::from_environment().
+  bool fixed_timeout = false;    ///< `job_timeout` does not grow even if it equals the default.
 };
 
 class RuntimeState;
@@ -140,6 +142,14 @@ class Runtime {
 
   /// Empties a KV row that no job in flight uses.
   void reset_row(std::uint32_t row);
+
+  /// Passes on the hint of DeviceIo::expect_greedy().
+  void expect_greedy(std::uint32_t tokens);
+
+  /// Waits for all jobs, and splits the time of those since the latest deployment as
+  /// DeviceIo::job_timing() does. Nothing means that `stats().job_time` is all there is to know, as
+  /// it also is once another Runtime has taken the device.
+  std::optional<JobTiming> job_timing();
 
   /// Asks an idle device for one byte, so that a lost link shows before the next job needs it.
   void probe();

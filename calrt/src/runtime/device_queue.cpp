@@ -6,6 +6,13 @@
 #include "support/timeout.h"
 
 namespace calrt {
+namespace {
+
+/// Under half of the slowest deployment that a board's users have reported.
+constexpr std::uint64_t kSlowDeployBytesPerMs = 50'000;
+constexpr std::chrono::seconds kSlowTokenAhead{1};
+
+}  // namespace
 
 DeviceQueue::DeviceQueue(std::shared_ptr<DeviceIo> device, const RuntimeOptions& options)
     : device_(std::move(device)),
@@ -110,6 +117,29 @@ void DeviceQueue::reset_row(std::uint32_t row) {
   call([&] { device_->reset_row(row); });
 }
 
+void DeviceQueue::expect_greedy(std::uint32_t tokens) {
+  call([&] { device_->expect_greedy(tokens); });
+  tokens_ahead_ = tokens;
+}
+
+std::optional<JobTiming> DeviceQueue::job_timing() {
+  const auto turn = hold();
+  if (is_taken()) return std::nullopt;
+  wait_for_all();
+  std::optional<JobTiming> timing;
+  call([&] { timing = device_->job_timing(bounded_timeout(job_timeout())); });
+  return timing;
+}
+
+std::chrono::milliseconds DeviceQueue::job_timeout() const {
+  if (!capabilities().deploys_each_job || options_.fixed_timeout ||
+      options_.job_timeout != RuntimeOptions().job_timeout) {
+    return options_.job_timeout;
+  }
+  return options_.job_timeout + std::chrono::milliseconds(weight_bytes_ / kSlowDeployBytesPerMs) +
+         tokens_ahead_ * kSlowTokenAhead;
+}
+
 void DeviceQueue::probe(DeviceAddress at) {
   std::byte ignored{};
   call([&] { device_->read(at, {&ignored, 1}); });
@@ -141,7 +171,7 @@ std::uint64_t DeviceQueue::submit(GraphId graph, std::string_view name, const Fo
 
 void DeviceQueue::wait_through(std::uint64_t serial,
                                std::optional<std::chrono::milliseconds> timeout) {
-  const auto allowed = bounded_timeout(timeout.value_or(options_.job_timeout));
+  const auto allowed = bounded_timeout(timeout.value_or(job_timeout()));
   // One at a time, since a device does not say which of several jobs failed.
   while (!flying_.empty() && flying_.front().serial <= serial) {
     const FlyingJob job = flying_.front();

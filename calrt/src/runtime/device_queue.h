@@ -58,6 +58,10 @@ class DeviceQueue {
   void read(DeviceAddress from, std::span<std::byte> bytes, Stride stride);
   void copy(DeviceAddress from, DeviceAddress to, std::uint64_t size);
   void reset_row(std::uint32_t row);
+  void expect_greedy(std::uint32_t tokens);
+  std::optional<JobTiming> job_timing();
+  /// Says how much a device that deploys with each job has to move.
+  void allow_for_weights(std::uint64_t bytes) { weight_bytes_ = bytes; }
   /// Reads a byte, which is no tensor traffic.
   void probe(DeviceAddress at);
 
@@ -90,6 +94,7 @@ class DeviceQueue {
   void call(const Call& work, std::optional<ErrorCode> harmless = {});
   template <typename Call>
   void transfer(std::string_view name, TransferStats& stats, std::uint64_t bytes, const Call& work);
+  std::chrono::milliseconds job_timeout() const;
   void fail_jobs(const Error& error);
   void break_down(const Error& error);
   void trace(Trace::Lane lane, std::string_view name, Clock::time_point begin,
@@ -106,6 +111,8 @@ class DeviceQueue {
   std::shared_ptr<JobOutcomes> outcomes_ = std::make_shared<JobOutcomes>();
   std::vector<FlyingJob> flying_;  ///< Oldest first; at most one for each slot.
   std::uint64_t last_serial_ = 0;
+  std::uint64_t weight_bytes_ = 0;
+  std::uint32_t tokens_ahead_ = 0;
   Slot next_slot_ = Slot::Ping;
   Clock::time_point last_job_end_;
 };

@@ -55,6 +55,10 @@ bool Runtime::would_overwrite(std::string_view submodel, const Job& job) const {
 
 void Runtime::reset_row(std::uint32_t row) { state_->reset_row(row); }
 
+void Runtime::expect_greedy(std::uint32_t tokens) { state_->expect_greedy(tokens); }
+
+std::optional<JobTiming> Runtime::job_timing() { return state_->queue().job_timing(); }
+
 void Runtime::probe() { state_->probe(); }
 
 void Runtime::recover() { state_->recover(); }

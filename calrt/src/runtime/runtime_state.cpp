@@ -38,6 +38,7 @@ RuntimeState::RuntimeState(Calbin package, std::shared_ptr<DeviceIo> device, Run
   const auto turn = queue_.hold();
   deploy(false);
   queue_.stats().device_memory = device_memory_of(package_, {});
+  queue_.allow_for_weights(queue_.stats().device_memory);
 }
 
 void RuntimeState::deploy(bool resets) {
@@ -103,6 +104,11 @@ std::size_t RuntimeState::load(std::string_view name, std::optional<LanguageCont
 void RuntimeState::reset_row(std::uint32_t row) {
   const auto turn = hold_deployed();
   queue_.reset_row(row);
+}
+
+void RuntimeState::expect_greedy(std::uint32_t tokens) {
+  const auto turn = hold_deployed();
+  queue_.expect_greedy(tokens);
 }
 
 void RuntimeState::probe() {

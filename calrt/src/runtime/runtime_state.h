@@ -28,6 +28,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
   /// Returns the graph's index.
   std::size_t load(std::string_view submodel, std::optional<LanguageContract> language);
   void reset_row(std::uint32_t row);
+  void expect_greedy(std::uint32_t tokens);
   void probe();
   void recover();
 

@@ -25,7 +25,7 @@ CALRT_WIRE_FIELDS(AddressRange, 2, address, size)
 CALRT_WIRE_FIELDS(Stride, 2, run, step)
 CALRT_WIRE_FIELDS(CsrValue, 2, offset, value)
 CALRT_WIRE_FIELDS(DeviceCapabilities, 6, name, hardware, strided_read, copy, keeps_kv,
-                  keeps_weights, repeatable)
+                  keeps_weights, repeatable, deploys_each_job, runs_ahead, forbids_retry)
 
 CALRT_WIRE_FIELDS(WeightRange, 2, range, chips)
 CALRT_WIRE_FIELDS(PackageDescription, 5, path, fingerprint, chips, reservations, weights)

@@ -48,10 +48,10 @@ TEST_CASE("in version 2 every record starts with its length") {
         "1000000000000000"
         "07000000");
   CHECK(hex_of(encode(DeviceCapabilities{"x", true, false, true, false, false, true}, 2)) ==
-        "0b000000"
+        "0e000000"
         "01000000"
         "78"
-        "010001000001");
+        "010001000001000000");
   const Bytes graph = encode(sample_graph(), 2);
   CHECK(encoded(decoded<GraphDescription>(graph, 2)) == encoded(sample_graph()));
   for (std::size_t size = 0; size < graph.size(); ++size) {
@@ -73,7 +73,9 @@ TEST_CASE("records of version 2 may have more fields, and lack those that came a
   CHECK_ERROR(decoded<WriteCall>(record({address}), 2), BadInput, "needs 8 bytes");
 
   const Bytes first_fields = encoded(DeviceCapabilities{.name = "x", .keeps_weights = true});
-  CHECK(decoded<DeviceCapabilities>(record({first_fields, encoded(true), novel}), 2).repeatable);
+  CHECK(decoded<DeviceCapabilities>(
+            record({first_fields, encoded(std::array{true, false, false, false}), novel}), 2)
+            .repeatable);
   const auto older = decoded<DeviceCapabilities>(record({first_fields}), 2);
   CHECK((older.keeps_weights && !older.repeatable));
 }

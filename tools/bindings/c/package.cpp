@@ -59,6 +59,7 @@ ExecutorOptions calrt_package::executor_options(std::uint32_t job_timeout_ms,
                                                 std::uint32_t parameter_mode) const {
   ExecutorOptions options{overrides, {.parameter_mode = parameter_mode_of(parameter_mode)}};
   if (job_timeout_ms != 0) options.runtime.job_timeout = std::chrono::milliseconds(job_timeout_ms);
+  options.runtime.fixed_timeout = job_timeout_ms != 0;
   return options;
 }
 

@@ -35,6 +35,10 @@ class ForwardingDevice : public DeviceIo {
   void wait(JobId job, std::chrono::milliseconds timeout) override { device_->wait(job, timeout); }
   void reset_row(std::uint32_t row) override { device_->reset_row(row); }
   void reset() override { device_->reset(); }
+  void expect_greedy(std::uint32_t tokens) override { device_->expect_greedy(tokens); }
+  std::optional<JobTiming> job_timing(std::chrono::milliseconds timeout) override {
+    return device_->job_timing(timeout);
+  }
   DeviceOwnership& ownership() override { return device_->ownership(); }
 
  protected:

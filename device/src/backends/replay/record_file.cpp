@@ -40,8 +40,10 @@ static_assert(sizeof(FileHeader) == 12 && sizeof(RecordHeader) == 24 && sizeof(F
 
 /// Bit n of the first record's result.
 constexpr std::array kCapabilityBits{
-    &DeviceCapabilities::hardware, &DeviceCapabilities::strided_read, &DeviceCapabilities::copy,
-    &DeviceCapabilities::keeps_kv, &DeviceCapabilities::keeps_weights};
+    &DeviceCapabilities::hardware,      &DeviceCapabilities::strided_read,
+    &DeviceCapabilities::copy,          &DeviceCapabilities::keeps_kv,
+    &DeviceCapabilities::keeps_weights, &DeviceCapabilities::deploys_each_job,
+    &DeviceCapabilities::runs_ahead,    &DeviceCapabilities::forbids_retry};
 
 template <typename Value>
 std::span<const std::byte> stored(const Value& value) {

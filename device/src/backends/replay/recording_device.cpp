@@ -29,6 +29,11 @@ class RecordingDevice::Journal final : public CallDevice<Journal> {
 
   const DeviceCapabilities& capabilities() const override { return capabilities_; }
   DeviceOwnership& ownership() override { return device_->ownership(); }
+  // Neither changes a result, so a replay needs neither.
+  void expect_greedy(std::uint32_t tokens) override { device_->expect_greedy(tokens); }
+  std::optional<JobTiming> job_timing(std::chrono::milliseconds timeout) override {
+    return device_->job_timing(timeout);
+  }
 
   template <typename Call>
   std::uint64_t handle(const Call& call, CallBytes bytes) {
