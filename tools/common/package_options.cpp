@@ -58,6 +58,17 @@ void PackageOptions::add_to(Options& options) {
           fail(ErrorCode::Usage, "expected bf16 or f32, not {}", quote(given));
         }
       });
+  options.repeated("--tensor", "NAME=32x32x16xbf16",
+                   "What a tensor really holds; @N adds a byte offset",
+                   [this](const std::string& given) {
+                     const std::size_t equals = given.rfind('=');
+                     if (equals == std::string::npos) {
+                       fail(ErrorCode::Usage, "expected NAME=32x32x16xbf16, not {}", quote(given));
+                     }
+                     const std::string_view text = given;
+                     overrides.tensors[std::string(trim(text.substr(0, equals)))] =
+                         parse_tensor_view(text.substr(equals + 1));
+                   });
   options.repeated("--parameters", "FOLDER|BLOCK=FILE", "Take weight files from elsewhere",
                    [this](const std::string& given) { parameters.push_back(given); });
 }
@@ -73,7 +84,22 @@ Calbin PackageOptions::load() const {
       supply_block(package, source.substr(0, equals), source.substr(equals + 1));
     }
   }
+  give_views(package, overrides.tensors);
   return package;
+}
+
+void give_views(Calbin& package, const TensorViews& views) {
+  // NAME replaces every SUBMODEL/NAME before it, so those must come after.
+  for (const bool qualified : {false, true}) {
+    for (const auto& [key, view] : views) {
+      if (qualified != (key.find('/') != std::string::npos)) continue;
+      try {
+        set_tensor_view(package, key, view);
+      } catch (const Error& error) {
+        fail(ErrorCode::BadInput, "--tensor {}: {}", key, error.what());
+      }
+    }
+  }
 }
 
 }  // namespace calrt::tools

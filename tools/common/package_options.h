@@ -9,7 +9,8 @@
 
 namespace calrt::tools {
 
-/// The options that name a package and complete it: DIR, --vocab, --logits-type and --parameters.
+/// The options that name a package and complete it: DIR, --vocab, --logits-type, --tensor and
+/// --parameters.
 struct PackageOptions {
   std::filesystem::path folder;
   Settings overrides;
@@ -18,8 +19,11 @@ struct PackageOptions {
   /// DIR is optional unless the caller requires it.
   void add_to(Options& options);
 
-  /// Loads the package, with its weight files where --parameters says.
+  /// Loads the package, with its weight files where --parameters says and the views of --tensor.
   Calbin load() const;
 };
+
+/// Gives a package the views of --tensor. BadInput for one that names no tensor or does not fit.
+void give_views(Calbin& package, const TensorViews& views);
 
 }  // namespace calrt::tools

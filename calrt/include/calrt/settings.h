@@ -5,10 +5,11 @@
 #include <string>
 
 #include "calrt/data_type.h"
+#include "calrt/tensor_view.h"
 
 namespace calrt {
 
-/// What a manifest cannot say about a language model. These are the keys of calrt.json.
+/// What a manifest cannot say. These are the keys of calrt.json.
 struct Settings {
   std::optional<std::string> prefill_model;  ///< Submodel names.
   std::optional<std::string> decode_model;
@@ -22,6 +23,7 @@ struct Settings {
   std::optional<DataType> logits_type;  ///< Of an untyped output: Bf16 or F32.
   std::optional<bool> row_per_token;    ///< Whether a flat prefill output has a row for each token.
   std::optional<bool> rewindable_kv;    ///< Whether a job may start before the end of its KV row.
+  TensorViews tensors;                  ///< What tensors really hold. Read them with view_of().
 
   bool operator==(const Settings&) const = default;
 };

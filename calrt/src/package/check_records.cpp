@@ -6,6 +6,7 @@
 #include "package/checks.h"
 #include "package/payload_name.h"
 #include "package/settings_file.h"
+#include "package/view_rules.h"
 #include "support/checked.h"
 #include "text/text.h"
 
@@ -32,6 +33,10 @@ constexpr FindingKind kUnknownLine{Severity::Warning, "unknown_line",
                                    "it is ignored, so correct it if it is a misspelt record"};
 constexpr FindingKind kUnknownType{Severity::Warning, "unknown_type",
                                    "it counts as plain bytes; correct the type if it is misspelt"};
+constexpr FindingKind kViewDoesNotFit{Severity::Error, "view_does_not_fit",
+                                      "correct the shape, the type or the offset"};
+constexpr FindingKind kUnusedView{Severity::Warning, "unused_view",
+                                  "it is ignored, so correct the name if it is misspelt"};
 
 void check_unknown_lines(std::span<const UnknownLine> lines, std::string_view manifest,
                          FindingList& findings) {
@@ -136,6 +141,21 @@ void check_tensors(const Submodel& submodel, std::string_view manifest, FindingL
   }
 }
 
+void check_views(const Calbin& package, FindingList& findings) {
+  for (const auto& [key, view] : package.settings.tensors) {
+    const std::vector<const Tensor*> viewed = tensors_viewed_by(package, key);
+    if (viewed.empty()) {
+      findings.add(kUnusedView, {kSettingsFile}, "tensors: no tensor takes the view {}",
+                   quote(key));
+    }
+    for (const Tensor* tensor : viewed) {
+      if (const auto misfit = view_misfit(view, *tensor)) {
+        findings.add(kViewDoesNotFit, {kSettingsFile}, "tensors: {}: {}", quote(key), *misfit);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void check_records(const Calbin& package, FindingList& findings) {
@@ -145,6 +165,7 @@ void check_records(const Calbin& package, FindingList& findings) {
   }
   check_unknown_lines(package.unknown_lines, kModelManifest, findings);
   check_unknown_keys(package.unknown_keys, findings);
+  check_views(package, findings);
   for (const WeightPiece& piece : package.weights) check_chip_mask(piece, kModelManifest, findings);
   for (const Submodel& submodel : package.submodels) {
     const std::string manifest = submodel.manifest();

@@ -7,6 +7,7 @@
 #include "calrt/logits_layout.h"
 #include "json/json.h"
 #include "package/manifest_writer.h"
+#include "package/view_rules.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -14,6 +15,7 @@ namespace calrt {
 namespace {
 
 constexpr std::uint32_t kSettingsVersion = 1;
+constexpr std::size_t kMaxViews = 1024;
 
 template <typename AnySettings, typename Visit>
 void for_each_setting(AnySettings& settings, Visit visit) {
@@ -47,6 +49,41 @@ void read_setting(const JsonField& field, std::optional<DataType>& type) {
   }
 }
 
+TensorView read_view(const JsonField& field) {
+  if (field.is_string()) {
+    try {
+      return parse_tensor_view(field.as_string());
+    } catch (const Error& error) {
+      field.fail(error.what());
+    }
+  }
+  // A misspelt offset would silently give other bytes.
+  for (const auto& [key, member] : field.members()) {
+    if (key == "type" || key == "shape" || key == "offset") continue;
+    member.fail("unknown key; a view has type, shape and offset");
+  }
+  TensorView view{.type = parse_data_type(trim(field.at("type").as_string()))};
+  for (const JsonField& length : field.at("shape").elements()) {
+    view.shape.push_back(length.as_uint64(1));
+  }
+  if (const auto offset = field.find("offset")) view.offset = offset->as_uint64();
+  if (const auto flaw = view_flaw(view)) field.fail(*flaw);
+  return view;
+}
+
+TensorViews read_views(const JsonField& field) {
+  const auto members = field.members();
+  if (members.size() > kMaxViews) {
+    field.fail(fmt::format("has {} views, and the limit is {}", members.size(), kMaxViews),
+               ErrorCode::LimitExceeded);
+  }
+  TensorViews views;
+  for (const auto& [key, view] : members) {
+    if (!view.is_null()) views.emplace(key, read_view(view));
+  }
+  return views;
+}
+
 template <typename Value>
 Json setting_to_json(const Value& value) {
   return value;
@@ -69,6 +106,7 @@ SettingsFile parse_settings(std::string_view text, std::string source) {
   for_each_setting(file.settings, [&](std::string_view key, auto& setting) {
     if (const auto field = root.find(key)) read_setting(*field, setting);
   });
+  if (const auto views = root.find("tensors")) file.settings.tensors = read_views(*views);
   const std::vector<std::string> known = settings_keys();
   for (const auto& member : root.members()) {
     if (std::ranges::count(known, member.first) == 0) file.unknown_keys.emplace_back(member.first);
@@ -81,6 +119,10 @@ std::string format_settings(const Settings& settings) {
   for_each_setting(settings, [&](const char* key, const auto& setting) {
     if (setting) object[key] = setting_to_json(*setting);
   });
+  for (const auto& [key, view] : settings.tensors) {
+    object["tensors"][key] = {
+        {"type", to_string(view.type)}, {"shape", view.shape}, {"offset", view.offset}};
+  }
   return dump_json(object, 2) + '\n';
 }
 
@@ -88,6 +130,7 @@ std::vector<std::string> settings_keys() {
   std::vector<std::string> keys{"version"};
   const Settings none;
   for_each_setting(none, [&](const char* key, const auto& /*setting*/) { keys.emplace_back(key); });
+  keys.emplace_back("tensors");
   return keys;
 }
 
