@@ -16,7 +16,7 @@ std::string read_checked(const std::filesystem::path& path) {
   const bool is_tokenizer = path.filename() == "tokenizer.json";
   std::string text =
       read_text_file(path, is_tokenizer ? kMaxTokenizerFileBytes : kMaxConfigFileBytes);
-  if (path.extension() == ".json") JsonDocument::parse(text, path.string());
+  if (path.extension() == ".json") parse_model_json(text, path.string());
   return text;
 }
 
@@ -32,7 +32,7 @@ void gather_from(const std::filesystem::path& folder, std::initializer_list<cons
 JsonDocument parse_gathered(const TextFiles& files, const std::string& name,
                             const PackOptions& options) {
   const auto found = files.find(name);
-  return JsonDocument::parse(found == files.end() ? "{}" : std::string_view(found->second),
+  return parse_model_json(found == files.end() ? "{}" : std::string_view(found->second),
                              (options.tokenizer.value_or("") / name).string());
 }
 

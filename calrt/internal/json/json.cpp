@@ -33,6 +33,12 @@ bool is_exact_whole_float(const Json& value) {
   return number == std::floor(number) && std::abs(number) < 0x1p53;
 }
 
+std::string spelling_of(const Json& scalar) {
+  const double number = scalar.is_number_float() ? scalar.get<double>() : 0;
+  if (std::isfinite(number)) return dump_json(scalar);
+  return std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
+}
+
 }  // namespace
 
 struct JsonField::Tree {
@@ -45,8 +51,8 @@ std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-JsonDocument JsonDocument::parse(std::string_view text, std::string source, ErrorCode blame) {
-  Json root = parse_bounded_json(text, source, blame);
+JsonDocument JsonDocument::parse(std::string_view text, std::string source, ErrorCode blame, JsonDialect dialect) {
+  Json root = parse_bounded_json(text, source, blame, dialect);
   JsonDocument document;
   document.tree_ =
       std::make_shared<JsonField::Tree>(JsonField::Tree{std::move(root), std::move(source), blame});
@@ -54,8 +60,8 @@ JsonDocument JsonDocument::parse(std::string_view text, std::string source, Erro
 }
 
 JsonDocument JsonDocument::load(const std::filesystem::path& path, std::uint64_t max_bytes,
-                                ErrorCode blame) {
-  return parse(read_text_file(path, max_bytes, blame), path.string(), blame);
+                                ErrorCode blame, JsonDialect dialect) {
+  return parse(read_text_file(path, max_bytes, blame), path.string(), blame, dialect);
 }
 
 JsonField JsonDocument::root() const& { return {tree_.get(), &tree_->root}; }
@@ -74,6 +80,7 @@ bool JsonField::as_bool() const {
 
 double JsonField::as_number() const {
   if (!is_number()) fail_expecting("a number");
+  if (!std::isfinite(value_->get<double>())) fail_expecting("a finite number");
   return value_->get<double>();
 }
 
@@ -87,7 +94,7 @@ std::int64_t JsonField::as_int64() const {
 }
 
 std::uint64_t JsonField::as_uint64(std::uint64_t min, std::uint64_t max) const {
-  if (value_->is_number_unsigned() || (is_exact_whole_float(*value_) && as_number() >= 0)) {
+  if (value_->is_number_unsigned() || (is_exact_whole_float(*value_) && value_->get<double>() >= 0)) {
     const auto number = value_->get<std::uint64_t>();
     if (number >= min && number <= max) return number;
   }
@@ -150,7 +157,7 @@ void JsonField::fail_expecting(std::string_view expected) const {
   const std::string found = is_array()    ? "a list"
                             : is_object() ? "an object"
                             : is_string() ? "the string " + quote(as_string())
-                                          : dump_json(*value_);
+                                          : spelling_of(*value_);
   fail(fmt::format("expected {}, found {}", expected, found));
 }
 

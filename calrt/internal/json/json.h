@@ -27,6 +27,9 @@ inline constexpr std::size_t kMaxJsonValues = 4'000'000;
 /// Valid UTF-8 even where the strings are not. A negative indent gives one line.
 std::string dump_json(const Json& value, int indent = -1);
 
+/// Python's json module also writes NaN, Infinity and -Infinity, so a model's files may have them.
+enum class JsonDialect : std::uint8_t { Strict, Python };
+
 class JsonDocument;
 
 /// A value inside a JsonDocument, which must outlive it. A read of the wrong type throws an Error
@@ -41,6 +44,7 @@ class JsonField {
   bool is_object() const;
 
   bool as_bool() const;
+  /// Finite.
   double as_number() const;
   /// Whole numbers, also where they are written as 4.0.
   std::int64_t as_int64() const;
@@ -79,10 +83,10 @@ class JsonDocument {
  public:
   /// `source` names the text in messages. Errors have the code `blame`, or LimitExceeded.
   static JsonDocument parse(std::string_view text, std::string source,
-                            ErrorCode blame = ErrorCode::BadInput);
+                            ErrorCode blame = ErrorCode::BadInput, JsonDialect dialect = JsonDialect::Strict);
   /// Reads the file as read_text_file() does.
   static JsonDocument load(const std::filesystem::path& path, std::uint64_t max_bytes,
-                           ErrorCode blame = ErrorCode::BadInput);
+                           ErrorCode blame = ErrorCode::BadInput, JsonDialect dialect = JsonDialect::Strict);
 
   JsonField root() const&;
   JsonField root() const&& = delete;

@@ -1,6 +1,9 @@
 #include "json/json_parser.h"
 
 #include <algorithm>
+#include <array>
+#include <limits>
+#include <span>
 #include <unordered_map>
 
 #include <nlohmann/json.hpp>
@@ -11,15 +14,57 @@
 namespace calrt {
 namespace {
 
+struct PythonNumber {
+  std::string_view word;
+  double value;
+};
+
+constexpr std::array kPythonNumbers{
+    PythonNumber{"NaN", std::numeric_limits<double>::quiet_NaN()},
+    PythonNumber{"Infinity", std::numeric_limits<double>::infinity()},
+    PythonNumber{"-Infinity", -std::numeric_limits<double>::infinity()}};
+
+/// The library cannot be taught Python's numbers, so it is given a null for each.
+struct MaskedText {
+  std::string text;                        ///< Empty if there are none.
+  std::vector<const PythonNumber*> nulls;  ///< What each null stands for, if not for itself.
+};
+
+MaskedText mask_python_numbers(std::string_view text) {
+  MaskedText masked;
+  std::size_t copied = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size() && masked.nulls.size() <= kMaxJsonValues; ++i) {
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string && c == '\\') ++i;
+    if (in_string || (c != 'n' && c != 'N' && c != 'I' && c != '-')) continue;
+    if (text.substr(i).starts_with("null")) masked.nulls.push_back(nullptr);
+    for (const PythonNumber& number : kPythonNumbers) {
+      if (!text.substr(i).starts_with(number.word)) continue;
+      masked.nulls.push_back(&number);
+      masked.text.append(text.substr(copied, i - copied)).append("null");
+      copied = i + number.word.size();
+      i = copied - 1;
+      break;
+    }
+  }
+  if (copied > 0) masked.text.append(text.substr(copied));
+  return masked;
+}
+
 // The library's own builder has no limits, and is quadratic in the keys of an ordered object.
 class BoundedBuilder {
  public:
-  BoundedBuilder(std::string_view text, std::string_view source, ErrorCode blame)
-      : text_(text), source_(source), blame_(blame) {}
+  BoundedBuilder(std::string_view text, std::string_view source, ErrorCode blame, std::span<const PythonNumber* const> nulls)
+      : text_(text), source_(source), blame_(blame), nulls_(nulls) {}
 
   Json take() { return std::move(open_.front().values.front()); }
 
-  bool null() { return add(nullptr); }
+  bool null() {
+    const PythonNumber* number = null_count_ < nulls_.size() ? nulls_[null_count_++] : nullptr;
+    return number != nullptr ? add(number->value) : add(nullptr);
+  }
   bool boolean(bool value) { return add(value); }
   bool number_integer(std::int64_t value) { return add(value); }
   bool number_unsigned(std::uint64_t value) { return add(value); }
@@ -115,19 +160,23 @@ class BoundedBuilder {
   std::string_view text_;
   std::string_view source_;
   ErrorCode blame_;
+  std::span<const PythonNumber* const> nulls_;
+  std::size_t null_count_ = 0;
   std::vector<Container> open_{1};  // The first receives the root.
   std::size_t value_count_ = 0;
 };
 
 }  // namespace
 
-Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame) {
+Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame, JsonDialect dialect) {
   // The library takes a NUL for the end of the text, and would ignore all that follows.
   if (const std::size_t nul = text.find('\0'); nul != std::string_view::npos) {
     fail(blame, "{}:{}: not valid JSON: it has a NUL byte; save it as UTF-8 text", source,
          std::ranges::count(text.substr(0, nul), '\n') + 1);
   }
-  BoundedBuilder builder(text, source, blame);
+  const MaskedText masked = dialect == JsonDialect::Python ? mask_python_numbers(text) : MaskedText();
+  if (!masked.text.empty()) text = masked.text;
+  BoundedBuilder builder(text, source, blame, masked.nulls);
   Json::sax_parse(text, &builder);
   return builder.take();
 }

@@ -7,6 +7,6 @@
 namespace calrt {
 
 /// The parser behind JsonDocument.
-Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame);
+Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame, JsonDialect dialect);
 
 }  // namespace calrt

@@ -2,6 +2,9 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include "files/input_file.h"
 #include "json/json.h"
@@ -15,10 +18,15 @@ inline constexpr std::uint64_t kMaxConfigFileBytes = 32 << 20;
 /// A tokenizer of this size still loads in 1 GiB of memory.
 inline constexpr std::uint64_t kMaxTokenizerFileBytes = 128 << 20;
 
+/// The text of any of a model's Hugging Face files.
+inline JsonDocument parse_model_json(std::string_view text, std::string source) {
+  return JsonDocument::parse(text, std::move(source), ErrorCode::BadInput, JsonDialect::Python);
+}
+
 /// One of a model's Hugging Face configuration files; empty if it does not exist.
 inline std::optional<JsonDocument> load_config_file(const std::filesystem::path& path) {
   if (!is_present(path)) return std::nullopt;
-  return JsonDocument::load(path, kMaxConfigFileBytes);
+  return JsonDocument::load(path, kMaxConfigFileBytes, ErrorCode::BadInput, JsonDialect::Python);
 }
 
 }  // namespace calrt

@@ -98,5 +98,27 @@ TEST_CASE("a JSON file is read as an editor saved it") {
   CHECK_ERROR(JsonDocument::load(path, 11), LimitExceeded, path.string());
 }
 
+TEST_CASE("Python's numbers are read in its dialect, and are an error only where they are used") {
+  const auto python = [](std::string_view text) {
+    return JsonDocument::parse(text, "in.json", ErrorCode::BadInput, JsonDialect::Python);
+  };
+  const JsonDocument document = python(
+      R"({"NaN": "\" null Infinity \\", "list": [null, Infinity,-Infinity, null, NaN], "n": -2})");
+  const JsonField root = document.root();
+  CHECK(root.at("NaN").as_string() == R"(" null Infinity \)");
+  CHECK(root.at("n").as_int64() == -2);
+  const std::vector<JsonField> list = root.at("list").elements();
+  CHECK((list.at(0).is_null() && list.at(3).is_null()));
+  CHECK_ERROR(list.at(1).as_number(), BadInput,
+              "list[1]: expected a finite number, found Infinity");
+  CHECK_ERROR(list.at(1).as_uint32(), BadInput, "a whole number", "found Infinity");
+  CHECK_ERROR(list.at(2).as_int64(), BadInput, "found -Infinity");
+  CHECK_ERROR(list.at(4).as_number(), BadInput, "found NaN");
+  for (const char* bad :
+       {"[NaN,\n-NaN]", "[NaN,\nnan]", "\n1Infinity", "\nInfinityy", "\n[NaNNaN]"}) {
+    CHECK_ERROR(python(bad), BadInput, "in.json:2: not valid JSON");
+  }
+}
+
 }  // namespace
 }  // namespace calrt::test

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "calrt/llm/model_text.h"
 #include "model_copy.h"
 #include "pack/safetensors.h"
 #include "pack/source_model.h"
@@ -155,6 +156,25 @@ TEST_CASE("a header beyond the limit is refused before it is read") {
   write_file(model.source / "model.safetensors", stored(tools::kMaxHeaderBytes + 1));
   std::filesystem::resize_file(model.source / "model.safetensors", 2 * tools::kMaxHeaderBytes);
   CHECK_ERROR(model.pack(), LimitExceeded, "100000000");
+}
+
+TEST_CASE("Infinity and NaN, as Python writes them, matter only in a key that is used") {
+  const ModelCopy model("qwen3");
+  const std::string_view unused =
+      R"({"time_step_limit": [0.0, Infinity], "a": -Infinity, "b": NaN)";
+  model.edit("config.json", "{", std::string(unused) + ',');
+  for (const char* name :
+       {"generation_config.json", "tokenizer_config.json", "special_tokens_map.json"}) {
+    write_file(model.source / name, std::string(unused) + '}');
+  }
+  model.pack();
+  CHECK(read_file(model.out / "config.json") == read_file(model.source / "config.json"));
+  CHECK_NOTHROW(ModelText::load(load_calbin(model.out)));
+
+  write_file(model.out / "generation_config.json", R"({"temperature": NaN})");
+  CHECK_ERROR(ModelText::load(load_calbin(model.out)), BadInput, "temperature", "found NaN");
+  model.edit("config.json", "\n}", R"(, "rms_norm_eps": Infinity})");
+  CHECK_ERROR(model.pack({.force = true}), BadInput, "config.json: rms_norm_eps", "found Infinity");
 }
 
 }  // namespace

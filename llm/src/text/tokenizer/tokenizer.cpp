@@ -108,7 +108,7 @@ Tokenizer Tokenizer::parse(std::string_view json, std::string source) {
     fail(ErrorCode::LimitExceeded, "{}: is larger than the limit of {} bytes", source,
          kMaxTokenizerFileBytes);
   }
-  const JsonDocument document = JsonDocument::parse(json, std::move(source));
+  const JsonDocument document = parse_model_json(json, std::move(source));
   check_model_is_bpe(document.root().at("model"));
   return Tokenizer(std::make_shared<const Parts>(document.root()));
 }
