@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <vector>
 
 #include "calrt/calbin.h"
+#include "files/input_file.h"
 #include "files/output_file.h"
 #include "support/fail.h"
 #include "text/text.h"
@@ -31,6 +34,49 @@ void sync_folder(const fs::path& path) {
   if (const Descriptor folder = open_folder(path)) ::fsync(folder.get());
 }
 
+constexpr std::string_view kInnerStage = ".calrt-partial";
+
+/// Whether this is a folder that no rename can replace.
+bool is_fixed_folder(const fs::path& path) {
+  struct statx folder {};
+  struct statx parent {};
+  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_TYPE, &folder) != 0 || !S_ISDIR(folder.stx_mode) ||
+      ::statx(AT_FDCWD, path.parent_path().c_str(), 0, STATX_TYPE, &parent) != 0) {
+    return false;
+  }
+  // Before Linux 5.8 only the device tells a mount point.
+  return (folder.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ||
+         folder.stx_dev_major != parent.stx_dev_major ||
+         folder.stx_dev_minor != parent.stx_dev_minor ||
+         ::access(path.parent_path().c_str(), W_OK) != 0;
+}
+
+/// Without our own hidden folder, and the one that a new file system comes with.
+std::vector<fs::path> contents_of(const fs::path& folder) {
+  std::vector<fs::path> names;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    fs::path name = entry.path().filename();
+    if (name != kInnerStage && name != "lost+found") names.push_back(std::move(name));
+  }
+  return names;
+}
+
+/// Replaces nothing. The manifest comes last, so that `to` is no package until it is whole.
+void move_contents(const fs::path& from, const fs::path& to) {
+  std::vector<fs::path> names = contents_of(from);
+  std::partition(names.begin(), names.end(),
+                 [](const fs::path& name) { return name != kModelManifest; });
+  for (const fs::path& name : names) {
+    if (name == kModelManifest) sync_folder(to);
+    if (is_present(to / name)) {
+      fail(ErrorCode::Io, "{}: is in the way of {}; move it away and pack again",
+           (to / name).string(), (from / name).string());
+    }
+    fs::rename(from / name, to / name);
+  }
+  sync_folder(to);
+}
+
 bool is_package(const fs::path& folder) {
   try {
     return fs::is_directory(folder) && !load_calbin(folder).submodels.empty();
@@ -44,29 +90,43 @@ bool is_package(const fs::path& folder) {
 StagedPackage::StagedPackage(const fs::path& place, bool replace) : replace_(replace) {
   if (place.empty()) fail(ErrorCode::Usage, "OUT is empty; name the folder to make");
   place_ = resolved(place);
-  stage_ = place_.parent_path() / fmt::format(".{}.calrt-partial", place_.filename().string());
+  stage_is_inside_ = is_fixed_folder(place_);
+  stage_ = stage_is_inside_ ? place_ / kInnerStage
+                            : place_.parent_path() /
+                                  fmt::format(".{}{}", place_.filename().string(), kInnerStage);
+  if (stage_is_inside_ && fs::exists(stage_)) {
+    lock_stage();
+    settle_place();
+  }
   check_place();
-  if (place_ == fs::current_path()) {
+  if (!stage_is_inside_ && place_ == fs::current_path()) {
     fail(ErrorCode::BadInput, "{}: is the current folder, which cannot be replaced; name a new one",
          place_.string());
   }
-  lock_stage();
+  if (!lock_) lock_stage();
   // Both are there only after a kill between swap_with_old()'s two steps.
   if (!fs::exists(place_) && fs::exists(stage_ / "old") && fs::exists(folder())) {
     fs::rename(stage_ / "old", place_);
     check_place();
   }
-  for (const char* leftover : {"new", "old"}) fs::remove_all(stage_ / leftover);
+  for (const char* leftover : {"old", "new", "ready"}) fs::remove_all(stage_ / leftover);
   make_folder(folder());
 }
 
 StagedPackage::~StagedPackage() {
-  std::error_code ignored;
-  fs::remove_all(stage_, ignored);
+  try {
+    if (stage_is_inside_) settle_place();
+    fs::remove_all(stage_);
+  } catch (const std::exception&) {
+    // The stage stays, with whatever could not be put in place, for the next run.
+  }
 }
 
 bool StagedPackage::check_place() const {
-  if (!fs::exists(place_) || (fs::is_directory(place_) && fs::is_empty(place_))) return false;
+  if (!fs::exists(place_)) return false;
+  if (stage_is_inside_ ? contents_of(place_).empty()
+                       : fs::is_directory(place_) && fs::is_empty(place_))
+    return false;
   if (!is_package(place_)) {
     fail(ErrorCode::BadInput,
          "{}: exists and is no package, so not even --force replaces it; name a new folder",
@@ -82,7 +142,7 @@ bool StagedPackage::check_place() const {
 void StagedPackage::lock_stage() {
   make_folder(stage_);
   lock_ = open_folder(stage_);
-  if (!lock_) fail_to("open a folder beside it");
+  if (!lock_) fail_to("open a folder to build it in");
   // Some network file systems have no locks on folders; packing there goes unguarded.
   const bool held = ::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   struct stat status {};
@@ -116,7 +176,10 @@ void StagedPackage::check_room_for(std::uint64_t bytes) const {
 void StagedPackage::commit() {
   for (const auto& entry : fs::directory_iterator(folder())) sync_folder(entry.path());
   sync_folder(folder());
-  if (check_place()) {
+  const bool replaces = check_place();
+  if (stage_is_inside_) {
+    fill_place();
+  } else if (replaces) {
     swap_with_old();
   } else if (::rename(folder().c_str(), place_.c_str()) != 0) {
     fail_to("move the package there");
@@ -134,6 +197,25 @@ void StagedPackage::swap_with_old() {
     const int reason = errno;
     ::rename(old.c_str(), place_.c_str());
     fail_to("move the package there", reason);
+  }
+}
+
+void StagedPackage::fill_place() {
+  const fs::path old = stage_ / "old";
+  make_folder(old);
+  if (is_present(place_ / kModelManifest))
+    fs::rename(place_ / kModelManifest, old / kModelManifest);
+  move_contents(place_, old);
+  fs::rename(folder(), stage_ / "ready");
+  sync_folder(stage_);
+  settle_place();
+}
+
+void StagedPackage::settle_place() const {
+  if (fs::exists(stage_ / "ready")) {
+    move_contents(stage_ / "ready", place_);
+  } else if (fs::exists(stage_ / "old") && fs::exists(folder())) {
+    move_contents(stage_ / "old", place_);
   }
 }
 
