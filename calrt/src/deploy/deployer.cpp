@@ -24,7 +24,11 @@ Deployer::Deployer(const Calbin& package, DeployOptions options, RuntimeStats& s
       options_(std::move(options)),
       stats_(stats),
       weights_(package, options_.parameter_mode) {
-  throw_if_errors(check_calbin(package));
+  const std::vector<Finding> findings = check_calbin(package);
+  throw_if_errors(findings);
+  for (const Finding& finding : findings) {
+    if (finding.code == "damaged_image") log_warning("{}", to_string(finding));
+  }
   description_ = describe_package(package);
   description_.fingerprint = fingerprint_package(package, options_.fingerprint_content);
 }

@@ -19,7 +19,10 @@ constexpr FindingKind kTensorOverWeights{Severity::Error, "tensor_over_weights",
                                          "move the tensor, or a job would overwrite the weights"};
 constexpr FindingKind kSharedSlotAddress{
     Severity::Warning, "shared_slot_address",
-    "the graph is valid, but its jobs overlap only if each slot has its own address"};
+    "nothing to do: real packages are like this and run correctly, one job at a time"};
+constexpr FindingKind kOverlappingSlots{
+    Severity::Warning, "shared_slot_address",
+    "the graph runs one job at a time; jobs overlap only if each slot has addresses of its own"};
 
 bool overflows(const AddressRange& range) { return !checked_add(range.address, range.size); }
 
@@ -123,7 +126,7 @@ class MemoryCheck {
       findings_.add(kSharedSlotAddress, place, "ping and pong of {} are both at {:#x}",
                     quote(tensor.name), ping.address);
     } else if (ping.overlaps(pong)) {
-      findings_.add(kSharedSlotAddress, place, "ping and pong of {}, at {:#x} and {:#x}, overlap",
+      findings_.add(kOverlappingSlots, place, "ping and pong of {}, at {:#x} and {:#x}, overlap",
                     quote(tensor.name), ping.address, pong.address);
     }
     std::vector<AddressRange> ranges;

@@ -1,10 +1,11 @@
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "files/input_file.h"
 #include "package/checks.h"
+#include "package/image_file.h"
 #include "package/payload_name.h"
+#include "package/skipped_entries.h"
 #include "support/checked.h"
 #include "text/text.h"
 
@@ -28,17 +29,20 @@ constexpr FindingKind kPiecePastEnd{
     Severity::Error, "piece_past_end",
     "the file is cut short or belongs to another build, so copy it again"};
 
-constexpr std::array<char, 4> kElfMagic{'\x7F', 'E', 'L', 'F'};
+constexpr FindingKind kDamagedImage{Severity::Warning, "damaged_image", kCopyAgain};
+constexpr FindingKind kSkippedEntry{
+    Severity::Warning, "skipped_entry",
+    "if it is a submodel, the package lacks that graph; mend it or remove it"};
 
 struct Payload {
   std::uint64_t size = 0;
-  std::array<char, kElfMagic.size()> start{};
+  ImageFile image;
 };
 
-/// Empty, with a finding, if the file is not there to be deployed.
+/// Empty, with a finding, if the file is not there to be deployed. An image needs `images`.
 std::optional<Payload> probe_payload(const std::filesystem::path& path, const std::string& name,
                                      Place place, const FindingKind& missing,
-                                     FindingList& findings) {
+                                     FindingList& findings, ImageReader* images = nullptr) {
   std::error_code error;
   if (std::filesystem::status(path, error).type() == std::filesystem::file_type::not_found) {
     findings.add(missing, place, "{} is {}", quote(name),
@@ -52,11 +56,7 @@ std::optional<Payload> probe_payload(const std::filesystem::path& path, const st
                    quote(name));
       return std::nullopt;
     }
-    Payload payload{file.size()};
-    if (payload.size >= payload.start.size()) {
-      file.read_at(0, std::as_writable_bytes(std::span(payload.start)));
-    }
-    return payload;
+    return Payload{file.size(), images != nullptr ? images->read(file) : ImageFile()};
   } catch (const Error& failure) {
     // The error reads "PATH: REASON; ADVICE", and a finding has a name and a remedy of its own.
     std::string_view reason = failure.what();
@@ -100,26 +100,29 @@ void check_weight_files(const Calbin& package, FindingList& findings) {
 }
 
 void check_program_file(const std::filesystem::path& path, const Program& program, Place place,
-                        FindingList& findings) {
-  const auto payload = probe_payload(path, program.file, place, kMissingProgram, findings);
+ImageReader& images, FindingList& findings) {
+  const bool is_image = program.kind == ProgramKind::Image;
+  const auto payload = probe_payload(path, program.file, place, kMissingProgram, findings, is_image ? &images : nullptr);
   if (!payload) return;
   // A preload stream is optional, so nothing says that it may not be empty.
   if (payload->size == 0 && program.kind != ProgramKind::PreloadStream) {
     findings.add(kShortFile, place, "{} is empty", quote(program.file));
-  } else if (program.kind == ProgramKind::Image && payload->start != kElfMagic) {
+  } else if (is_image && !payload->image.has_magic()) {
     findings.add(kNotElf, place, "the image {} does not start with the ELF magic bytes",
                  quote(program.file));
+  } else if (!payload->image.damage.empty()) {
+    findings.add(kDamagedImage, place, "the image {} is no whole ELF file: {}", quote(program.file), payload->image.damage);
   }
 }
 
-void check_program_files(const Calbin& package, const Submodel& submodel, FindingList& findings) {
+void check_program_files(const Calbin& package, const Submodel& submodel, ImageReader& images, FindingList& findings) {
   const std::string manifest = submodel.manifest();
   if (!check_confined(submodel.name, {manifest}, findings)) return;
   std::set<std::string_view> seen;
   for (const Program& program : submodel.programs) {
     const Place place{manifest, program.line};
     if (seen.insert(program.file).second && check_confined(program.file, place, findings)) {
-      check_program_file(package.path_of(submodel, program), program, place, findings);
+      check_program_file(package.path_of(submodel, program), program, place, images, findings);
     }
   }
 }
@@ -128,8 +131,12 @@ void check_program_files(const Calbin& package, const Submodel& submodel, Findin
 
 void check_payloads(const Calbin& package, FindingList& findings) {
   check_weight_files(package, findings);
+  ImageReader images;
   for (const Submodel& submodel : package.submodels) {
-    check_program_files(package, submodel, findings);
+    check_program_files(package, submodel, images, findings);
+  }
+  for (const SkippedEntry& entry : skipped_entries(package)) {
+    findings.add(kSkippedEntry, {entry.name}, "{} is {}", quote(entry.name), entry.reason);
   }
 }
 

@@ -8,7 +8,9 @@
 #include "package/package_limits.h"
 #include "package/payload_name.h"
 #include "package/settings_file.h"
+#include "package/skipped_entries.h"
 #include "support/fail.h"
+#include "support/log.h"
 #include "text/text.h"
 
 namespace calrt {
@@ -149,6 +151,11 @@ Calbin load_calbin(const fs::path& root) {
   Calbin package = parse_model_manifest(files.read(manifest), manifest.string());
   package.root = root;
   package.submodels = load_submodels(root, files);
+  // Said here, since a package without one of its graphs may fail before it is checked, or run.
+  if (const auto skipped = skipped_entries(package); !skipped.empty()) {
+    log_warning("{}: skipped {}{}; calrt-inspect --check says more", (root / skipped[0].name).string(), skipped[0].reason,
+                skipped.size() == 1 ? "" : fmt::format(", and {} more", skipped.size() - 1));
+  }
   if (const fs::path path = root / kSettingsFile; is_present(path)) {
     SettingsFile file = parse_settings(
         read_text_file(path, kMaxSettingsBytes, ErrorCode::BadPackage), path.string());

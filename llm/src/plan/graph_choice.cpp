@@ -1,5 +1,6 @@
 #include "plan/graph_choice.h"
 
+#include <algorithm>
 #include <functional>
 
 #include <fmt/core.h>
@@ -21,14 +22,22 @@ bool name_contains(const Submodel& graph, std::string_view word) {
 
 bool is_named_forward(const Submodel& graph) { return to_lower(graph.name) == "forward"; }
 
-/// The first submodel, in name order, of the first rule that any matches.
-ChosenGraph first_match(const Calbin& package, std::initializer_list<ChoiceRule> rules) {
+/// The first submodel, in name order, of the first rule that any matches. `key` can name another.
+ChosenGraph first_match(const Calbin& package, std::string_view key, PlanFindings& findings,
+                        std::initializer_list<ChoiceRule> rules) {
+  const auto end = package.submodels.end();
   for (const ChoiceRule& rule : rules) {
     const auto found = std::ranges::find_if(package.submodels, rule.matches);
-    if (found == package.submodels.end()) continue;
+    if (found == end) continue;
     ChosenGraph chosen{&*found, std::string(rule.reason)};
-    if (const auto count = std::ranges::count_if(package.submodels, rule.matches); count > 1) {
+    if (const auto rival = std::find_if(found + 1, end, rule.matches); rival != end) {
+      const auto count = std::count_if(found, end, rule.matches);
       chosen.reason += fmt::format(", and it is the first of {} such graphs by name", count);
+      findings.add(Severity::Warning, "ambiguous_graph", {found->manifest()},
+                   fmt::format("{} is chosen over {}{} only because its name sorts first",
+                               quote(found->name), quote(rival->name),
+                               count == 2 ? "" : fmt::format(" and {} more", count - 2)),
+                   fmt::format("name the right one as \"{}\" in calrt.json, or move the rest out of the package", key));
     }
     return chosen;
   }
@@ -37,8 +46,8 @@ ChosenGraph first_match(const Calbin& package, std::initializer_list<ChoiceRule>
 
 // The compiler writes llm_decode on graphs of any kind, so a type counts only with the tensors, and
 // only after the names.
-ChosenGraph choose_prefill(const Calbin& package, const Settings& settings) {
-  return first_match(package,
+ChosenGraph choose_prefill(const Calbin& package, const Settings& settings, PlanFindings& findings) {
+  return first_match(package, "prefill_model", findings,
                      {{"its name contains \"prefill\" and \"by_ids\"",
                        [](const Submodel& graph) {
                          return name_contains(graph, "prefill") && name_contains(graph, "by_ids");
@@ -52,8 +61,8 @@ ChosenGraph choose_prefill(const Calbin& package, const Settings& settings) {
                        }}});
 }
 
-ChosenGraph choose_decode(const Calbin& package, const Settings& settings) {
-  return first_match(package,
+ChosenGraph choose_decode(const Calbin& package, const Settings& settings, PlanFindings& findings) {
+  return first_match(package, "decode_model", findings,
                      {{"its name contains \"decode\" and not \"prefill\"",
                        [](const Submodel& graph) {
                          return name_contains(graph, "decode") && !name_contains(graph, "prefill");
@@ -101,10 +110,10 @@ std::optional<GraphChoice> choose_graphs(const Calbin& package, const Settings& 
   GraphChoice choice;
   choice.prefill = settings.prefill_model
                        ? stated_graph(package, *settings.prefill_model, "prefill_model", findings)
-                       : choose_prefill(package, settings);
+                       : choose_prefill(package, settings, findings);
   choice.decode = settings.decode_model
                       ? stated_graph(package, *settings.decode_model, "decode_model", findings)
-                      : choose_decode(package, settings);
+                      : choose_decode(package, settings, findings);
   if (choice.decode.submodel == nullptr && !settings.decode_model) {
     findings.error("no_decode_graph", {std::string(kModelManifest)},
                    "no graph is named for decoding, is named \"forward\" or has smodel_type "

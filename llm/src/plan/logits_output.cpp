@@ -64,7 +64,7 @@ LogitsExtent extent_of(const std::vector<std::uint64_t>& shape, DataType type) {
 }
 
 bool apply_extent(LogitsOutput& output, PlanFindings& findings) {
-  const Tensor& tensor = *output.tensor;
+  const Tensor& tensor = output.tensor;
   const LogitsExtent extent = extent_of(tensor.shape, output.layout.type);
   const std::uint64_t rows = extent.rows.value_or(0);
   const std::uint64_t width = extent.width.value_or(0);
@@ -96,10 +96,22 @@ bool apply_extent(LogitsOutput& output, PlanFindings& findings) {
 
 }  // namespace
 
-std::optional<LogitsOutput> read_logits_output(const Submodel& graph, const Tensor& tensor,
-                                               GraphPhase phase, const Settings& settings,
-                                               PlanFindings& findings) {
-  LogitsOutput output{&tensor, {graph.manifest(), tensor.line}};
+std::optional<LogitsOutput> read_logits_output(const Calbin& package, const Submodel& graph,
+                                               const Tensor& declared, GraphPhase phase,
+                                               const Settings& settings, PlanFindings& findings) {
+  LogitsOutput output{declared, {graph.manifest(), declared.line}};
+  Tensor& tensor = output.tensor;
+  const TensorView view = view_of(package, graph, declared);
+  if (view.offset != 0) {
+    findings.error("wrong_logits_shape", output.place,
+                   fmt::format("the view of the logits output {} starts at byte {}",
+                               quote(tensor.name), view.offset),
+                   "logits are read from the output's start, so give the view no offset");
+    return std::nullopt;
+  }
+  if (view.type != tensor.type) tensor.type_name = to_string(view.type);
+  tensor.type = view.type;
+  tensor.shape = view.shape;
   const auto type = true_type(tensor, output.place, settings, findings);
   if (!type) return std::nullopt;
   const bool prefills = phase != GraphPhase::Decode;
@@ -122,11 +134,11 @@ std::optional<LogitsOutput> read_logits_output(const Submodel& graph, const Tens
 void fit_vocabulary(LogitsOutput& output, std::uint32_t vocabulary, PlanFindings& findings) {
   LogitsLayout& layout = output.layout;
   const std::uint64_t columns =
-      output.is_untyped() ? output.tensor->byte_size / element_size(layout.type) : layout.width;
+      output.is_untyped() ? output.tensor.byte_size / element_size(layout.type) : layout.width;
   if (vocabulary > columns) {
     findings.error("vocabulary_too_large", output.place,
                    fmt::format("the vocabulary is {}, and {} has room for {} {} logits", vocabulary,
-                               quote(output.tensor->name), columns, to_string(layout.type)),
+                               quote(output.tensor.name), columns, to_string(layout.type)),
                    "state the model's true vocabulary and logits type");
     return;
   }

@@ -7,9 +7,9 @@
 
 namespace calrt {
 
-/// What a graph's manifest says about its logits, before the vocabulary is known.
+/// What a package says about its logits, before the vocabulary is known.
 struct LogitsOutput {
-  const Tensor* tensor = nullptr;
+  Tensor tensor;  ///< With the type and shape of its true view.
   FindingPlace place;
   LogitsLayout layout;  ///< Without a vocabulary, and without a width if it is untyped.
   /// The rows that one prefill job can fill; 0 if it is untyped.
@@ -19,9 +19,9 @@ struct LogitsOutput {
 };
 
 /// Empty, with a finding, if the tensor cannot hold logits.
-std::optional<LogitsOutput> read_logits_output(const Submodel& graph, const Tensor& tensor,
-                                               GraphPhase phase, const Settings& settings,
-                                               PlanFindings& findings);
+std::optional<LogitsOutput> read_logits_output(const Calbin& package, const Submodel& graph,
+                                               const Tensor& tensor, GraphPhase phase,
+                                               const Settings& settings, PlanFindings& findings);
 
 /// Completes the layout, or reports that the vocabulary does not fit.
 void fit_vocabulary(LogitsOutput& output, std::uint32_t vocabulary, PlanFindings& findings);

@@ -89,27 +89,30 @@ struct GraphDraft {
   }
 };
 
-GraphDraft draft_graph(const Submodel& graph, GraphPhase phase, const Settings& settings,
-                       PlanFindings& findings) {
+GraphDraft draft_graph(const Calbin& package, const Submodel& graph, GraphPhase phase,
+                       const Settings& settings, PlanFindings& findings) {
   GraphDraft draft{&graph, assign_roles(graph, settings, findings).value_or(LanguageContract{})};
   draft.contract.phase = phase;
   draft.contract.rows = find_row_csrs(graph, findings);
   draft.contract.rewindable = settings.rewindable_kv.value_or(false);
   if (const auto output = draft.contract.logits_output) {
-    draft.logits = read_logits_output(graph, graph.outputs[*output], phase, settings, findings);
+    draft.logits =
+        read_logits_output(package, graph, graph.outputs[*output], phase, settings, findings);
   }
   return draft;
 }
 
 /// The prefill graph and then the decode graph, or the one graph that serves both phases.
-std::vector<GraphDraft> draft_graphs(const GraphChoice& choice, const Settings& settings,
-                                     PlanFindings& findings) {
+std::vector<GraphDraft> draft_graphs(const Calbin& package, const GraphChoice& choice,
+                                     const Settings& settings, PlanFindings& findings) {
   const Submodel* prefill = choice.prefill.submodel;
   const Submodel& decode = *choice.decode.submodel;
-  if (prefill == nullptr) return {draft_graph(decode, GraphPhase::Decode, settings, findings)};
-  if (prefill == &decode) return {draft_graph(decode, GraphPhase::Both, settings, findings)};
-  return {draft_graph(*prefill, GraphPhase::Prefill, settings, findings),
-          draft_graph(decode, GraphPhase::Decode, settings, findings)};
+  if (prefill == nullptr)
+    return {draft_graph(package, decode, GraphPhase::Decode, settings, findings)};
+  if (prefill == &decode)
+    return {draft_graph(package, decode, GraphPhase::Both, settings, findings)};
+  return {draft_graph(package, *prefill, GraphPhase::Prefill, settings, findings),
+          draft_graph(package, decode, GraphPhase::Decode, settings, findings)};
 }
 
 std::optional<std::uint32_t> settle_vocabulary(const Calbin& package, const Settings& settings,
@@ -157,7 +160,7 @@ std::optional<ModelPlan> make_plan(const Calbin& package, const Settings& settin
   const auto choice = choose_graphs(package, settings, findings);
   if (!choice) return std::nullopt;
   check_model_limits(package, findings);
-  std::vector<GraphDraft> graphs = draft_graphs(*choice, settings, findings);
+  std::vector<GraphDraft> graphs = draft_graphs(package, *choice, settings, findings);
   if (findings.has_error()) return std::nullopt;
 
   ModelPlan plan;

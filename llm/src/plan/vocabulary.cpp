@@ -53,7 +53,7 @@ std::optional<std::uint32_t> find_vocabulary(const Calbin& package, const Settin
                outputs.empty() ? FindingPlace{std::string(kSettingsFile)} : outputs.back().place,
                outputs.empty() ? "the graphs give no logits, so the vocabulary is unknown"
                                : fmt::format("{} is untyped, so the vocabulary is unknown",
-                                             quote(outputs.back().tensor->name)),
+                                             quote(outputs.back().tensor.name)),
                "give --vocab N, or \"vocabulary_size\" in calrt.json");
   return std::nullopt;
 }

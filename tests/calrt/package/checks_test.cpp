@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -216,6 +217,21 @@ TEST_CASE("thousands of records at one address give a bounded list") {
   CHECK(outline({findings[0], findings[1]}) ==
         "note findings_omitted model:0, error weights_overlap model:17");
   CHECK(findings[0].message == "only 100 of the 4999 weights_overlap findings are listed");
+}
+
+TEST_CASE("what may be a submodel and cannot be looked into gets a warning") {
+  const SamplePackage sample;
+  std::filesystem::create_symlink("gone", sample / ".#hidden");
+  check_findings(sample, "", "");
+  for (const char* target : {"gone", "graph"}) {
+    std::filesystem::create_symlink(target, sample / "graph");
+    check_findings(sample, "warning skipped_entry graph:0", fmt::format("a link to '{}'", target));
+    std::filesystem::remove(sample / "graph");
+  }
+  if (::geteuid() == 0) return report_skip("root can enter every folder");
+  for (const char* name : {"graph", "lost+found"})
+    REQUIRE(::mkdir((sample / name).c_str(), 0400) == 0);
+  check_findings(sample, "warning skipped_entry graph:0", "cannot be entered");
 }
 
 }  // namespace

@@ -236,4 +236,35 @@ TEST_CASE("the Qwen-shaped package plans as the real one did") {
   CHECK_FALSE(plan.decode.contract.logits.tiled);
 }
 
+TEST_CASE("a graph that only the order of names chooses gets a warning") {
+  for (const auto& [copy, key] :
+       {std::pair{"Copy of decode", "decode_model"}, {"prefill (1)", "prefill_model"}}) {
+    const Calbin package = package_of({graph_of("decode"), graph_of("prefill"), graph_of(copy)});
+    const PlanResult result = plan_model(package);
+    REQUIRE(codes_of(result) == "warning ambiguous_graph");
+    CHECK_CONTAINS(result.findings[0].message, copy);
+    CHECK_CONTAINS(result.findings[0].remedy, key);
+    CHECK(result.plan.has_value());
+    CHECK(plan_model(package, {.prefill_model = "prefill", .decode_model = "decode"})
+              .findings.empty());
+  }
+  // Here a rule chooses.
+  CHECK(
+      plan_model(package_of({graph_of("decode"), graph_of("prefill"), graph_of("prefill_by_ids")}))
+          .findings.empty());
+}
+
+TEST_CASE("a view says what untyped logits hold") {
+  Calbin package = package_of({graph_of("decode", 1)});
+  package.submodels[0].outputs = {tensor_of("out", {100}, DataType::U32)};
+  CHECK(codes_of(plan_model(package)) == "note unstated_vocabulary");
+  set_tensor_view(package, "out", parse_tensor_view("1x90xf32"));
+  CHECK(runnable_plan(package).vocabulary_size == 90);
+  CHECK(runnable_plan(package).decode.contract.logits.type == DataType::F32);
+  set_tensor_view(package, "out", parse_tensor_view("90xf32@8"));
+  CHECK(codes_of(plan_model(package)) == "error wrong_logits_shape");
+  set_tensor_view(package, "out", parse_tensor_view("90xint8"));
+  CHECK(codes_of(plan_model(package)) == "error wrong_logits_type");
+}
+
 }  // namespace calrt::test
