@@ -203,6 +203,8 @@ def write_requests():
 write_manifests()
 write_requests()
 write_settings()
+for name in ["32-little", "32-big", "64-little", "64-big"]:
+    write("images", name, (TESTDATA / f"images/{name}.elf").read_bytes())
 write_tokenizers()
 write_templates()
 write("safetensors", "image", read("reference/packed-format-1/decode/ccu0_chip0.elf"))

@@ -3,12 +3,14 @@
 
 #include "backends/fake/fake_options.h"
 #include "calrt/device/package_builder.h"
+#include "calrt/llm/inspection.h"
 #include "calrt/llm/model_plan.h"
 #include "calrt/llm/model_text.h"
 #include "files/input_file.h"
 #include "files/temporary_folder.h"
 #include "fuzz/targets.h"
 #include "json/json.h"
+#include "package/image_file.h"
 #include "package/manifest_parser.h"
 #include "package/manifest_writer.h"
 #include "package/settings_file.h"
@@ -92,6 +94,24 @@ void fuzz_manifests(std::string_view input) {
   const std::vector<Finding> findings = check_calbin(package);
   expect_sound(findings);
   plan_and_verify(package, std::ranges::count(findings, Severity::Error, &Finding::severity) == 0);
+}
+
+void fuzz_images(std::string_view input) {
+  static const TemporaryFolder kFolder("calrt-fuzz");
+  static const Calbin kPackage{.root = kFolder.path(),
+                               .submodels = {{.name = ".", .programs = {{.file = "image"}}}}};
+  std::ofstream(kFolder.path() / "image", std::ios::binary) << input;
+  const Inspection inspection = inspect(kPackage);
+  expect_sound(inspection.findings);
+  expect(succeeds([&] { JsonDocument::parse(to_json(inspection), "report"); }), "a report is JSON");
+
+  const ImageFile image = ImageReader().read(InputFile(kFolder.path() / "image"));
+  if (!image.elf || !image.elf->sections) throw Error(ErrorCode::BadPackage, "no ELF image");
+  for (const ElfSection& section : *image.elf->sections) {
+    const AddressRange stored{section.offset, section.stored_bytes()};
+    expect(stored.size == 0 || AddressRange{0, input.size()}.contains(stored),
+           "a section lies inside its file");
+  }
 }
 
 void fuzz_settings(std::string_view input) {

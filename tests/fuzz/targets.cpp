@@ -11,6 +11,7 @@ namespace calrt::test {
 std::span<const FuzzTarget> fuzz_targets() {
   static constexpr std::array kTargets{
       FuzzTarget{"manifests", fuzz_manifests},
+      FuzzTarget{"images", fuzz_images, false},
       FuzzTarget{"settings", fuzz_settings},
       FuzzTarget{"tokenizer", fuzz_tokenizer},
       FuzzTarget{"templates", fuzz_templates},

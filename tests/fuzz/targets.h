@@ -13,6 +13,7 @@
 namespace calrt::test {
 
 void fuzz_manifests(std::string_view input);
+void fuzz_images(std::string_view input);
 void fuzz_settings(std::string_view input);
 void fuzz_tokenizer(std::string_view input);
 void fuzz_templates(std::string_view input);

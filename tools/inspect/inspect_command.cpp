@@ -1,14 +1,18 @@
 #include "inspect/inspect_command.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/command_line.h"
 #include "common/console.h"
 #include "common/package_options.h"
-#include "inspect/diff.h"
+#include "files/output_file.h"
+#include "inspect/diff_page.h"
+#include "inspect/html_report.h"
 #include "inspect/memory_page.h"
 #include "inspect/report.h"
 #include "inspection/report_json.h"
+#include "support/fail.h"
 
 namespace calrt::tools {
 namespace {
@@ -18,8 +22,44 @@ struct InspectOptions {
   bool everything = false;
   bool check = false;
   bool memory = false;
+  bool exit_code = false;
   std::optional<std::filesystem::path> other;
+  std::optional<std::filesystem::path> html;
 };
+
+/// Refuses a path that is a file of the package under any name, or that would become one.
+void require_apart(const std::filesystem::path& html, const Calbin& package) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path target = fs::weakly_canonical(fs::absolute(html), error);
+  const auto check = [&](const fs::path& file) {
+    // A file that is missing has a path, and one that is there may have other names too.
+    if (fs::equivalent(html, file, error) ||
+        (!target.empty() && fs::weakly_canonical(fs::absolute(file), error) == target)) {
+      fail(ErrorCode::Usage, "--html would replace {}, a file of the package; name another file",
+           file.string());
+    }
+  };
+  for (const std::string_view name : {kModelManifest, kSettingsFile}) check(package.root / name);
+  for (const WeightPiece& piece : package.weights) check(package.root / piece.file);
+  for (const auto& supplied : package.weight_files) check(supplied.second);
+  for (const Submodel& graph : package.submodels) {
+    check(package.root / graph.manifest());
+    for (const Program& program : graph.programs) check(package.root / graph.name / program.file);
+  }
+  // The tokenizer and its like, which no manifest names. An earlier page may be replaced.
+  for (const auto& entry : fs::directory_iterator(package.root)) {
+    const fs::path extension = entry.path().extension();
+    if (extension == ".json" || extension == ".jinja") check(entry.path());
+  }
+}
+
+bool is_stdout(const std::filesystem::path& path) {
+  struct stat file {};
+  struct stat stream {};
+  return ::stat(path.c_str(), &file) == 0 && ::fstat(STDOUT_FILENO, &stream) == 0 &&
+         file.st_dev == stream.st_dev && file.st_ino == stream.st_ino;
+}
 
 void print_as_json(const InspectOptions& options, const Inspection& inspection,
                    const std::optional<PackageDiff>& diff) {
@@ -33,7 +73,7 @@ void print_as_json(const InspectOptions& options, const Inspection& inspection,
 
 void print_as_text(const InspectOptions& options, const Inspection& inspection,
                    const std::optional<PackageDiff>& diff) {
-  Page page(wants_colour(STDOUT_FILENO));
+  Page page(wants_colour(STDOUT_FILENO) ? Medium::Terminal : Medium::Plain);
   const auto section = [&]() -> Page& {
     if (!page.text().empty()) page.line();
     return page;
@@ -53,7 +93,8 @@ int run_inspect(int argc, char** argv) {
   CommandLine command("calrt-inspect", "Shows, checks and compares Calbin packages.",
                       "  calrt-inspect my-model\n"
                       "  calrt-inspect my-model --check --vocab 512\n"
-                      "  calrt-inspect old-build --diff new-build");
+                      "  calrt-inspect resize --tensor in_x=32x32x16xbf16 --html resize.html\n"
+                      "  calrt-inspect old-build --diff new-build --exit-code");
   InspectOptions options;
   options.package.add_to(command);
   command.require("DIR");
@@ -62,15 +103,37 @@ int run_inspect(int argc, char** argv) {
   command.flag("--memory", options.memory, "Draw each chiplet's address map");
   command.text("--diff", "OTHER", options.other,
                "Show what changed from DIR to OTHER, payloads too");
+  command.flag("--exit-code", options.exit_code, "With --diff: exit with 4 if the two differ");
+  command.text("--html", "FILE", options.html,
+               "Also write the report as one page, with the memory map as a picture");
 
   return command.run(argc, argv, [&] {
+    if (options.exit_code && !options.other) {
+      fail(ErrorCode::Usage, "--exit-code tells whether two packages differ; add --diff OTHER");
+    }
+    if (options.html == "-") options.html = "/dev/stdout";
+    if (options.html && options.html->empty())
+      fail(ErrorCode::Usage, "--html is empty; name the file to write");
     const Settings& overrides = options.package.overrides;
     const Inspection inspection = inspect(options.package.load(), overrides);
+    if (options.html) require_apart(*options.html, inspection.package);
     std::optional<PackageDiff> diff;
-    if (options.other)
-      diff = diff_packages(inspection, inspect(load_calbin(*options.other), overrides));
-    (command.json() ? print_as_json : print_as_text)(options, inspection, diff);
-    return options.check && inspection.count(Severity::Error) > 0 ? 1 : 0;
+    if (options.other) {
+      Calbin other = load_calbin(*options.other);
+      give_views(other, overrides.tensors);
+      if (options.html) require_apart(*options.html, other);
+      diff = diff_packages(inspection, inspect(std::move(other), overrides));
+    }
+    const bool page_takes_stdout = options.html && is_stdout(*options.html);
+    if (page_takes_stdout && command.json()) {
+      fail(ErrorCode::Usage, "--html and --json would both go to stdout; give --html a file");
+    }
+    if (options.html) write_file(*options.html, html_report(inspection, diff));
+    if (!page_takes_stdout) {
+      (command.json() ? print_as_json : print_as_text)(options, inspection, diff);
+    }
+    if (options.check && inspection.count(Severity::Error) > 0) return 1;
+    return options.exit_code && !diff->found_none() ? 4 : 0;
   });
 }
 

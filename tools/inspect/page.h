@@ -14,10 +14,13 @@ enum class Ink : std::uint8_t { Plain, Bold, Dim, Red, Green, Yellow };
 
 using Row = std::vector<std::string>;
 
-/// Text for a terminal. All that goes onto it is made printable, so no caller can forget to.
+/// How ink is shown: not at all, in a terminal's codes, or in the markup of a <pre> element.
+enum class Medium : std::uint8_t { Plain, Terminal, Html };
+
+/// Lines of text. All that goes onto it is made safe for its medium, so no caller can forget to.
 class Page {
  public:
-  explicit Page(bool colour) : colour_(colour) {}
+  explicit Page(Medium medium) : medium_(medium) {}
 
   Page& add(std::string_view text, Ink ink = Ink::Plain);
   /// Adds `text` and ends the line.
@@ -29,7 +32,7 @@ class Page {
   const std::string& text() const { return text_; }
 
  private:
-  bool colour_;
+  Medium medium_;
   std::string text_;
 };
 

@@ -2,220 +2,106 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <span>
 
 #include <fmt/core.h>
 
-#include "support/checked.h"
+#include "inspect/report_rows.h"
 #include "text/text.h"
 
 namespace calrt::tools {
 namespace {
 
+constexpr std::size_t kAllRows = std::numeric_limits<std::size_t>::max();
 constexpr std::size_t kShownRows = 8;
 constexpr std::size_t kShownFindingsPerCode = 3;
+constexpr std::size_t kShownFilesInLine = 3;
+
+std::string more_phrase(std::size_t omitted) {
+  return fmt::format("and {} more; --all lists them", omitted);
+}
 
 std::vector<Row> cut_short(std::vector<Row> rows, std::size_t shown) {
   if (rows.size() > shown) {
     const std::size_t omitted = rows.size() - shown + 1;
     rows.resize(shown);
-    rows.back() = {fmt::format("and {} more; --all lists them", omitted)};
+    rows.back() = {more_phrase(omitted)};
   }
   return rows;
 }
 
-/// The parts that are not empty, with commas between them.
-std::string phrase(std::vector<std::string> parts) {
-  std::erase(parts, "");
-  return join(parts);
-}
-
-std::string if_stated(std::string_view name, const std::string& value) {
-  return value.empty() ? "" : fmt::format("{} {}", name, value);
-}
-
-std::string if_stated(std::string_view name, std::uint64_t value) {
-  return value == 0 ? "" : fmt::format("{} {}", name, value);
-}
-
-std::vector<Row> model_rows(const Calbin& package) {
-  const std::uint64_t required = package.device_memory_required_mb;
-  return {
-      {phrase({package.architecture, if_stated("type", package.type),
-               if_stated("target", join(package.targets, "+")),
-               if_stated("compiler", package.compiler_version), format_chips(package.chips())})},
-      {phrase({fmt::format("max_seq_len {}, n_batch {}", package.max_sequence_length,
-                           package.batch_size),
-               if_stated("n_layer", package.layer_count), if_stated("n_head", package.head_count),
-               if_stated("n_dim", package.dimension),
-               required == 0 ? "" : fmt::format("asks for {} MB (not enforced)", required)})}};
-}
-
-std::string logits_phrase(const LanguageContract& contract) {
-  const LogitsLayout& layout = contract.logits;
-  const bool logits = contract.logits_output.has_value();
-  return phrase(
-      {logits ? fmt::format("{} {} logits", layout.tiled ? "tiled" : "flat", to_string(layout.type))
-              : "no logits",
-       logits && layout.width > layout.vocabulary ? if_stated("width", layout.width) : "",
-       logits && layout.row_per_token && contract.phase != GraphPhase::Decode ? "a row per token"
-                                                                              : "",
-       contract.sampling ? "samples on the device" : ""});
-}
-
-void write_plan(Page& page, const Inspection& inspection) {
-  if (!inspection.plan) {
-    const bool is_other_kind =
-        std::ranges::count(inspection.findings, "not_a_language_model", &Finding::code) > 0;
-    page.table("Plan", {{is_other_kind ? "none: this is no language model"
-                                       : "none: the package breaks the language-model contract"}});
-    return;
-  }
-  const ModelPlan& plan = *inspection.plan;
-  page.table("Plan",
-             {{phrase({plan.vocabulary_size ? if_stated("vocabulary", *plan.vocabulary_size)
-                                            : "vocabulary unknown (state it with --vocab N)",
-                       if_stated("context", plan.maximum_sequence_length),
-                       count_of(plan.kv_rows, "KV row"),
-                       plan.decode.contract.rewindable ? "rewindable" : ""})},
-              {phrase({plan.is_decode_only() ? "decode-only" : "",
-                       count_of(plan.prefill_chunk, "prompt token") + " a job",
-                       plan.jobs_can_overlap ? "jobs can overlap" : "jobs cannot overlap"})}});
-  std::vector<Row> graphs;
-  for (const GraphPlan* graph : {&plan.prefill, &plan.decode}) {
-    if (graph == &plan.prefill && plan.is_decode_only()) continue;
-    graphs.push_back({graph == &plan.prefill ? "prefill" : "decode", graph->model,
-                      fmt::format("{}; {}", logits_phrase(graph->contract), graph->reason)});
-  }
-  page.table("", graphs);
-}
-
-std::vector<Row> reservation_rows(const Calbin& package) {
+/// Images, each with its sections, and then streams.
+std::vector<Row> program_rows(const Submodel& graph, const std::vector<ProgramFile>& files, std::size_t shown) {
   std::vector<Row> rows;
-  for (const Reservation& reservation : package.reservations) {
-    rows.push_back({std::string(to_string(reservation.kind)), format_bytes(reservation.range.size),
-                    "at " + format_address(reservation.range.address)});
-  }
-  return rows.empty() ? std::vector<Row>{{"nothing"}} : rows;
-}
-
-/// A row for each file; --memory shows the pieces.
-std::vector<Row> weight_rows(const Calbin& package) {
-  constexpr std::uint64_t kMost = std::numeric_limits<std::uint64_t>::max();
-  struct Total {
-    std::uint64_t bytes = 0;
-    std::uint64_t pieces = 0;
-    std::uint64_t lowest_address = kMost;
-    ChipMask chips;
-  };
-  std::map<std::string, Total> files;
-  for (const WeightPiece& piece : package.weights) {
-    Total& total = files[piece.file];
-    total = {checked_add(total.bytes, piece.range.size).value_or(kMost), total.pieces + 1,
-             std::min(total.lowest_address, piece.range.address), total.chips | piece.chips};
-  }
-  std::vector<Row> rows;
-  for (const auto& [file, total] : files) {
-    rows.push_back({file, format_bytes(total.bytes),
-                    (total.pieces == 1 ? "at " : count_of(total.pieces, "piece") + " from ") +
-                        format_address(total.lowest_address),
-                    format_chips(total.chips)});
-  }
-  return rows.empty() ? std::vector<Row>{{"none"}} : rows;
-}
-
-std::vector<Row> tensor_rows(const Inspection& inspection, const Submodel& graph,
-                             std::string_view direction, std::span<const Tensor> tensors) {
-  std::vector<Row> rows;
-  for (const Tensor& tensor : tensors) {
-    const auto [ping, pong] = tensor.addresses;
-    rows.push_back({std::string(direction), tensor.name,
-                    fmt::format("{} {}", tensor.type_name, format_shape(tensor.shape)),
-                    format_bytes(tensor.byte_size), "ping " + format_address(ping),
-                    ping == pong ? "pong the same" : "pong " + format_address(pong),
-                    std::string(inspection.role_of(graph, tensor))});
-  }
-  return rows;
-}
-
-/// How many of `csrs`, from the first on, are NAME[0], NAME[1] and so on at a steady step.
-std::size_t csr_run_length(std::span<const Csr> csrs) {
-  if (!csrs[0].name.ends_with("[0]")) return 1;
-  const std::string_view stem(csrs[0].name.data(), csrs[0].name.size() - 3);
-  std::size_t length = 1;
-  while (length < csrs.size() && csrs[length].name == fmt::format("{}[{}]", stem, length) &&
-         csrs[length].offset > csrs[length - 1].offset &&
-         csrs[length].offset - csrs[length - 1].offset == csrs[1].offset - csrs[0].offset) {
-    ++length;
-  }
-  return length;
-}
-
-std::vector<Row> csr_rows(const Submodel& graph) {
-  std::vector<Csr> sorted = graph.csrs;
-  std::ranges::stable_sort(sorted, {}, &Csr::offset);
-  std::vector<Row> rows;
-  for (std::span<const Csr> rest = sorted; !rest.empty();) {
-    const std::size_t length = csr_run_length(rest);
-    Row row{"csr", rest[0].name, fmt::format("at {:#x}", rest[0].offset)};
-    if (length > 1) {
-      row[1].insert(row[1].size() - 1, fmt::format("..{}", length - 1));
-      row[2] += fmt::format(", {} apart", rest[1].offset - rest[0].offset);
+  for (const bool images : {true, false}) {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      if ((graph.programs[i].kind == ProgramKind::Image) != images || ++count > shown) continue;
+      rows.push_back(program_row(graph.programs[i], files[i]));
+      for (Row& row : cut_short(section_rows(files[i]), shown)) {
+        row[0].insert(0, row.size() > 1 ? "  " : "          ");
+        if (row.size() > 1) row.insert(row.begin(), "");
+        rows.push_back(std::move(row));
+      }
     }
-    rows.push_back(std::move(row));
-    rest = rest.subspan(length);
+    if (count > shown) rows.push_back({more_phrase(count - shown)});
   }
   return rows;
+}
+
+/// A language model has many graphs and chiplets, and its code is seldom of interest.
+std::vector<Row> programs_in_a_line(const std::vector<Row>& rows, std::size_t count) {
+  std::vector<std::string> parts;
+  for (const Row& row : rows) {
+    if (row.size() == 1 || row[0].empty() || parts.size() == kShownFilesInLine) continue;
+    parts.push_back(fmt::format("{} ({})", row[1], row[2]));
+  }
+  if (parts.empty()) return {};
+  if (count > parts.size()) parts.push_back(more_phrase(count - parts.size()));
+  return {{"files", join(parts)}};
 }
 
 void write_graph(Page& page, const Inspection& inspection, const Submodel& graph,
-                 std::size_t shown) {
-  const auto programs = [&](ProgramKind kind, std::string_view noun) {
-    const auto count = std::ranges::count(graph.programs, kind, &Program::kind);
-    return count == 0 ? "" : count_of(count, noun);
-  };
+                 ImageReader& images, std::size_t shown) {
+  const bool language = is_language_model(inspection);
   page.line();
-  page.table(
-      "Graph",
-      {{graph.name,
-        phrase({graph.type, format_chips(graph.chips()), if_stated("units", join(graph.units, "+")),
-                programs(ProgramKind::Image, "image"), programs(ProgramKind::Stream, "stream"),
-                programs(ProgramKind::PreloadStream, "pld stream")})}});
-  std::vector<Row> tensors = cut_short(tensor_rows(inspection, graph, "in", graph.inputs), shown);
-  for (Row& row : cut_short(tensor_rows(inspection, graph, "out", graph.outputs), shown)) {
+  page.table("Graph", {{graph.name, graph_summary(inspection, graph)}});
+  std::vector<Row> tensors = cut_short(tensor_rows(inspection, graph, false), shown);
+  for (Row& row : cut_short(tensor_rows(inspection, graph, true), shown)) {
     tensors.push_back(std::move(row));
   }
   page.table("", tensors, "lllr");
-  page.table("", cut_short(csr_rows(graph), shown));
+  page.table("", cut_short(csr_rows(graph, language || shown == kAllRows), shown));
+  const std::vector<Row> programs = program_rows(graph, read_program_files(inspection.package, graph, images), shown);
+  page.table("", language && shown != kAllRows ? programs_in_a_line(programs, graph.programs.size()) : programs, "llr");
 }
 
 }  // namespace
 
 void write_report(Page& page, const Inspection& inspection, bool everything) {
-  constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
-  const std::size_t shown = everything ? kAll : kShownRows;
+  const std::size_t shown = everything ? kAllRows : kShownRows;
   const Calbin& package = inspection.package;
-  page.table("Model", model_rows(package));
-  write_plan(page, inspection);
+  page.table("Model", model_rows(inspection));
+  page.table("Plan", plan_rows(inspection));
+  page.table("", phase_rows(inspection));
   page.table("Reserved", cut_short(reservation_rows(package), shown), "lr");
   page.table("Weights", cut_short(weight_rows(package), shown), "lr");
 
+  ImageReader images;
   std::size_t written = 0;
   for (const Submodel& graph : package.submodels) {
     const auto& plan = inspection.plan;
     const bool planned =
         plan && (graph.name == plan->prefill.model || graph.name == plan->decode.model);
     if (!planned && written >= shown) continue;
-    write_graph(page, inspection, graph, shown);
+    write_graph(page, inspection, graph, images, shown);
     ++written;
   }
   if (const std::size_t omitted = package.submodels.size() - written; omitted > 0) {
     page.line();
-    page.table("Graphs", {{fmt::format("and {} more; --all lists them", omitted)}});
+    page.table("Graphs", {{more_phrase(omitted)}});
   }
   page.line();
-  write_grouped_findings(page, inspection, everything ? kAll : kShownFindingsPerCode);
+  write_grouped_findings(page, inspection, everything ? kAllRows : kShownFindingsPerCode);
 }
 
 }  // namespace calrt::tools

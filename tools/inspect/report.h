@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
+#include "calrt/llm/inspection.h"
 #include "inspect/page.h"
-#include "inspection/inspection.h"
 
 namespace calrt::tools {
 

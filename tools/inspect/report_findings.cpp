@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <map>
-#include <tuple>
 
 #include <fmt/core.h>
 
 #include "inspect/report.h"
-#include "text/text.h"
+#include "inspect/report_rows.h"
 
 namespace calrt::tools {
 namespace {
@@ -15,26 +13,11 @@ Ink ink_of(Severity severity) {
   return severity == Severity::Warning ? Ink::Yellow : Ink::Bold;
 }
 
-std::string place_of(const Finding& finding) {
-  return finding.line == 0 ? finding.file : fmt::format("{}:{}", finding.file, finding.line);
-}
-
-std::string finding_counts(const Inspection& inspection) {
-  return fmt::format("{}, {}, {}", count_of(inspection.count(Severity::Error), "error"),
-                     count_of(inspection.count(Severity::Warning), "warning"),
-                     count_of(inspection.count(Severity::Note), "note"));
-}
-
 }  // namespace
 
 void write_grouped_findings(Page& page, const Inspection& inspection, std::size_t shown_per_code) {
   page.table("Findings", {{inspection.findings.empty() ? "none" : finding_counts(inspection)}});
-  using Key = std::tuple<Severity, std::string_view, std::string_view>;
-  std::map<Key, std::vector<const Finding*>> groups;
-  for (const Finding& finding : inspection.findings) {
-    groups[{finding.severity, finding.code, finding.remedy}].push_back(&finding);
-  }
-  for (const auto& [key, group] : groups) {
+  for (const auto& group : group_findings(inspection)) {
     const Finding& first = *group.front();
     page.add(fmt::format("  {:<8}", to_string(first.severity)), ink_of(first.severity));
     page.add(first.code, Ink::Bold).add(": ").line(first.remedy);

@@ -7,6 +7,7 @@ source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 # The code behind each target. Its string literals make the target's dictionary.
 declare -A sources=(
   [manifests]="calrt/src/package calrt/src/base llm/src/plan"
+  [images]=calrt/internal/package/image_file.cpp
   [settings]="calrt/src/package/settings_file.cpp device/src/backends/fake llm/src/schedule llm/src/text/chat"
   [tokenizer]=llm/src/text/tokenizer
   [templates]=llm/src/text/jinja

@@ -1,7 +1,11 @@
-#include "inspection/inspection.h"
+#include "calrt/llm/inspection.h"
 
 #include <algorithm>
 #include <tuple>
+
+#include <nlohmann/json.hpp>
+
+#include "inspection/report_json.h"
 
 namespace calrt {
 
@@ -9,24 +13,13 @@ std::size_t Inspection::count(Severity severity) const {
   return static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity));
 }
 
-std::string_view Inspection::role_of(const Submodel& submodel, const Tensor& tensor) const {
-  if (!plan) return {};
-  for (const GraphPlan* graph : {&plan->prefill, &plan->decode}) {
-    if (graph->model != submodel.name) continue;
-    const LanguageContract& contract = graph->contract;
-    if (&tensor == &submodel.inputs[contract.tokens_input]) return "tokens";
-    if (&tensor == &submodel.inputs[contract.positions_input]) return "positions";
-    if (contract.logits_output && &tensor == &submodel.outputs[*contract.logits_output]) {
-      return "logits";
-    }
-    if (!contract.sampling) continue;
-    if (&tensor == &submodel.inputs[contract.sampling->temperature_input]) return "temperature";
-    if (&tensor == &submodel.outputs[contract.sampling->token_output]) return "sampled_token";
-  }
-  return {};
-}
-
 Inspection inspect(Calbin package, const Settings& overrides) {
+  // A view of NAME replaces those of SUBMODEL/NAME, so they come after it.
+  for (const bool qualified : {false, true}) {
+    for (const auto& [key, view] : overrides.tensors) {
+      if (qualified == (key.find('/') != std::string::npos)) set_tensor_view(package, key, view);
+    }
+  }
   PlanResult planned = plan_model(package, overrides);
   std::vector<Finding> findings = check_calbin(package);
   findings.insert(findings.end(), planned.findings.begin(), planned.findings.end());
@@ -35,5 +28,7 @@ Inspection inspect(Calbin package, const Settings& overrides) {
   });
   return {std::move(package), std::move(planned.plan), std::move(findings)};
 }
+
+std::string to_json(const Inspection& inspection) { return dump_json(report_json(inspection)); }
 
 }  // namespace calrt

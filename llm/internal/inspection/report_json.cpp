@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "inspection/contents.h"
 #include "package/manifest_writer.h"
 
 namespace calrt {
@@ -15,6 +16,8 @@ Json list_json(const std::vector<Record>& records, Convert convert) {
 }
 
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+Json number_or_null(std::optional<std::uint64_t> number) { return number ? Json(*number) : Json(); }
 
 Json line_json(std::uint32_t line) { return line == 0 ? Json() : Json(line); }
 
@@ -58,20 +61,67 @@ Json csr_json(const Csr& csr) {
   return {{"name", csr.name}, {"offset", csr.offset}, {"line", csr.line}};
 }
 
-Json tensors_json(const Inspection& inspection, const Submodel& submodel,
-                  const std::vector<Tensor>& tensors) {
-  return list_json(tensors, [&](const Tensor& tensor) -> Json {
-    const bool known = tensor.type != DataType::Unknown;
-    return {{"name", tensor.name},
+Json section_json(const ElfSection& section) {
+  return {{"name", section.name},       {"use", use_of(section)},   {"type", section.type},
+          {"flags", section.flags},     {"address", section.address}, {"offset", section.offset},
+          {"byte_size", section.size}};
+}
+
+Json elf_json(const ElfImage& elf) {
+  return {{"bits", elf.bits},
+          {"byte_order", elf.big_endian ? "big" : "little"},
+          {"machine", elf.machine},
+          {"entry", elf.entry},
+          {"sections", elf.sections ? list_json(*elf.sections, section_json) : Json()}};
+}
+
+void add_program_files(const Calbin& package, Json& submodels) {
+  ImageReader images;
+  auto submodel = submodels.begin();
+  for (const Submodel& graph : package.submodels) {
+    auto program = (*submodel++)["programs"].begin();
+    for (const ProgramFile& file : read_program_files(package, graph, images)) {
+      (program++)->update({{"byte_size", number_or_null(file.size)},
+                           {"elf", file.image.elf ? elf_json(*file.image.elf) : Json()},
+                           {"stand_in", text_or_null(file.image.stand_in)}});
+    }
+  }
+}
+
+Json tensor_json(const Inspection& inspection, const Submodel& submodel, const Tensor& tensor,
+                 std::size_t index) {
+  const bool known = tensor.type != DataType::Unknown;
+  Json json{{"name", tensor.name},
             {"shape", tensor.shape},
             {"data_type", known ? to_string(tensor.type) : tensor.type_name},
             {"ping_address", tensor.addresses[0]},
             {"pong_address", tensor.addresses[1]},
             {"byte_size", tensor.byte_size},
-            {"index", &tensor - tensors.data()},
-            {"role", text_or_null(inspection.role_of(submodel, tensor))},
+            {"index", index},
+            {"role", text_or_null(role_of(inspection, submodel, tensor))},
             {"line", tensor.line}};
-  });
+  if (const auto view = stated_view(inspection.package, submodel, tensor)) {
+    Json declared{{"shape", tensor.shape}, {"data_type", json["data_type"]}};
+    json.update({{"shape", view->shape}, {"data_type", to_string(view->type)}, {"declared", std::move(declared)}});
+    if (view->offset != 0) json["offset"] = view->offset;
+  }
+  return json;
+}
+
+Json tensors_json(const Inspection& inspection, const Submodel& submodel,
+                  const std::vector<Tensor>& tensors) {
+  Json list = Json::array();
+  for (const Tensor& tensor : tensors) {
+    list.push_back(tensor_json(inspection, submodel, tensor, list.size()));
+    if (&tensors != &submodel.outputs) continue;
+    for (const auto& [name, part] : parts_of(inspection.package, submodel, tensor)) {
+      list.back()["parts"].push_back({{"name", name},
+                                      {"shape", part.shape},
+                                      {"data_type", to_string(part.type)},
+                                      {"offset", part.offset}});
+    }
+  }
+  return list;
 }
 
 Json submodel_json(const Inspection& inspection, const Submodel& submodel) {
@@ -132,6 +182,38 @@ Json area_json(const Area& area) {
       {"regions", list_json(area.regions, region_json)}};
 }
 
+Json bytes_json(const ByteChange& change) {
+  return {{"size_before", number_or_null(change.size_before)},
+          {"size_after", number_or_null(change.size_after)},
+          {"differing_bytes", change.differing_bytes},
+          {"first_difference", number_or_null(change.first_difference)}};
+}
+
+Json field_change_json(const Change& change) {
+  return {{"path", change.path}, {"before", change.before}, {"after", change.after}};
+}
+
+Json header_change_json(const HeaderChange& change) {
+  return {{"field", change.field}, {"before", change.before}, {"after", change.after}};
+}
+
+Json section_change_json(const SectionChange& change) {
+  Json json{{"name", change.name}};
+  json.update(bytes_json(change.bytes));
+  json["header"] = list_json(change.header, header_change_json);
+  return json;
+}
+
+Json payload_change_json(const PayloadChange& change) {
+  Json json{{"file", change.file}};
+  json.update(bytes_json(change.bytes));
+  if (change.elf) {
+    json["header"] = list_json(change.elf->header, header_change_json);
+    json["sections"] = list_json(change.elf->sections, section_change_json);
+  }
+  return json;
+}
+
 }  // namespace
 
 Json contents_json(const Inspection& inspection) {
@@ -151,6 +233,7 @@ Json contents_json(const Inspection& inspection) {
 Json report_json(const Inspection& inspection) {
   Json document{{"version", kInspectJsonVersion}, {"path", inspection.package.root.string()}};
   document.update(contents_json(inspection));
+  add_program_files(inspection.package, document["submodels"]);
   document["findings"] = list_json(inspection.findings, finding_json);
   return document;
 }
@@ -159,6 +242,14 @@ Json memory_json(const std::vector<ChipletMap>& chiplets) {
   return list_json(chiplets, [](const ChipletMap& chiplet) -> Json {
     return {{"chip", chiplet.chip}, {"areas", list_json(chiplet.areas, area_json)}};
   });
+}
+
+Json diff_json(const PackageDiff& diff) {
+  return {{"other", diff.other},
+          {"identical", diff.found_none()},
+          {"changes", list_json(diff.changes, field_change_json)},
+          {"payloads", list_json(diff.payloads.changes, payload_change_json)},
+          {"not_compared", diff.payloads.not_compared}};
 }
 
 }  // namespace calrt

@@ -1,1 +1,1 @@
-calrt_add_test_suite(inspect PROGRAMS calrt-inspect)
+calrt_add_test_suite(inspect LIBRARIES calrt::llm PROGRAMS calrt-inspect)

@@ -6,47 +6,13 @@
 #include "harness/paths.h"
 #include "harness/process.h"
 #include "harness/sample_package.h"
-#include "json/json.h"
-#include "text/text.h"
+#include "inspecting.h"
 
 namespace calrt::test {
 namespace {
 
 constexpr std::string_view kModel = SamplePackage::kModel;
 constexpr std::string_view kDecode = SamplePackage::kDecode;
-
-Outcome run_inspect(const std::filesystem::path& root, std::vector<std::string> options = {},
-                    int expected_status = 0) {
-  options.push_back(root);
-  Outcome outcome = run("calrt-inspect", options);
-  CHECK_MESSAGE(outcome.status == expected_status, outcome.err);
-  return outcome;
-}
-
-/// With single spaces, so that a test does not depend on the width of a column.
-std::string squeezed(std::string text) {
-  text.erase(
-      std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
-      text.end());
-  return text;
-}
-
-/// The value at a path such as "submodels/0/name" in the JSON that was printed, as compact JSON.
-std::string json_at(const Outcome& outcome, std::string_view path) {
-  const JsonDocument document = JsonDocument::parse(outcome.out, "stdout");
-  JsonField field = document.root();
-  for (const std::string_view step : split(path, '/')) {
-    if (field.is_array()) {
-      field = field.elements().at(parse_unsigned(step).value());
-      continue;
-    }
-    const auto members = field.members();
-    const auto found = std::ranges::find(members, step, &decltype(members)::value_type::first);
-    if (found == members.end()) return "absent";
-    field = found->second;
-  }
-  return dump_json(field.value());
-}
 
 TEST_CASE("the report shows the model, plan, weights, graphs and findings on one screen") {
   const SamplePackage sample;
@@ -292,6 +258,18 @@ TEST_CASE("real packages are reported as what they are") {
   const Outcome stated = run_inspect(*tiny, {"--json", "--vocab", "512", "--logits-type", "f32"});
   CHECK(json_at(stated, "plan/vocabulary_size") == "512");
   CHECK(json_at(stated, "plan/decode_logits/data_type") == "\"f32\"");
+}
+
+TEST_CASE("a copy of a graph's folder, and a broken link in place of one, are reported") {
+  const SamplePackage sample;
+  std::filesystem::copy(sample / "decode", sample / "Copy of decode");
+  std::filesystem::remove_all(sample / "prefill");
+  std::filesystem::create_directory_symlink("../gone", sample / "prefill");
+  const Outcome outcome = run_inspect(sample.root(), {"--check"});
+  CHECK_CONTAINS(outcome.out, "warning: 'Copy of decode' is chosen over 'decode' only because");
+  CHECK_CONTAINS(outcome.out, "prefill: warning: 'prefill' is a link to '../gone', which cannot");
+  // Every command that loads the package says this.
+  CHECK_CONTAINS(outcome.err, "prefill: skipped a link to '../gone'");
 }
 
 }  // namespace

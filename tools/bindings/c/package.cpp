@@ -1,10 +1,8 @@
 #include "bindings/c/package.h"
 
-#include <nlohmann/json.hpp>
-
 #include "bindings/c/boundary.h"
 #include "calrt/device/registry.h"
-#include "inspection/report_json.h"
+#include "calrt/llm/inspection.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -78,6 +76,6 @@ calrt_error* calrt_package_inspect(const calrt_package* package, char** json) {
   return guarded(__func__, [&] {
     char*& text = output(json, "json");
     const calrt_package& self = required(package, "package");
-    text = give_string(dump_json(report_json(inspect(self.contents, self.overrides))));
+    text = give_string(to_json(inspect(self.contents, self.overrides)));
   });
 }

@@ -5,12 +5,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "inspect/page.h"
-#include "inspect/payload_diff.h"
-#include "inspection/inspection.h"
+#include "calrt/llm/inspection.h"
+#include "inspection/payload_diff.h"
 #include "json/json.h"
 
-namespace calrt::tools {
+namespace calrt {
 
 /// A value of contents_json() that differs. A side that lacks it is null.
 struct Change {
@@ -30,8 +29,4 @@ struct PackageDiff {
 /// Records are matched by name, so a record that only moved to another line is no change.
 PackageDiff diff_packages(const Inspection& before, const Inspection& after);
 
-void write_diff(Page& page, const PackageDiff& diff);
-
-Json diff_json(const PackageDiff& diff);
-
-}  // namespace calrt::tools
+}  // namespace calrt

@@ -1,17 +1,21 @@
-#include "inspect/diff.h"
+#include "inspection/diff.h"
 
 #include <map>
 
 #include <fmt/core.h>
 
 #include "inspection/report_json.h"
-#include "text/text.h"
 
-namespace calrt::tools {
+namespace calrt {
 namespace {
 
 bool is_record_list(const Json& value) {
   return value.is_array() && (value.empty() || value.front().is_object());
+}
+
+/// Such a list is left out where it has no record.
+bool is_absent_list(const Json& value, const Json& other) {
+  return value.is_null() && is_record_list(other) && !other.empty();
 }
 
 /// What names a record among the others of its list.
@@ -47,7 +51,8 @@ class ChangeFinder {
   void compare(const std::string& path, const Json& before, const Json& after) {
     if (before.is_object() && after.is_object()) {
       compare_members(path.empty() ? path : path + '.', before, after);
-    } else if (is_record_list(before) && is_record_list(after)) {
+    } else if ((is_record_list(before) && is_record_list(after)) || is_absent_list(before, after) ||
+               is_absent_list(after, before)) {
       compare_records(path, before, after);
     } else if (before != after) {
       changes.push_back({path, before, after});
@@ -90,81 +95,20 @@ class ChangeFinder {
   const Json absent_;
 };
 
-std::string change_value(const std::string& path, const Json& value) {
-  if (value.is_null()) return "none";
-  const bool is_address = path.ends_with("address") || path.ends_with(".offset");
-  return is_address ? format_address(value.get<std::uint64_t>()) : dump_json(value);
+/// A view shows on its tensor, so it need not show among the settings too.
+Json compared_contents(const Inspection& inspection) {
+  Json contents = contents_json(inspection);
+  contents["settings"].erase("tensors");
+  return contents;
 }
-
-void write_change(Page& page, const Change& change) {
-  if (change.after.is_object()) {
-    page.line("+ " + change.path, Ink::Green);
-  } else if (change.before.is_object()) {
-    page.line("- " + change.path, Ink::Red);
-  } else {
-    page.add("~ " + change.path, Ink::Yellow);
-    page.line(fmt::format(": {} -> {}", change_value(change.path, change.before),
-                          change_value(change.path, change.after)));
-  }
-}
-
-void write_payload_change(Page& page, const PayloadChange& change) {
-  const auto size = [](std::optional<std::uint64_t> bytes) {
-    return bytes ? count_of(*bytes, "byte") : "not readable";
-  };
-  std::vector<std::string> parts;
-  if (change.size_before != change.size_after) {
-    parts.push_back(fmt::format("{} -> {}", size(change.size_before), size(change.size_after)));
-  }
-  if (change.first_difference) {
-    parts.push_back(fmt::format("{} of {} changed, the first at {:#x}", change.differing_bytes,
-                                size(std::min(change.size_before, change.size_after)),
-                                *change.first_difference));
-  }
-  page.add(fmt::format("~ payloads[{}]", change.file), Ink::Yellow).line(": " + join(parts, "; "));
-}
-
-Json number_or_null(std::optional<std::uint64_t> number) { return number ? Json(*number) : Json(); }
 
 }  // namespace
 
 PackageDiff diff_packages(const Inspection& before, const Inspection& after) {
   ChangeFinder finder(have_one_graph_each(before.package, after.package));
-  finder.compare("", contents_json(before), contents_json(after));
+  finder.compare("", compared_contents(before), compared_contents(after));
   return {after.package.root.string(), std::move(finder.changes),
           diff_payloads(before.package, after.package)};
 }
 
-void write_diff(Page& page, const PackageDiff& diff) {
-  for (const Change& change : diff.changes) write_change(page, change);
-  for (const PayloadChange& change : diff.payloads.changes) write_payload_change(page, change);
-  const std::size_t count = diff.changes.size() + diff.payloads.changes.size();
-  page.add(count == 0 ? "no differences" : count_of(count, "difference"), Ink::Bold);
-  if (const std::size_t skipped = diff.payloads.not_compared.size(); skipped > 0) {
-    page.add(fmt::format("; {} not compared, being readable in neither package",
-                         count_of(skipped, "payload")));
-  }
-  page.line();
-}
-
-Json diff_json(const PackageDiff& diff) {
-  Json changes = Json::array();
-  for (const Change& change : diff.changes) {
-    changes.push_back({{"path", change.path}, {"before", change.before}, {"after", change.after}});
-  }
-  Json payloads = Json::array();
-  for (const PayloadChange& change : diff.payloads.changes) {
-    payloads.push_back({{"file", change.file},
-                        {"size_before", number_or_null(change.size_before)},
-                        {"size_after", number_or_null(change.size_after)},
-                        {"differing_bytes", change.differing_bytes},
-                        {"first_difference", number_or_null(change.first_difference)}});
-  }
-  return {{"other", diff.other},
-          {"identical", diff.found_none()},
-          {"changes", std::move(changes)},
-          {"payloads", std::move(payloads)},
-          {"not_compared", diff.payloads.not_compared}};
-}
-
-}  // namespace calrt::tools
+}  // namespace calrt
