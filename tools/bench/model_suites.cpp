@@ -58,17 +58,23 @@ BenchResult speculate_on(Executor& executor, const ModelText& text, std::string_
   GenerationRequest request = text.request_for_chat({&message, 1});
   request.sampling = {};
   request.max_new_tokens = kSpeculationAnswerTokens;
-  const auto generate = [&](std::uint32_t draft) {
-    return Generator(executor, text.tokenizer, {.speculate = draft}).generate(request);
+  std::optional<std::vector<Token>> answer;
+  const auto decoding = [&](std::uint32_t draft) -> Trial {
+    return [&, draft] {
+      const auto generated =
+          Generator(executor, text.tokenizer, {.speculate = draft}).generate(request);
+      if (answer.value_or(generated.tokens) != generated.tokens) {
+        fail(ErrorCode::Internal, "speculation changed the answer");
+      }
+      answer = generated.tokens;
+      return generated.stats.decode_tokens_per_second();
+    };
   };
-  const GenerationResult drafted = generate(kDraftTokens);
-  const GenerationResult plain = generate(0);
-  if (drafted.tokens != plain.tokens) fail(ErrorCode::Internal, "speculation changed the answer");
-
-  result.value = drafted.stats.tokens_per_decode_job();
-  result.unit = "tokens/job";
+  const std::vector<double> rates = medians({decoding(kDraftTokens), decoding(0)}, 3);
+  result.value = rates[0];
+  result.unit = "tokens/s";
   result.baseline = "no speculation";
-  result.baseline_value = plain.stats.tokens_per_decode_job();
+  result.baseline_value = rates[1];
   return result;
 }
 
@@ -102,9 +108,7 @@ BenchResults speculation_suite(const SuiteInputs& inputs) {
   const ModelText text = ModelText::load(package);
   Executor executor(package, open_device("reference"));
   return {speculate_on(executor, text, kEditPrompt,
-                       {.name = "speculation_edit",
-                        .title = "speculation, copy and edit",
-                        .target = {.at_least = 2}}),
+                       {.name = "speculation_edit", .title = "speculation, copy and edit"}),
           speculate_on(executor, text, kFreePrompt,
                        {.name = "speculation_free", .title = "speculation, free writing"})};
 }

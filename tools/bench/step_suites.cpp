@@ -3,15 +3,15 @@
 #include "bench/measure.h"
 #include "bench/suites.h"
 #include "bench/workloads.h"
-#include "calrt/llm/executor.h"
-#include "calrt/llm/sampler.h"
+#include "calrt/llm/engine.h"
+#include "calrt/llm/generator.h"
 #include "files/temporary_folder.h"
 
 namespace calrt::tools {
 namespace {
 
-constexpr int kStepRounds = 50;
-constexpr int kStepBurst = 100;
+constexpr int kStepRounds = 51;
+constexpr std::uint32_t kStepsInTrial = 1000;
 
 /// Does nothing but copy one prepared row when it is read, so all other time is the host's.
 class CopyingDevice final : public DeviceIo {
@@ -36,57 +36,70 @@ class CopyingDevice final : public DeviceIo {
   JobId jobs_ = 0;
 };
 
-/// One sequence, decoded greedily on a CopyingDevice.
-class DecodeLoop {
- public:
-  explicit DecodeLoop(const TemporaryFolder& folder, std::shared_ptr<Trace> trace = {})
-      : executor_(build_language_package(folder.path(), qwen_shaped_spec()),
-                  std::make_shared<CopyingDevice>(), {.runtime = {.trace = std::move(trace)}}) {}
+GenerationRequest greedy_request() { return {.prompt = {1}, .max_new_tokens = kStepsInTrial}; }
 
-  /// Each trial is one step, from a token to the next.
+/// The mean time from one token to the next, with a request's start and end shared among them.
+template <typename Work>
+Trial per_step(Work work) {
+  return [work] { return wall_seconds(work) * kMicrosecondsPerSecond / kStepsInTrial; };
+}
+
+class GeneratorSteps {
+ public:
+  explicit GeneratorSteps(const Calbin& package, std::shared_ptr<Trace> trace = {})
+      : executor_(package, std::make_shared<CopyingDevice>(),
+                  {.runtime = {.trace = std::move(trace)}}) {}
+
   Trial trial() {
-    return [this] {
-      const auto step = [this] { token_ = sampler_.sample(executor_.forward(0, {&token_, 1})); };
-      return wall_seconds(step) * kMicrosecondsPerSecond;
-    };
+    return per_step(
+        [this] { generator_.generate(greedy_request(), {.on_piece = [](const Piece&) {}}); });
   }
 
  private:
   Executor executor_;
-  Sampler sampler_{{}};
-  Token token_ = 1;
+  Generator generator_{executor_};
 };
 
 }  // namespace
 
 BenchResults step_suite(const SuiteInputs&) {
   const TemporaryFolder folder("calrt-bench");
-  DecodeLoop loop(folder);
+  const Calbin package = build_language_package(folder.path(), qwen_shaped_spec());
+  GeneratorSteps generator(package);
+  Engine engine(package, {std::make_shared<CopyingDevice>()});
+  const Trial streamed = per_step([&] {
+    for (Stream stream = engine.submit(greedy_request()); stream.next();) {
+    }
+  });
   AlignedBytes from = make_logits(0);
   AlignedBytes to(kBenchRowBytes);
   // Through a volatile pointer, since nothing reads the copy and the compiler could drop it.
   void* (*volatile copy)(void*, const void*, std::size_t) = std::memcpy;
-  const Trial one_copy = [&] {
-    return wall_seconds([&] { copy(to.bytes().data(), from.bytes().data(), kBenchRowBytes); }) *
-           kMicrosecondsPerSecond;
+  const Trial copies = per_step([&] {
+    for (std::uint32_t step = 0; step < kStepsInTrial; ++step) {
+      copy(to.bytes().data(), from.bytes().data(), kBenchRowBytes);
+    }
+  });
+  const std::vector<double> times = medians({generator.trial(), streamed, copies}, kStepRounds);
+  const auto row = [&](std::string name, std::string title, double time, double most) {
+    return BenchResult{.name = std::move(name),
+                       .title = std::move(title),
+                       .value = time,
+                       .unit = "us",
+                       .baseline = "memcpy of the row",
+                       .baseline_value = times[2],
+                       .target = {.at_most = most}};
   };
-  const std::vector<double> times = medians({loop.trial(), one_copy}, kStepRounds, kStepBurst);
-  return {{.name = "decode_step",
-           .title = "whole greedy decode step",
-           .value = times[0],
-           .unit = "us",
-           .baseline = "memcpy of the row",
-           .baseline_value = times[1],
-           .target = {.at_most = 3}}};
+  return {row("decode_step", "greedy decode step, Generator", times[0], 2),
+          row("decode_step_engine", "greedy decode step, Engine, streamed", times[1], 3)};
 }
 
 BenchResults tracing_suite(const SuiteInputs&) {
-  const TemporaryFolder traced_folder("calrt-bench");
-  const TemporaryFolder plain_folder("calrt-bench");
-  DecodeLoop traced(traced_folder, std::make_shared<Trace>(traced_folder.path() / "trace.json"));
-  DecodeLoop plain(plain_folder);
-  const std::vector<double> times =
-      medians({traced.trial(), plain.trial()}, kStepRounds, kStepBurst);
+  const TemporaryFolder folder("calrt-bench");
+  const Calbin package = build_language_package(folder.path() / "package", qwen_shaped_spec());
+  GeneratorSteps traced(package, std::make_shared<Trace>(folder.path() / "trace.json"));
+  GeneratorSteps plain(package);
+  const std::vector<double> times = medians({traced.trial(), plain.trial()}, kStepRounds / 10);
   return {{.name = "tracing",
            .title = "decode step, tracing on",
            .value = times[0],

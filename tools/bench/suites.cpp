@@ -23,6 +23,7 @@ constexpr Suite kSuites[] = {{.name = "sampler", .run = sampler_suite, .quick = 
                              {.name = "tracing", .run = tracing_suite},
                              {.name = "reads", .run = reads_suite},
                              {.name = "busy", .run = busy_suite},
+                             {.name = "drafts", .run = drafts_suite},
                              {.name = "deploy", .run = deploy_suite},
                              {.name = "link", .run = link_suite},
                              {.name = "tokenizer", .run = tokenizer_suite, .needs_model = true},

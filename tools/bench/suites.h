@@ -27,6 +27,7 @@ BenchResults step_suite(const SuiteInputs&);
 BenchResults tracing_suite(const SuiteInputs&);
 BenchResults reads_suite(const SuiteInputs&);
 BenchResults busy_suite(const SuiteInputs&);
+BenchResults drafts_suite(const SuiteInputs&);
 BenchResults deploy_suite(const SuiteInputs&);
 BenchResults link_suite(const SuiteInputs&);
 BenchResults tokenizer_suite(const SuiteInputs&);

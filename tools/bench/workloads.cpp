@@ -91,6 +91,15 @@ std::vector<Token> make_prompt(std::size_t length, std::uint32_t vocabulary) {
   return prompt;
 }
 
+LanguagePackageSpec vendor_shaped_spec() {
+  return {.vocabulary = kBenchVocabulary,
+          .context_length = 32'768,
+          .graphs = LanguageGraphs::DecodeOnly,
+          .token_type = DataType::U32,
+          .shared_slots = true,
+          .untyped_output = true};
+}
+
 LanguagePackageSpec qwen_shaped_spec() {
   return {.vocabulary = kBenchVocabulary,
           .context_length = 40'960,

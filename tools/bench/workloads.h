@@ -40,6 +40,9 @@ std::vector<Token> make_prompt(std::size_t length, std::uint32_t vocabulary);
 
 /// Shaped like Qwen3: tiled prefill logits, flat decode logits, separate slots.
 LanguagePackageSpec qwen_shaped_spec();
+/// As the vendor's language models are reported to be: decode-only, with one KV row that cannot be
+/// rewound, and one address for both slots.
+LanguagePackageSpec vendor_shaped_spec();
 
 /// About `bytes` of prose, code, numbers, Chinese, Russian and emoji. Words are strung together
 /// from the tokenizer's pieces at Zipf frequencies, so that new ones keep coming, as in real text.

@@ -148,8 +148,9 @@ HttpResponse Service::health(bool with_devices) const {
                                          : "degraded"}};
   if (with_devices) {
     for (const DeviceStatus& device : engine.devices) {
-      Json entry{{"name", device.name}, {"hardware", device.hardware}, {"ready", device.ready}, {"faults", device.faults}, {"rests", device.rests}};
+      Json entry{{"name", device.name}, {"hardware", device.hardware}, {"ready", device.ready}};
       if (!device.ready) entry["reason"] = device.reason;
+      if (device.rests > 0) entry["rests"] = device.rests;
       report["devices"].push_back(std::move(entry));
     }
   }

@@ -180,6 +180,34 @@ TEST_CASE("a device that never answers fails at the deadline, and works again af
   CHECK_ERROR(done.read("sum"), InvalidArgument, "is gone");
 }
 
+TEST_CASE("two runtimes take turns on one device, each deploying again by itself") {
+  Calculator first;
+  const Scratch scratch;
+  const Job done = first.start(1);
+  done.wait();
+  const Job flying = first.start(2);
+
+  Runtime second(
+      build_package(scratch.path(), {.graphs = {{"other", {{"x", {16}}}, {{"y", {16}}}}}}),
+      first.device);
+  const auto run_second = [&] {
+    return words_of(second.submit("other", {{"x", second.make_input("other", "x")}}), "y");
+  };
+  const Words seconds_own = run_second();
+  CHECK((done.is_wiped() && !done.has_failed() && flying.has_failed()));
+  CHECK_ERROR(done.read("sum"), InvalidArgument, "another Runtime");
+  CHECK_ERROR(flying.wait(), DeviceFailed, "another Runtime");
+  first.runtime.probe();
+  CHECK(first.count(FakeCall::Kind::Attach) == 2);
+
+  for (std::int32_t turn = 0; turn < 3; ++turn) {
+    CHECK(words_of(first.start(turn), "sum") == Words{turn + 1, turn + 2, turn + 3, turn + 4});
+    CHECK(run_second() == seconds_own);
+  }
+  CHECK(first.count(FakeCall::Kind::Attach) == 8);
+  CHECK(first.runtime.stats().recoveries == 0);
+}
+
 TEST_CASE("a trace has each job on its slot's lane, and each transfer on the link's") {
   const Scratch scratch;
   const auto trace = std::make_shared<Trace>(scratch / "trace.json");

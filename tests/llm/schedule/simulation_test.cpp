@@ -87,6 +87,8 @@ struct SimulatedBoard {
   Executor executor;
   std::optional<Scheduler> scheduler;
   bool is_down = false;
+  bool needs_trial = false;
+  std::int64_t turns_to_rest = 0;
 };
 
 /// How often each thing happened, over all mixes.
@@ -181,13 +183,19 @@ class Mix {
     }
   }
 
+  static void set_down(SimulatedBoard& board, bool is_down) {
+    board.is_down = is_down;
+    board.turns_to_rest = board.scheduler->health().take_rest() / std::chrono::milliseconds(10);
+    board.needs_trial = board.turns_to_rest > 0;
+  }
+
   void drive(SimulatedBoard& board) {
     Scheduler& scheduler = *board.scheduler;
     if (board.is_down) {
-      const bool needs_trial = scheduler.health().take_rest().count() > 0;
-      board.is_down = !scheduler.recover() || (needs_trial && !scheduler.run_trial());
-      tally_[board.is_down ? "failed recoveries" : "recoveries"] += 1;
-      return;
+      if (board.turns_to_rest-- > 0) return;
+      const bool is_back = scheduler.recover() && (!board.needs_trial || scheduler.run_trial());
+      ++tally_[is_back ? "recoveries" : "failed recoveries"];
+      return set_down(board, !is_back);
     }
     const std::uint32_t row = dice_.below(board.executor.kv_rows());
     if (!queue_.empty() && scheduler.is_free(row)) {
@@ -195,7 +203,7 @@ class Mix {
       queue_.pop_front();
     }
     scheduler.step();
-    board.is_down = scheduler.needs_recovery();
+    set_down(board, scheduler.needs_recovery());
     if (board.is_down) REQUIRE_FALSE(scheduler.step());
     for (const Departure& departure : std::exchange(scheduler.departures(), {})) {
       auto& request = static_cast<SimulatedRequest&>(*departure.task);

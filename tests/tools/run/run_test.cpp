@@ -261,6 +261,17 @@ TEST_CASE("Ctrl-C stops the answer and not the chat") {
   CHECK(outcome.out.ends_with("z\nHi\n"));
 }
 
+TEST_CASE("Ctrl-C ends a run whose job hangs") {
+  const RunPackage package;
+  Process hung("calrt-run", {package.path, "--tokens", "1", "--device",
+                             "fake:follow=1/77,fault=hang@2", "--timeout", "86400"});
+  hung.wait_for_output("77");
+  hung.signal(SIGINT);
+  const Outcome outcome = hung.wait();
+  CHECK(outcome.status == 128 + SIGINT);
+  CHECK(outcome.out == "77\n");
+}
+
 TEST_CASE("any graph runs from files to files, and a failure leaves the old output") {
   const Scratch scratch;
   build_package(

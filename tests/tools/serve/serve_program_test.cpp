@@ -1,10 +1,13 @@
 #include <csignal>
+#include <future>
 
 #include <fmt/core.h>
 
+#include "calrt/device/package_builder.h"
 #include "harness/check.h"
 #include "harness/formula.h"
 #include "harness/paths.h"
+#include "harness/placeholders.h"
 #include "harness/process.h"
 #include "text/text.h"
 #include "tools/serve/rig.h"
@@ -28,6 +31,13 @@ struct ServeProgram {
   }
 
   Answer get(std::string_view path) const { return Client(port).request("GET", path).answer(); }
+
+  std::string ids_after(const std::vector<Token>& prompt, std::size_t count) const {
+    return Client(port)
+        .post(kCompletionsPath, ids_request(prompt, count, false))
+        .answer()
+        .at("choices.0.token_ids");
+  }
 };
 
 /// Runs one scenario of openai_client.py against a server that asks for a key.
@@ -91,6 +101,87 @@ TEST_CASE("a stream that outlasts --drain-timeout ends with an error") {
   server.process.signal(SIGTERM);
   CHECK(json_at(events_of(client.answer().body).back(), "error.code") == "cancelled");
   CHECK(server.process.wait().status == 0);
+}
+
+TEST_CASE("on SIGTERM a request whose job hangs gets its 503, and the server exits") {
+  ServeProgram server(
+      source_path("testdata/small-llm"),
+      {"--device", "fake:fault=hang@1", "--timeout", "86400", "--drain-timeout", "0"});
+  Client client(server.port);
+  client.post(kCompletionsPath, ids_request({1}, 3, false));
+  eventually([&] {
+    return server.get("/metrics").body.find("jobs_total{device=\"0\"} 1") != std::string::npos;
+  });
+  server.process.signal(SIGTERM);
+  const Answer answer = client.answer();
+  CHECK(answer.status == 503);
+  CHECK(answer.at("error.code") == "cancelled");
+  CHECK(server.process.wait().status == 0);
+}
+
+TEST_CASE("beside a device that stays sick, eight clients are all answered and /health says so") {
+  for (const char* sick : {"fake:fault=error@1+", "fake:fault=nan@1+"}) {
+    const ServeProgram server(source_path("testdata/small-llm"),
+                              {"--device", sick, "--device", "fake"});
+    std::vector<std::future<bool>> clients;
+    for (Token client = 0; client < 8; ++client) {
+      clients.push_back(std::async(std::launch::async, [&server, client] {
+        return std::ranges::all_of(std::array<Token, 5>{1, 2, 3, 4, 5}, [&](Token turn) {
+          return server.ids_after({client, turn}, 6) ==
+                 json_list(formula_tokens({client, turn}, 6, 1000));
+        });
+      }));
+    }
+    for (auto& client : clients) CHECK(client.get());
+    eventually([&] {
+      return server.get("/metrics").body.find("rests_total{device=\"0\"} 0") == std::string::npos;
+    });
+    CHECK_CONTAINS(server.get("/health").at("devices.0.reason"), "keeps failing");
+    CHECK(server.get("/health").at("status") == "degraded");
+    const std::string metrics = server.get("/metrics").body;
+    CHECK_CONTAINS(metrics, "calrt_device_ready{device=\"0\"} 0");
+    CHECK_CONTAINS(metrics, "calrt_device_faults_total{device=\"1\"} 0");
+  }
+}
+
+TEST_CASE(
+    "a resident device that freezes while idle is passed over, and comes back when it thaws") {
+  const Scratch scratch;
+  Process resident("calrt-device", {"serve", "--device", "fake", "--socket", scratch / "npu"});
+  resident.wait_for_output("serving fake at ");
+  // The link itself would wait for a day.
+  const ServeProgram server(source_path("testdata/small-llm"),
+                            {"--device", "socket:timeout=86400,path=" + (scratch / "npu").string(),
+                             "--device", "fake", "--timeout", "1"});
+  resident.signal(SIGSTOP);
+  eventually([&] { return server.get("/health").at("status") == "degraded"; });
+  CHECK(server.ids_after({1, 2}, 6) == json_list(formula_tokens({1, 2}, 6, 1000)));
+  resident.signal(SIGCONT);
+  eventually([&] { return server.get("/health").at("status") == "ok"; });
+}
+
+TEST_CASE("calrt-serve speculates, and refuses to where the package cannot") {
+  const Scratch scratch;
+  build_language_package(scratch / "tiled",
+                         {.prefill_logits = {.tiled = true}, .rewindable = true});
+  const ServeProgram server(scratch / "tiled",
+                            {"--device", "fake:follow=1/2/3/1", "--speculate", "4"});
+  CHECK(server.ids_after({1, 2, 3, 1}, 9) == json_list({2, 3, 1, 2, 3, 1, 2, 3, 1}));
+  CHECK(server.get("/metrics").body.find("calrt_accepted_tokens_total 0\n") == std::string::npos);
+  build_language_package(scratch / "plain");
+  CHECK_CONTAINS(
+      run("calrt-serve", {scratch / "plain", "--device", "fake", "--port", "0", "--speculate", "4"})
+          .err,
+      "speculation needs");
+}
+
+TEST_CASE("the real tiny package gives the formula's tokens through calrt-serve") {
+  const auto tiny = real_package("tiny");
+  if (!tiny) return;
+  const Scratch scratch;
+  add_placeholder_payloads(load_calbin(scratch.copy(*tiny, "tiny")));
+  const ServeProgram server(scratch / "tiny", {"--device", "fake", "--vocab", "512"});
+  CHECK(server.ids_after({7, 8, 9}, 32) == json_list(formula_tokens({7, 8, 9}, 32, 512)));
 }
 
 TEST_CASE("the official client makes a tool-call round trip on the fake") {
