@@ -188,7 +188,7 @@ TEST_CASE("two runtimes take turns on one device, each deploying again by itself
   const Job flying = first.start(2);
 
   Runtime second(
-      build_package(scratch.path(), {.graphs = {{"other", {{"x", {16}}}, {{"y", {16}}}}}}),
+      build_package(scratch.path(), {.graphs = {{"other", {{"x", {16}}}, {four_words("y")}}}}),
       first.device);
   const auto run_second = [&] {
     return words_of(second.submit("other", {{"x", second.make_input("other", "x")}}), "y");
