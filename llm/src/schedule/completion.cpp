@@ -78,13 +78,14 @@ void check_can_speculate(const ModelPlan& plan, const DeviceCapabilities& device
 
 }  // namespace
 
-ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device, std::uint32_t speculate) {
+ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device,
+                            std::uint32_t speculate) {
   if (speculate > 0) check_can_speculate(plan, device);
   return {.context_length = context_length_on(plan, device),
           .vocabulary = plan.vocabulary_size.value_or(0),
           .gives_logits = plan.gives_logits(),
           // A device samples only a job's last token, which cannot verify a draft.
-.samples_on_device = plan.decode.contract.sampling && speculate == 0,
+          .samples_on_device = plan.decode.contract.sampling && speculate == 0,
           .keeps_kv = device.keeps_kv};
 }
 
@@ -108,7 +109,8 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
   }
   result_.stats.prompt_tokens = static_cast<std::uint32_t>(history_.size());
   history_.reserve(history_.size() + std::min(remaining(), kReservedTokens));
-  if (tokenizer) result_.text.reserve(kReservedBytesPerToken * std::min(remaining(), kReservedTokens));
+  if (tokenizer)
+    result_.text.reserve(kReservedBytesPerToken * std::min(remaining(), kReservedTokens));
   finished_ = remaining() == 0;
 }
 
@@ -156,6 +158,7 @@ const Piece* Completion::cancel() {
 
 GenerationResult Completion::take_result() {
   result_.tokens.assign(history_.begin() + result_.stats.prompt_tokens, history_.end());
+  result_.message.content = result_.text;
   return std::move(result_);
 }
 

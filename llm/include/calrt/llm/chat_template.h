@@ -17,7 +17,9 @@ namespace jinja {
 struct OutputWatch;
 }
 
-/// A call that the assistant made earlier in the conversation.
+struct ReplySyntax;
+
+/// A call that the assistant makes.
 struct ToolCall {
   std::string id;
   std::string name;
@@ -69,6 +71,9 @@ class ChatTemplate {
   explicit ChatTemplate(std::shared_ptr<const Parts> parts);
   MarkedText render_watched(std::span<const ChatMessage> messages, const ChatOptions& options,
                             const jinja::OutputWatch& watch) const;
+
+  /// Warns, once, if calls are expected and their format is a guess.
+  const ReplySyntax& reply_syntax(bool expects_calls) const;
 
   std::shared_ptr<const Parts> parts_;
 };

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "calrt/llm/chat_template.h"
 #include "calrt/llm/sampler.h"
 
 // What is asked of a generation and what comes back, from a Generator or an Engine alike.
@@ -15,6 +16,20 @@ namespace calrt {
 
 inline constexpr std::size_t kMaxStopStrings = 64;
 inline constexpr std::size_t kMaxStopStringBytes = 1024;
+
+/// How a reply is read into a message. ModelText::request_for_chat() sets the first three.
+struct ReplyOptions {
+  /// How the model writes thoughts and calls. Without one, all of the text is content.
+  const ReplySyntax* syntax = nullptr;
+  bool starts_in_thought = false;        ///< Whether the prompt has opened one.
+  std::string tools;                     ///< As in ChatOptions. Without any, no call is looked for.
+  bool parallel_tool_calls = true;       ///< If not, calls after the first are dropped.
+  std::string call_id_prefix = "call_";  ///< A call's id is this and its number, from 0.
+  /// Moves the thought from `content` to `reasoning_content`, out of the reach of stop strings.
+  bool separate_reasoning = false;
+  /// After this many tokens of thought, the tokens that close it are put in the model's mouth.
+  std::optional<std::uint32_t> thinking_budget;
+};
 
 struct GenerationRequest {
   std::vector<Token> prompt;
@@ -26,6 +41,7 @@ struct GenerationRequest {
   /// Whether the text goes on from the prompt's, as in a raw completion, and so keeps a first
   /// space.
   bool continues_text = false;
+  ReplyOptions reply;
 };
 
 enum class FinishReason : std::uint8_t { Stop, Length, Cancelled };
@@ -40,6 +56,11 @@ struct Piece {
   /// Whole UTF-8. It lags behind the tokens inside a character or a possible stop string.
   std::string text;
   std::optional<TokenLogprobs> logprobs;  ///< Of `token`, if the sampling options ask for them.
+  /// What the result's `message` gains. It lags behind `text` inside a possible tag or call.
+  std::string content;
+  std::string reasoning_content;
+  std::vector<ToolCall> tool_calls;
+  bool in_thought = false;  ///< Whether `token` opens, continues or closes the thought.
 };
 
 struct GenerationStats {
@@ -53,6 +74,7 @@ struct GenerationStats {
   std::chrono::nanoseconds time_to_first_token{};
   std::chrono::nanoseconds decode_time{};  ///< From the first token to the last.
   std::chrono::nanoseconds device_time{};  ///< Of both, the part spent inside the device's calls.
+  std::uint32_t reasoning_tokens = 0;      ///< The result's tokens up to the end of its thought.
 
   /// Each of these is 0 where there is nothing to measure.
   double prefill_tokens_per_second() const;
@@ -67,6 +89,8 @@ struct GenerationResult {
   std::vector<TokenLogprobs> logprobs;  ///< One for each token, if they were asked for.
   FinishReason finish_reason = FinishReason::Length;
   GenerationStats stats;
+  /// The reply as a client receives it, and as it goes back into the conversation.
+  ChatMessage message{.role = "assistant"};
 };
 
 }  // namespace calrt

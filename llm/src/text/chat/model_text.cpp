@@ -4,7 +4,9 @@
 
 #include "model/model_files.h"
 #include "support/fail.h"
+#include "text/chat/template_variables.h"
 #include "text/jinja/template.h"
+#include "text/reply/reply_syntax.h"
 
 namespace calrt {
 namespace {
@@ -152,16 +154,21 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
          "the model has no chat template in tokenizer_config.json or chat_template.jinja; add one, "
          "or give a raw prompt");
   }
+  ReplyOptions reply{.tools = offers_tools(options) ? options.tools : ""};
+  reply.syntax = &chat_template->reply_syntax(!reply.tools.empty());
   const auto encode = [&](std::optional<std::size_t> most) {
     jinja::OutputWatch watch;
     if (most) {
       watch = {*most * kManyBytesPerToken,
                [&](const MarkedText& start) { encoder.encode(start, most); }};
     }
-    return encoder.encode(chat_template->render_watched(messages, options, watch), most);
+    const MarkedText prompt = chat_template->render_watched(messages, options, watch);
+    reply.starts_in_thought = ends_in_thought(prompt, reply.syntax->thought);
+    return encoder.encode(prompt, most);
   };
   GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
   request.continues_text = false;
+  request.reply = std::move(reply);
   return request;
 }
 
