@@ -15,7 +15,16 @@
 namespace calrt::test {
 
 Process::Process(std::string_view program, std::vector<std::string> arguments,
-                 std::string_view input) {
+                 std::string_view input)
+    : Process(program, std::move(arguments), input, {}) {}
+
+Process Process::at_terminal(std::string_view program, std::vector<std::string> arguments,
+                             const std::filesystem::path& terminal) {
+  return {program, std::move(arguments), {}, terminal};
+}
+
+Process::Process(std::string_view program, std::vector<std::string> arguments,
+                 std::string_view input, const std::filesystem::path& terminal) {
   arguments.insert(arguments.begin(), build_path("bin") / program);
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
@@ -26,7 +35,15 @@ Process::Process(std::string_view program, std::vector<std::string> arguments,
   posix_spawn_file_actions_addopen(&actions, 0, streams_.write("in", input).c_str(), O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, 1, streams_.write("out", "").c_str(), O_WRONLY, 0);
   posix_spawn_file_actions_addopen(&actions, 2, streams_.write("err", "").c_str(), O_WRONLY, 0);
-  const int error = posix_spawn(&pid_, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (!terminal.empty()) {
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    posix_spawn_file_actions_addopen(&actions, 0, terminal.c_str(), O_RDWR, 0);
+    posix_spawn_file_actions_adddup2(&actions, 0, 2);
+  }
+  const int error = posix_spawn(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::runtime_error("cannot start " + arguments[0]);
 }

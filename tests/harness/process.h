@@ -22,6 +22,9 @@ class Process {
   /// `program` is one of ours, such as "calrt-run", or an absolute path.
   Process(std::string_view program, std::vector<std::string> arguments,
           std::string_view input = {});
+  /// Runs it in a session of its own, with stdin and stderr on the terminal at that path.
+  static Process at_terminal(std::string_view program, std::vector<std::string> arguments,
+                             const std::filesystem::path& terminal);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -35,6 +38,9 @@ class Process {
   Outcome wait();
 
  private:
+  Process(std::string_view program, std::vector<std::string> arguments, std::string_view input,
+          const std::filesystem::path& terminal);
+
   Scratch streams_;
   pid_t pid_ = -1;
 };

@@ -1,1 +1,3 @@
+pkg_check_modules(calrt_libedit REQUIRED IMPORTED_TARGET libedit)
 calrt_add_program(run)
+target_link_libraries(calrt_run PRIVATE PkgConfig::calrt_libedit Threads::Threads)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <string_view>
 
 #include "runtime/fault_policy.h"
@@ -18,12 +19,12 @@ std::atomic<bool> interrupted;
 void exit_from_stuck_call(int /*signal*/) {
   constexpr std::string_view kMessage = "\ncalrt-run: the device does not return from a call\n";
   [[maybe_unused]] const auto ignored = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  ::_exit(128 + SIGINT);
+  std::quick_exit(128 + SIGINT);
 }
 
 }  // namespace
 
-InterruptGuard::InterruptGuard(Calls calls) {
+InterruptGuard::InterruptGuard() {
   interrupted = false;
   struct sigaction action {};
   action.sa_handler = [](int) {
@@ -31,7 +32,7 @@ InterruptGuard::InterruptGuard(Calls calls) {
     std::signal(SIGALRM, exit_from_stuck_call);
     ::alarm(static_cast<unsigned>(kInterruptPatience.count()));
   };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | (calls == Calls::GoOn ? SA_RESTART : 0));
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   ::sigaction(SIGINT, &action, &previous_);
 }
 

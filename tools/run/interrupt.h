@@ -8,10 +8,7 @@ namespace calrt::tools {
 /// does a guard that still lives five seconds later.
 class InterruptGuard {
  public:
-  /// What becomes of a system call that is waiting then.
-  enum class Calls { GoOn, Fail };
-
-  explicit InterruptGuard(Calls calls = Calls::GoOn);
+  InterruptGuard();
   InterruptGuard(const InterruptGuard&) = delete;
   InterruptGuard& operator=(const InterruptGuard&) = delete;
   ~InterruptGuard();

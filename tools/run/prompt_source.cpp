@@ -52,7 +52,7 @@ std::optional<std::string> read_prompt(const RunOptions& options) {
   return without_last_line_ends(text);
 }
 
-std::optional<std::string> read_typed_line() {
+std::optional<std::string> read_piped_line() {
   const std::string line = read_stdin_until('\n');
   if (line.empty()) return std::nullopt;
   return without_last_line_ends(line);

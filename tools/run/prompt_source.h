@@ -14,6 +14,6 @@ inline constexpr std::uint64_t kMaxPromptBytes = 16 << 20;
 std::optional<std::string> read_prompt(const RunOptions& options);
 
 /// The next line of stdin, without its line end; empty at the end.
-std::optional<std::string> read_typed_line();
+std::optional<std::string> read_piped_line();
 
 }  // namespace calrt::tools

@@ -69,7 +69,8 @@ void RunOptions::add_to(Options& options) {
   options.text("--prompt-file", "FILE", prompt_file, "The same from a file, or from stdin with -");
   options.flag("--raw-prompt", raw_prompt, "Continue the prompt as it is, with no chat template");
   options.text("--system", "TEXT", system, "A system message");
-  options.flag("--chat", chat, "Converse, a line a turn; Ctrl-C stops an answer, Ctrl-D ends");
+  options.flag("--chat", chat,
+               "Converse, a line or a paste a turn; Ctrl-C stops an answer, Ctrl-D ends");
   options.text("--template-variables", "JSON", template_variables,
                R"(For the chat template, such as {"enable_thinking": false})");
   options.text("--tokenizer", "DIR", tokenizer_folder, "Take the tokenizer files from elsewhere");
@@ -96,6 +97,12 @@ void RunOptions::add_to(Options& options) {
   options.repeated("--output", "NAME=FILE", "Where an output's raw bytes go", append_to(outputs));
   options.repeated("--csr", "NAME=N", "A control register's value; the rest are 0",
                    append_to(csrs));
+}
+
+GenerationRequest RunOptions::with_stopping(GenerationRequest request) const {
+  request.max_new_tokens = max_new_tokens;
+  request.stop = stop;
+  return request;
 }
 
 void RunOptions::check(const Options& options) const {

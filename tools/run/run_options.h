@@ -60,6 +60,9 @@ struct RunOptions {
   /// After parsing: Usage for options that contradict each other or ask for nothing.
   void check(const Options& options) const;
 
+  /// The request with --max-new-tokens and --stop.
+  GenerationRequest with_stopping(GenerationRequest request) const;
+
   bool runs_one_graph() const {
     return model || !inputs.empty() || !outputs.empty() || !csrs.empty();
   }

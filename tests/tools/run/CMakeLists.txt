@@ -1,1 +1,1 @@
-calrt_add_test_suite(run LIBRARIES calrt::device PROGRAMS calrt-run calrt-device)
+calrt_add_test_suite(run LIBRARIES calrt::device calrt_run PROGRAMS calrt-run calrt-device)

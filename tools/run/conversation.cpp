@@ -1,0 +1,48 @@
+#include "run/conversation.h"
+
+#include "common/console.h"
+#include "text/text.h"
+
+namespace calrt::tools {
+
+std::vector<ChatMessage> opening_messages(const RunOptions& options) {
+  if (!options.system) return {};
+  return {{"system", *options.system}};
+}
+
+int Conversation::run(const std::optional<std::string>& first_question) {
+  if (reader_.is_interactive()) {
+    print_aside("Ctrl-C stops an answer, /reset starts over, Ctrl-D ends.\n");
+  }
+  if (first_question) take_turn(*first_question);
+  while (const auto line = reader_.next()) {
+    if (trim(*line) == "/reset") {
+      messages_ = opening_messages(options_);
+    } else if (!trim(*line).empty()) {
+      take_turn(*line);
+    }
+  }
+  if (reader_.is_interactive()) print_aside("\n");
+  return status_;
+}
+
+GenerationRequest Conversation::request_for(const std::string& question) const {
+  std::vector<ChatMessage> messages = messages_;
+  messages.push_back({"user", question});
+  return options_.with_stopping(
+      model_.request_for_chat(messages, {.variables = options_.template_variables}));
+}
+
+void Conversation::take_turn(const std::string& question) try {
+  Answer answer = answerer_.answer(request_for(question));
+  messages_.push_back({"user", question});
+  messages_.push_back({"assistant", answer.result.text});
+  if (options_.json) answers_.push_back(std::move(answer));
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::Io) throw;
+  status_ = report_failure("calrt-run", error, false);
+  last_failure_ = error;
+  if (error.code() == ErrorCode::ContextFull) print_aside("Type /reset to start over.\n");
+}
+
+}  // namespace calrt::tools
