@@ -18,6 +18,18 @@ PackageDescription describe_package(const Calbin& package) {
   return description;
 }
 
+void require_programs_within_limit(const Calbin& package, const Submodel& submodel) {
+  std::uint64_t room = kMaxProgramBytesPerGraph;
+  for (const Program& program : submodel.programs) {
+    const InputFile file(package.path_of(submodel, program), ErrorCode::BadPackage);
+    if (file.size() > room) {
+      fail(ErrorCode::LimitExceeded, "{} takes the images and streams of {} past the limit of {}",
+           file.path().string(), quote(submodel.name), format_bytes(kMaxProgramBytesPerGraph));
+    }
+    room -= file.size();
+  }
+}
+
 GraphDescription describe_graph(const Calbin& package, const Submodel& submodel,
                                 const std::optional<LanguageContract>& language) {
   GraphDescription graph{.name = submodel.name,
@@ -27,15 +39,10 @@ GraphDescription describe_graph(const Calbin& package, const Submodel& submodel,
                          .outputs = submodel.outputs,
                          .csrs = submodel.csrs,
                          .language = language};
-  std::uint64_t room = kMaxProgramBytesPerGraph;
+  require_programs_within_limit(package, submodel);
   for (const Program& program : submodel.programs) {
     const InputFile file(package.path_of(submodel, program), ErrorCode::BadPackage);
-    if (file.size() > room) {
-      fail(ErrorCode::LimitExceeded, "{} takes the images and streams of {} past the limit of {}",
-           file.path().string(), quote(submodel.name), format_bytes(kMaxProgramBytesPerGraph));
-    }
-    graph.programs.push_back({program, file.read_all(room)});
-    room -= file.size();
+    graph.programs.push_back({program, file.read_all(kMaxProgramBytesPerGraph)});
   }
   return graph;
 }

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "files/input_file.h"
+#include "package/describe.h"
 #include "support/fail.h"
 
 namespace calrt {
@@ -91,6 +92,7 @@ PackageHash hash_files(const Calbin& package, bool by_content, bool with_weights
   }
   for (const Submodel& submodel : package.submodels) {
     add_manifest(submodel.manifest());
+    if (by_content) require_programs_within_limit(package, submodel);
     for (const Program& program : submodel.programs)
       add_payload(package.path_of(submodel, program));
   }
