@@ -31,6 +31,8 @@ struct BenchOptions {
                      [this](const std::string& name) { suites.push_back(name); });
     options.text("--packed-model", "DIR", inputs.model,
                  "A real model from calrt-pack --logits tiled, for the last four suites");
+    options.text("--chat-model", "DIR", inputs.chat_model,
+                 "Qwen3's tokenizer and template, for the conversations suite");
     options.repeated("--python", "PROGRAM", "An interpreter with `tokenizers` (default python3)",
                      [this](const std::string& program) { inputs.pythons.push_back(program); });
   }
@@ -52,7 +54,7 @@ BenchResults measure(const Options& command, BenchOptions& options) {
                    "is for measuring a package; give its folder too");
     return run_suites(options.suites, options.inputs);
   }
-  refuse_options(command, {"--suite", "--packed-model", "--python"},
+  refuse_options(command, {"--suite", "--packed-model", "--chat-model", "--python"},
                  "is for the host's own suites; leave the package's folder out");
   const Calbin package = options.package.load();
   BenchResults results =

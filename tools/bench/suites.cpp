@@ -14,24 +14,27 @@ struct Suite {
   BenchResults (*run)(const SuiteInputs&);
   bool quick = false;  ///< Runs when none is named.
   bool needs_model = false;
+  bool needs_chat_model = false;
 };
 
 constexpr std::string_view kEverySuite = "all";
-constexpr Suite kSuites[] = {{.name = "sampler", .run = sampler_suite, .quick = true},
-                             {.name = "tiled", .run = tiled_suite},
-                             {.name = "step", .run = step_suite, .quick = true},
-                             {.name = "tracing", .run = tracing_suite},
-                             {.name = "reads", .run = reads_suite},
-                             {.name = "busy", .run = busy_suite},
-                             {.name = "drafts", .run = drafts_suite},
-                             {.name = "deploy", .run = deploy_suite},
-                             {.name = "link", .run = link_suite},
-                             {.name = "tokenizer", .run = tokenizer_suite, .needs_model = true},
-                             {.name = "reference", .run = reference_suite, .needs_model = true},
-                             {.name = "speculation", .run = speculation_suite, .needs_model = true},
-                             {.name = "scaling", .run = scaling_suite, .needs_model = true}};
+constexpr Suite kSuites[] = {
+    {.name = "sampler", .run = sampler_suite, .quick = true},
+    {.name = "tiled", .run = tiled_suite},
+    {.name = "step", .run = step_suite, .quick = true},
+    {.name = "tracing", .run = tracing_suite},
+    {.name = "reads", .run = reads_suite},
+    {.name = "busy", .run = busy_suite},
+    {.name = "drafts", .run = drafts_suite},
+    {.name = "conversations", .run = conversations_suite, .needs_chat_model = true},
+    {.name = "deploy", .run = deploy_suite},
+    {.name = "link", .run = link_suite},
+    {.name = "tokenizer", .run = tokenizer_suite, .needs_model = true},
+    {.name = "reference", .run = reference_suite, .needs_model = true},
+    {.name = "speculation", .run = speculation_suite, .needs_model = true},
+    {.name = "scaling", .run = scaling_suite, .needs_model = true}};
 
-std::vector<Suite> choose_suites(const std::vector<std::string>& names) {
+std::vector<Suite> choose_suites(const std::vector<std::string>& names, const SuiteInputs& inputs) {
   for (const std::string& name : names) {
     if (name != kEverySuite && std::ranges::count(kSuites, name, &Suite::name) == 0) {
       fail(ErrorCode::Usage, "there is no suite {}; choose from {}", quote(name), suite_names());
@@ -40,6 +43,11 @@ std::vector<Suite> choose_suites(const std::vector<std::string>& names) {
   const auto named = [&](std::string_view name) { return std::ranges::count(names, name) > 0; };
   std::vector<Suite> chosen;
   for (const Suite& suite : kSuites) {
+    if (suite.needs_chat_model && inputs.chat_model.empty()) {
+      if (!named(suite.name)) continue;
+      fail(ErrorCode::Usage,
+           "the suite {} needs Qwen3's tokenizer and template: give --chat-model DIR", suite.name);
+    }
     if (names.empty() ? suite.quick : named(suite.name) || named(kEverySuite)) {
       chosen.push_back(suite);
     }
@@ -56,7 +64,7 @@ std::string suite_names() {
 }
 
 BenchResults run_suites(const std::vector<std::string>& names, const SuiteInputs& inputs) {
-  const std::vector<Suite> suites = choose_suites(names);
+  const std::vector<Suite> suites = choose_suites(names, inputs);
   for (const Suite& suite : suites) {
     if (suite.needs_model && inputs.model.empty()) {
       fail(ErrorCode::Usage,

@@ -11,6 +11,7 @@ namespace calrt::tools {
 
 struct SuiteInputs {
   std::filesystem::path model;       ///< A real model, as calrt-pack made it, with tiled logits.
+  std::filesystem::path chat_model;  ///< A folder with Qwen3's tokenizer and chat template.
   std::vector<std::string> pythons;  ///< Interpreters, each with a version of `tokenizers`.
 };
 
@@ -28,6 +29,7 @@ BenchResults tracing_suite(const SuiteInputs&);
 BenchResults reads_suite(const SuiteInputs&);
 BenchResults busy_suite(const SuiteInputs&);
 BenchResults drafts_suite(const SuiteInputs&);
+BenchResults conversations_suite(const SuiteInputs&);
 BenchResults deploy_suite(const SuiteInputs&);
 BenchResults link_suite(const SuiteInputs&);
 BenchResults tokenizer_suite(const SuiteInputs&);

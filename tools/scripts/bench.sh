@@ -77,6 +77,7 @@ install_package_lists build
 if wanted sampler tiled; then install_llama_cpp; fi
 if wanted tokenizer; then install_tokenizers; fi
 if wanted tokenizer reference speculation scaling; then pack_model; fi
+[[ ! -d ../shared/models/qwen3 ]] || arguments+=(--chat-model ../shared/models/qwen3)
 build_preset release --target calrt-bench >&2
 
 say "Measuring on$(lscpu | sed -n 's/^Model name: */ /p' | head -n 1), $(nproc) cores"

@@ -39,8 +39,14 @@ std::string request_metrics(const EngineStatus& engine) {
          single_metric("cached_tokens_total", "Prompt tokens found in the KV.",
                        engine.cached_tokens) +
          single_metric("generated_tokens_total", "Tokens generated.", engine.generated_tokens) +
-         single_metric("drafted_tokens_total", "Tokens drafted by speculation.", engine.drafted_tokens) +
-         single_metric("accepted_tokens_total", "Drafted tokens that were right.", engine.accepted_tokens);
+         single_metric("drafted_tokens_total", "Tokens drafted by speculation.",
+                       engine.drafted_tokens) +
+         single_metric("accepted_tokens_total", "Drafted tokens that were right.",
+                       engine.accepted_tokens) +
+         single_metric("warmed_tokens_total", "Tokens prefilled ahead of their request.",
+                       engine.warmed_tokens) +
+         single_metric("rows_warming", "KV rows with tokens still to be prefilled ahead.",
+                       engine.warming);
 }
 
 std::string device_metrics(const std::vector<DeviceStatus>& devices) {

@@ -23,7 +23,8 @@ Engine start_engine(const Calbin& package, const ModelText& model, ServerOptions
   return Engine(package, std::move(devices), model.tokenizer,
                 {.executor = {options.package.overrides, options.devices.runtime_options()},
                  .max_queued = options.max_queued,
-                 .speculate = options.speculate});
+                 .speculate = options.speculate,
+                 .warm_ahead = options.warm_ahead});
 }
 
 std::string folder_name(const std::filesystem::path& folder) {

@@ -22,6 +22,9 @@ void ServerOptions::add_to(Options& options) {
   options.text("--model-name", "NAME", model_name, "Its name in the API (default: the folder's)");
   options.integer<std::uint32_t>("--speculate", speculate,
                                  "Draft up to N tokens from the context, while that saves time");
+  options.choice<bool>("--warm-ahead", warm_ahead,
+                       "Prefill a chat's next prompt while the device idles (default on)",
+                       {{"on", true}, {"off", false}});
 
   options.section("Devices");
   options.repeated("--device", "URI", "NAME[:option=value,...], such as fake",

@@ -23,6 +23,7 @@ struct ServerOptions {
   DeviceOptions devices;
   std::uint32_t max_queued = EngineOptions().max_queued;
   std::uint32_t speculate = 0;
+  bool warm_ahead = true;
 
   std::string host = "127.0.0.1";
   std::uint16_t port = 8080;

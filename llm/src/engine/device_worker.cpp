@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "schedule/warming.h"
 #include "support/log.h"
 #include "support/timeout.h"
 #include "support/wait_watch.h"
@@ -25,8 +26,10 @@ DeviceWorker::DeviceWorker(Executor executor, std::shared_ptr<Dispatcher> dispat
                            const EngineOptions& options)
     : executor_(std::move(executor)),
       dispatcher_(std::move(dispatcher)),
-      index_(dispatcher_->add_device(executor_)),
+      index_(dispatcher_->add_device(
+          executor_, options.warm_ahead && can_warm(executor_.runtime().capabilities()))),
       scheduler_(executor_, scheduler_options(executor_, options)),
+      warmer_(executor_, scheduler_, *dispatcher_, index_),
       probe_interval_(options.probe_interval),
       probe_timeout_(bounded_timeout(options.executor.runtime.job_timeout)) {
   // Only a device that keeps weights for its users lives in another process.
@@ -62,16 +65,28 @@ void DeviceWorker::work() {
     exchange();
     if (scheduler_.needs_recovery()) return go_down();
     hand_back_departures();
+    while (warmer_.prepare_next()) {
+      // A request that came meanwhile may want the row as it is.
+      exchange();
+      warmer_.start_prepared();
+      is_busy = true;
+    }
     if (!is_busy && arrivals_.empty()) return;
   }
 }
 
 void DeviceWorker::exchange() {
-  dispatcher_->exchange(index_, executor_.runtime().stats(), scheduler_.health(), arrivals_);
-  for (const Assignment& arrival : arrivals_) scheduler_.admit(*arrival.task, arrival.row);
+  if (!dispatcher_->exchange(index_, executor_.runtime().stats(), scheduler_.health(), arrivals_)) {
+    warmer_.stop();
+  }
+  for (const Assignment& arrival : arrivals_) {
+    warmer_.give_way(arrival.row);
+    scheduler_.admit(*arrival.task, arrival.row);
+  }
 }
 
 void DeviceWorker::hand_back_departures() {
+  warmer_.report();
   // Backwards, since each replay goes to the head of the queue.
   for (std::vector<Departure>& departures = scheduler_.departures(); !departures.empty();) {
     const Departure departure = std::move(departures.back());
@@ -100,7 +115,8 @@ void DeviceWorker::go_down() {
   dispatcher_->mark_down(index_, trouble());
   scheduler_.step();
   hand_back_departures();
-  if (!dispatcher_->has_run_out_of_grace()) log_warning("recovering from a device fault: {}", trouble());
+  if (!dispatcher_->has_run_out_of_grace())
+    log_warning("recovering from a device fault: {}", trouble());
 }
 
 bool DeviceWorker::rest_and_recover() {

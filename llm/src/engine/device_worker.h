@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/dispatcher.h"
+#include "engine/warmer.h"
 #include "schedule/scheduler.h"
 
 namespace calrt {
@@ -38,6 +39,7 @@ class DeviceWorker {
   std::shared_ptr<Dispatcher> dispatcher_;
   std::size_t index_;
   Scheduler scheduler_;
+  Warmer warmer_;
   std::chrono::milliseconds probe_interval_;
   std::chrono::milliseconds probe_timeout_;
   std::optional<Dispatcher::Clock::time_point> probe_deadline_;

@@ -20,7 +20,7 @@ bool shuns(const EngineRequest& request, std::size_t device) {
 
 }  // namespace
 
-std::size_t Dispatcher::add_device(const Executor& executor) {
+std::size_t Dispatcher::add_device(const Executor& executor, bool warms_ahead) {
   const std::lock_guard lock(mutex_);
   const DeviceCapabilities& capabilities = executor.runtime().capabilities();
   Device& device = devices_.emplace_back();
@@ -29,6 +29,7 @@ std::size_t Dispatcher::add_device(const Executor& executor) {
                    .kv_rows = executor.kv_rows(),
                    .stats = executor.runtime().stats()};
   device.can_rewind = executor.can_rewind();
+  device.warms_ahead = warms_ahead;
   device.rows.resize(executor.kv_rows());
   return devices_.size() - 1;
 }
@@ -76,6 +77,7 @@ EngineStatus Dispatcher::status() const {
   status.queued = static_cast<std::uint32_t>(queue_.size());
   for (const Device& device : devices_) {
     status.running += device.status.running;
+    for (const Row& row : device.rows) status.warming += row.memory.order || row.memory.is_warming;
     DeviceStatus& shown = status.devices.emplace_back(device.status);
     if (device.probing_since && Clock::now() - *device.probing_since > kProbeOverdue) {
       shown.ready = false;
@@ -86,7 +88,7 @@ EngineStatus Dispatcher::status() const {
   return status;
 }
 
-void Dispatcher::exchange(std::size_t index, const RuntimeStats& stats, const DeviceHealth& health,
+bool Dispatcher::exchange(std::size_t index, const RuntimeStats& stats, const DeviceHealth& health,
                           std::vector<Assignment>& arrivals) {
   const std::lock_guard lock(mutex_);
   Device& device = devices_[index];
@@ -95,6 +97,7 @@ void Dispatcher::exchange(std::size_t index, const RuntimeStats& stats, const De
   device.status.rests = health.rests();
   arrivals.clear();
   arrivals.swap(device.arrivals);
+  return !stopped_at_;
 }
 
 bool Dispatcher::has_run_out_of_grace() const {
@@ -132,6 +135,7 @@ void Dispatcher::depart(std::size_t device, const Departure& departure,
   request->insists = request->retries.raise_suspicion();
   if (departure.kind == Departure::Kind::Done) {
     close(*request);
+    order_warming(devices_[device], departure.row, *request);
   } else if (departure.kind == Departure::Kind::Replay) {
     requeue(request);
   } else if (const Error failure = as_error(departure.cause);
@@ -153,7 +157,7 @@ void Dispatcher::mark_down(std::size_t index, std::string reason) {
   device.status.ready = false;
   device.status.reason = std::move(reason);
   device.probing_since.reset();
-  for (Row& row : device.rows) row.cached.clear();
+  for (Row& row : device.rows) row.memory = {};
   for (; !device.arrivals.empty(); device.arrivals.pop_back()) {
     requeue(free_row(device, device.arrivals.back().row, {}));
   }
@@ -198,7 +202,9 @@ bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
       for (std::uint32_t number = 0; number < device.rows.size(); ++number) {
         const Row& row = device.rows[number];
         if (row.request) continue;
-        free_rows.push_back({row.cached, device.can_rewind, device.status.running, row.last_used});
+        free_rows.push_back(
+            {row.memory.cached, device.can_rewind, device.status.running, row.memory.last_used,
+             row.memory.holder_for(request->completion.history(), request->forecast.get())});
         places.emplace_back(&device, number);
       }
     }
@@ -211,6 +217,8 @@ bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
       places[place_request(request->completion.history(), free_rows, prefill_chunk_).row];
   device->arrivals.push_back({request.get(), row});
   device->rows[row].request = request;
+  device->rows[row].memory.order.reset();
+  device->rows[row].memory.is_warming = false;
   ++device->status.running;
   device->has_news.notify_one();
   return true;
@@ -226,8 +234,9 @@ bool Dispatcher::has_other_device_for(const EngineRequest& request) const {
 std::shared_ptr<EngineRequest> Dispatcher::free_row(Device& device, std::uint32_t index,
                                                     std::span<const Token> cached) {
   Row& row = device.rows[index];
-  row.cached.assign(cached.begin(), cached.end());
-  row.last_used = ++uses_;
+  row.memory.cached.assign(cached.begin(), cached.end());
+  row.memory.remember(row.request->forecast, row.request->completion.stats().prompt_tokens);
+  row.memory.last_used = ++uses_;
   --device.status.running;
   return std::exchange(row.request, nullptr);
 }

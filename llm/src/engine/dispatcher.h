@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/engine_request.h"
+#include "engine/row_memory.h"
 #include "schedule/scheduler.h"
 
 namespace calrt {
@@ -15,6 +16,13 @@ namespace calrt {
 struct Assignment {
   Task* task = nullptr;
   std::uint32_t row = 0;
+};
+
+struct WarmingReport {
+  std::span<const Token> cached;
+  std::size_t new_tokens = 0;
+  bool goes_on = false;
+  bool is_opening = false;
 };
 
 /// All that an Engine's threads share: the queue, which request has which row, what the other rows
@@ -27,7 +35,7 @@ class Dispatcher {
       : max_queued_(max_queued), prefill_chunk_(prefill_chunk) {}
 
   /// Returns the device's index.
-  std::size_t add_device(const Executor& executor);
+  std::size_t add_device(const Executor& executor, bool warms_ahead);
 
   void enqueue(std::shared_ptr<EngineRequest> request);
   /// Ends a cancelled request if it is still queued.
@@ -40,8 +48,8 @@ class Dispatcher {
 
   // The rest is for the worker of `device`.
 
-  /// Reports the device's totals and takes its new requests.
-  void exchange(std::size_t device, const RuntimeStats& stats, const DeviceHealth& health,
+  /// Reports the device's totals and takes its new requests. Returns false once the engine stops.
+  bool exchange(std::size_t device, const RuntimeStats& stats, const DeviceHealth& health,
                 std::vector<Assignment>& arrivals);
   /// Whether the engine stopped so long ago that a job in flight is to be given up.
   bool has_run_out_of_grace() const;
@@ -56,6 +64,10 @@ class Dispatcher {
   /// Ends a request or queues it again. `cached` is what its row now holds.
   void depart(std::size_t device, const Departure& departure, std::span<const Token> cached);
 
+  /// A row and what to warm in it, if the device has no request. Conversations come first.
+  std::optional<std::pair<std::uint32_t, WarmOrder>> take_warm_order(std::size_t device);
+  void report_warming(std::size_t device, std::uint32_t row, const WarmingReport& report);
+
   /// The device gets no requests until it is up again, and its caches are gone.
   void mark_down(std::size_t device, std::string reason);
   void mark_up(std::size_t device);
@@ -65,12 +77,12 @@ class Dispatcher {
  private:
   struct Row {
     std::shared_ptr<EngineRequest> request;
-    std::vector<Token> cached;
-    std::uint64_t last_used = 0;
+    RowMemory memory;
   };
   struct Device {
     DeviceStatus status;
     bool can_rewind = false;
+    bool warms_ahead = false;
     std::optional<Clock::time_point> probing_since;
     std::vector<Row> rows;
     std::vector<Assignment> arrivals;
@@ -86,6 +98,7 @@ class Dispatcher {
   bool has_other_device_for(const EngineRequest& request) const;
   std::shared_ptr<EngineRequest> free_row(Device& device, std::uint32_t row,
                                           std::span<const Token> cached);
+  void order_warming(Device& device, std::uint32_t row, const EngineRequest& request);
   void requeue(std::shared_ptr<EngineRequest> request);
   void close(EngineRequest& request, const std::optional<Error>& failure = {});
   bool is_any_device_up() const;

@@ -14,7 +14,6 @@ namespace {
 /// A device that can give up a wait has done so by then.
 constexpr auto kStopPatience = kStopGrace + std::chrono::seconds(1);
 
-
 }  // namespace
 
 struct Engine::Parts {
@@ -98,9 +97,10 @@ Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
 Stream Engine::submit(GenerationRequest request) {
+  auto forecast = request.forecast;
   auto state = std::make_shared<EngineRequest>(
-      Completion(std::move(request), parts_->limits, parts_->tokenizer), parts_->retries,
-      parts_->dispatcher);
+      Completion(std::move(request), parts_->limits, parts_->tokenizer), std::move(forecast),
+      parts_->retries, parts_->dispatcher);
   parts_->dispatcher->enqueue(state);
   return Stream(std::move(state));
 }

@@ -8,9 +8,11 @@
 
 namespace calrt {
 
-EngineRequest::EngineRequest(Completion work, std::uint32_t retry_limit,
-                             std::weak_ptr<Dispatcher> dispatcher)
-    : Task(std::move(work), retry_limit), dispatcher_(std::move(dispatcher)) {
+EngineRequest::EngineRequest(Completion work, std::shared_ptr<const ChatForecast> chat,
+                             std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher)
+    : Task(std::move(work), retry_limit),
+      forecast(std::move(chat)),
+      dispatcher_(std::move(dispatcher)) {
   result_.stats.prompt_tokens = completion.stats().prompt_tokens;
 }
 

@@ -17,7 +17,8 @@ class Dispatcher;
 /// Task and `shunned` belong to whoever holds the request: the dispatcher's queue, or one worker.
 class EngineRequest final : public Task {
  public:
-  EngineRequest(Completion work, std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher);
+  EngineRequest(Completion work, std::shared_ptr<const ChatForecast> chat,
+                std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher);
 
   bool is_cancelled() noexcept override { return is_cancelled_; }
   void on_piece(const Piece& piece) override;
@@ -28,6 +29,11 @@ class EngineRequest final : public Task {
   /// Ends the stream as Cancelled with the pieces so far, while a worker still holds the Task.
   void abandon();
   bool is_closed();
+  // Once it is closed.
+  bool was_cut_short() const { return result_.finish_reason == FinishReason::Cancelled; }
+  const ChatMessage& reply() const { return result_.message; }
+
+  const std::shared_ptr<const ChatForecast> forecast;  ///< Null unless it is a chat's.
 
   /// The devices on which it has failed since its last token.
   std::vector<std::size_t> shunned;

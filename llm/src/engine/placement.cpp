@@ -1,15 +1,29 @@
 #include "engine/placement.h"
 
+#include <algorithm>
 #include <optional>
 #include <tuple>
 
 #include "schedule/prefix_reuse.h"
 
 namespace calrt {
+namespace {
+
+/// What a row holds counts half as much after each row could have been used this often.
+constexpr std::uint64_t kRoundsToHalve = 2;
+
+bool is_spare(const FreeRow& row) {
+  return row.holder == FreeRow::Holder::Nobody ||
+         (row.holder == FreeRow::Holder::Same && row.cached.empty());
+}
+
+}  // namespace
 
 Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
                         std::uint32_t prefill_chunk) {
-  using Cost = std::tuple<std::size_t, std::uint32_t, bool, std::uint64_t>;
+  const bool has_spare_row = std::ranges::any_of(rows, is_spare);
+  const std::uint64_t latest = std::ranges::max(rows, {}, &FreeRow::last_used).last_used;
+  using Cost = std::tuple<bool, std::size_t, std::uint32_t, bool, std::uint64_t>;
   std::optional<Cost> lowest;
   Placement best;
   for (std::size_t index = 0; index < rows.size(); ++index) {
@@ -17,8 +31,13 @@ Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> 
     const PrefixReuse reuse = plan_prefix_reuse(row.cached, prompt, row.can_rewind);
     const bool is_trivial = reuse.reason == PrefixReuse::Reason::Rewinds &&
                             reuse.kept < prefill_chunk && reuse.kept < prompt.size() / 4;
-    const Cost cost{prompt.size() - (is_trivial ? 0 : reuse.kept), row.device_load,
-                    !row.cached.empty(), row.last_used};
+    const bool is_own = row.holder == FreeRow::Holder::Same && !is_trivial;
+    const std::uint64_t halvings = (latest - row.last_used) / (kRoundsToHalve * rows.size());
+    const std::size_t destroyed =
+        is_own ? 0 : (row.cached.size() - reuse.kept) >> std::min<std::uint64_t>(halvings, 32);
+    const Cost cost{has_spare_row && !is_own && !is_spare(row),
+                    prompt.size() - reuse.kept + destroyed, row.device_load, !is_own,
+                    row.last_used};
     if (lowest && *lowest <= cost) continue;
     lowest = cost;
     best = {index, reuse.kept};

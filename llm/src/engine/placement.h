@@ -9,10 +9,14 @@ namespace calrt {
 
 /// A KV row that no request holds.
 struct FreeRow {
+  /// Whose conversation it holds, as the request to be placed sees it.
+  enum class Holder : std::uint8_t { Same, Other, Nobody };
+
   std::span<const Token> cached;
   bool can_rewind = false;
   std::uint32_t device_load = 0;  ///< The requests running on its device.
   std::uint64_t last_used = 0;    ///< Higher is later.
+  Holder holder = Holder::Same;
 };
 
 struct Placement {
@@ -22,11 +26,13 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
-/// The row with the longest usable prefix. Among equals: the least busy device, then an empty row,
-/// then the one used longest ago. `rows` must not be empty.
+/// The row that costs least: the tokens to prefill, and the cached tokens of others that this
+/// destroys. Among equals: the least busy device, the request's own row, the one used longest ago.
+/// `rows` must not be empty.
 ///
-/// Nearly all chats begin alike, so a prefix that is under a prefill chunk and under a quarter of
-/// the prompt is no reason to rewind another conversation: its row counts as sharing nothing.
+/// - No conversation loses its row while another row is nobody's.
+/// - Tokens count less as they age, or long conversations that have ended would never make room.
+/// - A prefix under a prefill chunk and under a quarter of the prompt makes no row the request's.
 Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
                         std::uint32_t prefill_chunk);
 

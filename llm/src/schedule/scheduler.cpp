@@ -41,6 +41,11 @@ void Scheduler::admit(Task& task, std::uint32_t index) {
   if (stats.sampled_tokens == 0) stats.cached_tokens = row.submitted;
 }
 
+std::span<const Token> Scheduler::cached(std::uint32_t index) const {
+  const Row& row = rows_[index];
+  return row.task != nullptr ? row.task->completion.history().first(row.submitted) : row.cached;
+}
+
 bool Scheduler::step() {
   sweep();
   if (const std::optional<Phase> phase = choose_next_job()) {

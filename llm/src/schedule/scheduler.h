@@ -57,6 +57,9 @@ class Scheduler {
   /// row's cache as serves it.
   void admit(Task& task, std::uint32_t row);
 
+  /// Makes idle work depart at once. What it has prefilled stays.
+  void withdraw(std::uint32_t row) { depart(row, Departure::Kind::Done); }
+
   /// Starts a job if one can start, and otherwise waits for the oldest and takes its tokens.
   /// Returns false if there was nothing to do: no task is left, and no job is in flight.
   bool step();
@@ -65,8 +68,8 @@ class Scheduler {
   std::vector<Departure>& departures() { return departures_; }
 
   bool is_free(std::uint32_t row) const { return rows_[row].task == nullptr; }
-  /// What a free row's KV holds.
-  std::span<const Token> cached(std::uint32_t row) const { return rows_[row].cached; }
+  /// What a row's KV holds, or will once the jobs in flight are done.
+  std::span<const Token> cached(std::uint32_t row) const;
 
   /// If so, every task departs, and no job starts until recover() succeeds.
   bool needs_recovery() const { return !executor_.ready() || health_.keeps_failing(); }

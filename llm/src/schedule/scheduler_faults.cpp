@@ -16,7 +16,8 @@ void Scheduler::sweep() {
       row.task != nullptr ? depart(index, Departure::Kind::Replay) : row.forget();
     } else if (row.task != nullptr) {
       // A cancelled task still gets a token that is on its way.
-      if (row.pending().empty() ? row.task->is_idle_work : row.task->is_cancelled()) {
+      if (row.pending().empty() ? row.task->is_idle_work && flying_ == 0
+                                : row.task->is_cancelled()) {
         depart(index, Departure::Kind::Done);
       }
     }

@@ -50,4 +50,22 @@ TEST_CASE("a request goes to the longest usable prefix, and otherwise spares wha
   CHECK(place({{{}, true, 2}, {{}, true, 1}}) == Placement{1, 0});
 }
 
+TEST_CASE("a request takes the row that costs least, and nobody's while one is empty") {
+  using enum FreeRow::Holder;
+  const std::vector<Token> system = some_tokens(100);
+  const std::vector<Token> prompt = system + some_tokens(10, 1);
+  const std::vector<Token> brief = system + some_tokens(5, 2);
+  const std::vector<Token> lengthy = system + some_tokens(900, 3);
+  const std::vector<Token> unrelated = some_tokens(20, 4);
+  const auto row_of = [&](const std::vector<FreeRow>& rows) {
+    return place_request(prompt, rows, 8).row;
+  };
+  CHECK(row_of({{brief, true, 0, 1, Other}, {{}, true, 5, 0, Nobody}}) == 1);
+  CHECK(row_of({{lengthy, true, 0, 1, Same}, {{}, true, 0, 0, Nobody}}) == 0);
+  CHECK(row_of({{{}, false, 0, 0, Nobody}, {system, false, 0, 1, Nobody}}) == 1);
+  CHECK(row_of({{lengthy, true, 0, 1, Other}, {brief, true, 0, 2, Other}}) == 1);
+  CHECK(row_of({{lengthy, true, 0, 1, Other}, {unrelated, true, 0, 2, Other}}) == 1);
+  CHECK(row_of({{lengthy, true, 0, 1, Other}, {unrelated, true, 0, 40, Other}}) == 0);
+}
+
 }  // namespace calrt::test

@@ -3,8 +3,10 @@
 #include "bench/baseline_sampler.h"
 #include "bench/measure.h"
 #include "bench/result.h"
+#include "bench/suites.h"
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"
+#include "harness/paths.h"
 #include "harness/process.h"
 #include "json/json.h"
 
@@ -51,6 +53,20 @@ TEST_CASE("a prompt costs one row of reads, or one row block") {
   CHECK(figures.size() == 2);
   CHECK(figures["prompt_bytes_strided"].value == 151'936 * 2);
   CHECK(figures["prompt_bytes_unstrided"].value == 151'936 * 2 * 16);
+}
+
+TEST_CASE("with Qwen3's template, follow-ups wait only for what is new, and no answer changes") {
+  const auto qwen3 = source_path("../shared/models/qwen3");
+  if (!std::filesystem::exists(qwen3))
+    return report_skip("Qwen3's files are not in ../shared/models");
+  // The suite counts tokens and jobs on a clock of its own, and fails if an answer differs.
+  std::size_t targets = 0;
+  for (const tools::BenchResult& result : tools::conversations_suite({.chat_model = qwen3})) {
+    if (!result.meets_target()) continue;
+    ++targets;
+    CHECK_MESSAGE(*result.meets_target(), result.title, ": ", result.ratio());
+  }
+  CHECK(targets == 16 + 12);
 }
 
 TEST_CASE("any package can be measured") {

@@ -21,6 +21,8 @@ EngineOptions engine_options(const calrt_package& package, const calrt_engine_op
   EngineOptions options{package.executor_options(given.job_timeout_ms, given.parameter_mode)};
   options.max_queued = count_or(given.max_queued, options.max_queued);
   options.retries = count_or(given.retries, options.retries);
+  options.speculate = given.speculate;
+  options.warm_ahead = given.no_warm_ahead == 0;
   return options;
 }
 
@@ -62,6 +64,7 @@ Json status_json(const EngineStatus& status) {
           {"prompt_tokens", status.prompt_tokens},
           {"cached_tokens", status.cached_tokens},
           {"generated_tokens", status.generated_tokens},
+          {"warmed_tokens", status.warmed_tokens},
           {"devices", std::move(devices)}};
 }
 

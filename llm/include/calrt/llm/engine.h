@@ -23,6 +23,8 @@ struct EngineOptions {
   std::chrono::milliseconds probe_interval = std::chrono::seconds(2);
   /// The most tokens to draft for one job, as in GeneratorOptions.
   std::uint32_t speculate = 0;
+  /// Whether an idle device prefills how a chat's next prompt will begin. It changes no token.
+  bool warm_ahead = true;
 };
 
 struct DeviceStatus {
@@ -52,6 +54,8 @@ struct EngineStatus {
   std::vector<DeviceStatus> devices;
   std::uint64_t drafted_tokens = 0;  ///< By speculation.
   std::uint64_t accepted_tokens = 0;
+  std::uint64_t warmed_tokens = 0;  ///< Prefilled ahead, and counted at once.
+  std::uint32_t warming = 0;        ///< The KV rows that still have some of that to come.
 };
 
 class EngineRequest;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ struct ReplyOptions {
   std::optional<std::uint32_t> thinking_budget;
 };
 
+class ChatForecast;
+
 struct GenerationRequest {
   std::vector<Token> prompt;
   SamplingOptions sampling;
@@ -42,6 +45,9 @@ struct GenerationRequest {
   /// space.
   bool continues_text = false;
   ReplyOptions reply;
+  /// From ModelText::request_for_chat(). It tells which conversation the request belongs to, and
+  /// how its next prompt will begin, so that this can be prefilled ahead.
+  std::shared_ptr<const ChatForecast> forecast;
 };
 
 enum class FinishReason : std::uint8_t { Stop, Length, Cancelled };

@@ -58,6 +58,12 @@ class Generator {
   /// gives what a new Generator would.
   GenerationResult generate(GenerationRequest request, const GenerationCallbacks& callbacks = {});
 
+  /// Call it while the user reads. If the last request was a chat's, it prefills how the next
+  /// prompt will begin, a job at a time until `is_cancelled`, and returns how many tokens that was.
+  /// Another call goes on from there. It changes no token of any answer, and a device fault only
+  /// ends it.
+  std::uint32_t warm_ahead(const std::function<bool()>& is_cancelled = {});
+
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

@@ -4,6 +4,7 @@
 
 #include "model/model_files.h"
 #include "support/fail.h"
+#include "text/chat/chat_forecast.h"
 #include "text/chat/template_variables.h"
 #include "text/jinja/template.h"
 #include "text/reply/reply_syntax.h"
@@ -169,6 +170,9 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
   GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
   request.continues_text = false;
   request.reply = std::move(reply);
+  if (options.add_generation_prompt) {
+    request.forecast = std::make_shared<ChatForecast>(*this, messages, options, context_length);
+  }
   return request;
 }
 

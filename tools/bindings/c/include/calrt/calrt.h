@@ -130,6 +130,8 @@ typedef struct calrt_engine_options {
   uint32_t parameter_mode;      /* CALRT_PARAMETERS_... */
   uint32_t max_queued;          /* Requests that may wait for a KV row: 256, or CALRT_NONE. */
   uint32_t retries;             /* Faults in a row that a request outlives: 3, or CALRT_NONE. */
+  uint32_t speculate;           /* The most tokens to draft for one job. */
+  uint32_t no_warm_ahead;       /* Not 0: an idle device does not prefill a chat's next prompt. */
 } calrt_engine_options;
 
 /* Opens the devices and deploys the package on each. `options` may be NULL. */
