@@ -60,7 +60,7 @@ TEST_CASE("every error code has its constant") {
 #ifdef __LP64__
 ENDS_WITH(calrt_package_options, logits_type, 16);
 ENDS_WITH(calrt_model_info, prefill_chunk, 24);
-ENDS_WITH(calrt_engine_options, retries, 48);
+ENDS_WITH(calrt_engine_options, no_warm_ahead, 56);
 ENDS_WITH(calrt_executor_options, parameter_mode, 24);
 ENDS_WITH(calrt_tool_call, arguments, 24);
 ENDS_WITH(calrt_message, tool_call_count, 56);
