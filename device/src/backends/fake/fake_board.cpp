@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "backends/simulated/refuse.h"
 
 namespace calrt {
 namespace {
 
-constexpr std::uint32_t kHashBasis = 2166136261U;
 constexpr std::size_t kDiscardChunkBytes = 16 << 10;
 /// A row sets aside this much of its context at once, so that decoding does not allocate.
 constexpr std::uint32_t kMostTokensReserved = 1U << 20;
 
-constexpr std::uint32_t hash_in(std::uint32_t hash, std::uint32_t value) {
-  return (hash ^ value) * 16777619U;
-}
+/// More than a step of a ByteFormula takes, so that the last one ends in time.
+constexpr std::chrono::microseconds kWorkAheadMargin{100};
 
 /// Of the faults that reach a job, the one that began last.
 std::optional<FakeFault::Kind> fault_of(std::span<const FakeFault> faults, std::uint64_t job) {
@@ -40,6 +39,7 @@ FakeBoard::FakeBoard(FakeOptions options)
 
 void FakeBoard::on_forget() {
   timeline_.abandon();
+  fates_ = {};
   lazy_.forget();
   snapshots_.clear();
   histories_.clear();
@@ -60,17 +60,47 @@ void FakeBoard::on_load(GraphId /*id*/, const GraphDescription& graph) {
 
 void FakeBoard::on_submit(const SimulatedJob& job) {
   Fate& fate = fates_[static_cast<std::size_t>(job.slot)];
-  fate.fault = fault_of(options_.faults, ++job_count_);
+  fate = {.fault = fault_of(options_.faults, ++job_count_)};
   const bool prefills =
       std::ranges::any_of(job.rows, [](const RowWork& work) { return work.tokens.size() > 1; });
   const double ms = prefills ? options_.prefill_ms.value_or(options_.job_ms) : options_.job_ms;
   fate.end = timeline_.schedule(ms, fate.fault == FakeFault::Kind::Hang);
   // Here and not in run(), so that a job that fails leaves no older results to be misread.
   fill_outputs(job, kPoisonByte);
+  if (!job.graph->language && !fate.fault && !options_.graphs.contains(job.graph->name)) {
+    fate.ahead = &job;
+  }
 }
 
-void FakeBoard::run(const SimulatedJob& job, Deadline deadline) {
-  const Fate& fate = fates_[static_cast<std::size_t>(job.slot)];
+void FakeBoard::work_ahead(Timeline::Clock::time_point end) {
+  const std::size_t older = fates_[0].end <= fates_[1].end ? 0 : 1;
+  for (Fate* fate : {&fates_[older], &fates_[1 - older]}) {
+    if (fate->ahead == nullptr) continue;
+    const FakeJob tensors = expose(*fate->ahead);
+    while (Timeline::Clock::now() + kWorkAheadMargin < end && fate->formula.step(tensors)) {
+    }
+  }
+}
+
+void FakeBoard::run(const SimulatedJob& job, Deadline deadline) try {
+  Fate& fate = fates_[static_cast<std::size_t>(job.slot)];
+  // A test's own graph runs within the job's time too.
+  const bool runs_early = !job.graph->language && !fate.fault && fate.end <= deadline;
+  if (runs_early) compute(job, false);
+  await_end(fate, deadline);
+  if (!runs_early) compute(job, fate.fault == FakeFault::Kind::Nan);
+  fate.ahead = nullptr;
+} catch (...) {
+  timeline_.abandon();
+  // All the jobs in flight have failed, so what was worked out for them must go.
+  for (Fate& fate : fates_) {
+    if (fate.ahead != nullptr) fill_outputs(*std::exchange(fate.ahead, nullptr), kPoisonByte);
+  }
+  throw;
+}
+
+void FakeBoard::await_end(const Fate& fate, Deadline deadline) {
+  work_ahead(std::min(fate.end, deadline));
   if (!pause_unless_given_up(std::min(fate.end, deadline))) {
     fail(ErrorCode::DeviceTimeout, "nobody waits for it any more");
   }
@@ -79,17 +109,11 @@ void FakeBoard::run(const SimulatedJob& job, Deadline deadline) {
          fate.end == Timeline::kNever ? "the fake device hangs, as its fault option asks"
                                       : "the fake device's job_ms is longer than the timeout");
   }
-  try {
-    if (fate.fault == FakeFault::Kind::Error) {
-      fail(ErrorCode::DeviceFailed, "the fake device met an error, as its fault option asks");
-    }
-    if (fate.fault == FakeFault::Kind::Unplug) {
-      fail(ErrorCode::DeviceLost, "the fake device was unplugged, as its fault option asks");
-    }
-    compute(job, fate.fault == FakeFault::Kind::Nan);
-  } catch (...) {
-    timeline_.abandon();
-    throw;
+  if (fate.fault == FakeFault::Kind::Error) {
+    fail(ErrorCode::DeviceFailed, "the fake device met an error, as its fault option asks");
+  }
+  if (fate.fault == FakeFault::Kind::Unplug) {
+    fail(ErrorCode::DeviceLost, "the fake device was unplugged, as its fault option asks");
   }
 }
 
@@ -161,15 +185,8 @@ void FakeBoard::run_logits_function(const SimulatedJob& job) {
 
 void FakeBoard::run_other_graph(const SimulatedJob& job) {
   const FakeJob tensors = expose(job);
-  std::uint32_t hash = kHashBasis;
-  for (const std::span<const std::byte> input : tensors.inputs) {
-    for (const std::byte byte : input) hash = hash_in(hash, std::to_integer<std::uint32_t>(byte));
-  }
-  for (const std::span<std::byte> output : tensors.outputs) {
-    for (std::byte& byte : output) {
-      hash = hash * 1664525U + 1013904223U;
-      byte = static_cast<std::byte>(hash >> 24);
-    }
+  ByteFormula& formula = fates_[static_cast<std::size_t>(job.slot)].formula;
+  while (formula.step(tensors)) {
   }
 }
 

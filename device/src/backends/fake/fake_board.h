@@ -5,6 +5,7 @@
 #include <deque>
 #include <vector>
 
+#include "backends/fake/byte_formula.h"
 #include "backends/fake/lazy_memory.h"
 #include "backends/fake/reply_matcher.h"
 #include "backends/fake/timeline.h"
@@ -22,6 +23,9 @@ class FakeBoard final : public SimulatedDevice {
   Timeline& timeline() { return timeline_; }
   std::uint64_t job_count() const { return job_count_; }
 
+  /// Works on the jobs in flight until `end` at most, in time that would be spent asleep.
+  void work_ahead(Timeline::Clock::time_point end);
+
  private:
   /// What a KV row's history comes to after one of its tokens.
   struct Digest {
@@ -38,6 +42,8 @@ class FakeBoard final : public SimulatedDevice {
   struct Fate {
     Timeline::Clock::time_point end;
     std::optional<FakeFault::Kind> fault;
+    const SimulatedJob* ahead = nullptr;  ///< The job, while work_ahead() may do its formula.
+    ByteFormula formula;
   };
 
   void on_forget() override;
@@ -47,6 +53,7 @@ class FakeBoard final : public SimulatedDevice {
   void fetch(DeviceAddress from, std::span<std::byte> bytes, Stride stride) override;
   void store(DeviceAddress to, std::span<const std::byte> bytes) override;
 
+  void await_end(const Fate& fate, Deadline deadline);
   void compute(const SimulatedJob& job, bool nan);
   void extend_history(const RowWork& work, std::uint32_t context_length);
   void run_formula(const SimulatedJob& job, bool nan);

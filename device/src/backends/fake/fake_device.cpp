@@ -28,7 +28,9 @@ struct FakeDevice::State final : CallDevice<State> {
       for (const LoadedProgram& program : call.programs) moved += program.bytes.size();
     }
     std::uint64_t result = 0;
-    over_link(board.options().link_mbps, moved, [&] { result = make_call(board, call, bytes); });
+    over_link(
+        board.options().link_mbps, moved, [&] { result = make_call(board, call, bytes); },
+        [&](Timeline::Clock::time_point end) { board.work_ahead(end); });
     if constexpr (std::same_as<Call, ResetCall>) board.timeline().reset();
     if (logs && std::same_as<Call, SubmitCall>) {
       const std::lock_guard lock(log_mutex);

@@ -35,14 +35,17 @@ void pause_until(Timeline::Clock::time_point end);
 /// The same within a wait(); false if that was given up first (see WaitWatch).
 bool pause_unless_given_up(Timeline::Clock::time_point end);
 
-/// Runs `transfer`, and takes at least as long as `bytes` need at `mbps`; 0 means no limit.
-template <typename Transfer>
-void over_link(double mbps, std::uint64_t bytes, Transfer transfer) {
+/// Runs `transfer`, and takes at least as long as `bytes` need at `mbps`; 0 means no limit. `spare`
+/// is told when that time ends, and may use what is left of it.
+template <typename Transfer, typename Spare>
+void over_link(double mbps, std::uint64_t bytes, Transfer transfer, Spare spare) {
   if (mbps == 0 || bytes == 0) return transfer();
   const auto start = Timeline::Clock::now();
   transfer();
   const std::chrono::duration<double, std::micro> time(static_cast<double>(bytes) / mbps);
-  pause_until(start + std::chrono::ceil<Timeline::Clock::duration>(time));
+  const auto end = start + std::chrono::ceil<Timeline::Clock::duration>(time);
+  spare(end);
+  pause_until(end);
 }
 
 }  // namespace calrt
