@@ -1,9 +1,13 @@
 """Writes the seeds of tests/fuzz/corpus, from testdata. test-fuzz writes those of the devices."""
 
+import io
 import json
 import math
 import struct
 from pathlib import Path
+
+import ml_dtypes
+import numpy as np
 
 HERE = Path(__file__).parent
 TESTDATA = HERE.parent.parent / "testdata"
@@ -200,7 +204,23 @@ def write_requests():
     write("requests", "ids", compact(ids), "a")
 
 
+def write_npy():
+    counted = np.arange(12).reshape(2, 3, 2)
+    for name, array, version in [
+        ("f32", np.array([[0.1, -np.inf], [np.nan, 3e38]], "<f4"), (1, 0)),
+        ("big-endian-f64", np.array([1e-320, 2.0**63, -0.0], ">f8"), (2, 0)),
+        ("fortran-f16", np.asfortranarray(counted.astype("<f2")), (3, 0)),
+        ("bf16", counted.astype(ml_dtypes.bfloat16), (1, 0)),
+        ("bool", counted > 4, (1, 0)),
+        ("scalar", np.array(-(2**63), "<i8"), (1, 0)),
+    ]:
+        file = io.BytesIO()
+        np.lib.format.write_array(file, array, version)
+        write("npy", name, file.getvalue())
+
+
 write_manifests()
+write_npy()
 write_requests()
 write_settings()
 for name in ["32-little", "32-big", "64-little", "64-big"]:

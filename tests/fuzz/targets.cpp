@@ -17,6 +17,7 @@ std::span<const FuzzTarget> fuzz_targets() {
       FuzzTarget{"templates", fuzz_templates},
       FuzzTarget{"safetensors", fuzz_safetensors},
       FuzzTarget{"gguf", fuzz_gguf, false},
+      FuzzTarget{"npy", fuzz_npy, false},
       FuzzTarget{"link-server", fuzz_link_server, false},
       FuzzTarget{"link-client", fuzz_link_client, false},
       FuzzTarget{"recordings", fuzz_recordings, false},

@@ -19,6 +19,7 @@ void fuzz_tokenizer(std::string_view input);
 void fuzz_templates(std::string_view input);
 void fuzz_safetensors(std::string_view input);
 void fuzz_gguf(std::string_view input);
+void fuzz_npy(std::string_view input);
 void fuzz_link_server(std::string_view input);
 void fuzz_link_client(std::string_view input);
 void fuzz_recordings(std::string_view input);

@@ -49,14 +49,19 @@ void refuse_options(const Options& options, std::initializer_list<const char*> n
 BenchResults measure(const Options& command, BenchOptions& options) {
   if (!command.given("DIR")) {
     refuse_options(command,
-                   {"--device", "--vocab", "--logits-type", "--parameters", "--timeout", "--trace",
-                    "--parameter-mode", "--fingerprint", "--prompt-tokens", "--jobs"},
+                   {"--device", "--vocab", "--logits-type", "--tensor", "--parameters", "--timeout",
+                    "--trace", "--parameter-mode", "--fingerprint", "--prompt-tokens", "--jobs"},
                    "is for measuring a package; give its folder too");
     return run_suites(options.suites, options.inputs);
   }
   refuse_options(command, {"--suite", "--packed-model", "--chat-model", "--python"},
                  "is for the host's own suites; leave the package's folder out");
   const Calbin package = options.package.load();
+  PathUses paths;
+  options.device.list_paths(paths);
+  paths.reads_package(package);
+  paths.writes("the results", "-");
+  paths.check();
   BenchResults results =
       measure_package(package, options.device.open(package),
                       {options.package.overrides, options.device.runtime_options()}, options.work);

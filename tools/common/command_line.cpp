@@ -53,7 +53,9 @@ void Options::value(const std::string& name, const std::string& placeholder,
 void Options::repeated(const std::string& name, const std::string& placeholder,
                        const std::string& help, Reader read) {
   value(name, placeholder, help + " (may be repeated)", std::move(read));
-  app_->get_option(name)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  app_->get_option(name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->allow_extra_args(!name.starts_with('-'));
 }
 
 void Options::require(const std::string& name) { app_->get_option(name)->required(); }

@@ -1,6 +1,7 @@
 #include "common/device_options.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "backends/reference/format/target.h"
 #include "calrt/device/registry.h"
@@ -46,6 +47,23 @@ std::shared_ptr<DeviceIo> DeviceOptions::open(const std::string& uri, const Calb
          package.root.string(), kReferenceTarget);
   }
   return device;
+}
+
+void DeviceOptions::list_paths(PathUses& paths) const {
+  list_paths(uri_, paths);
+  const char* traced = std::getenv("CALRT_TRACE");
+  if (trace_file_.empty() && traced != nullptr) paths.writes("CALRT_TRACE", traced);
+  paths.writes("--trace", trace_file_);
+}
+
+void DeviceOptions::list_paths(const std::string& uri, PathUses& paths) {
+  const char* fallback = std::getenv("CALRT_DEVICE");
+  const std::string chosen = uri.empty() && fallback != nullptr ? fallback : uri;
+  if (trim(chosen).empty()) return;
+  const DeviceUri device = DeviceUri::parse(chosen);
+  for (const char* option : {"path", "program", "lock"}) {
+    paths.reads("the device " + device.name, device.text(option).value_or(""));
+  }
 }
 
 RuntimeOptions DeviceOptions::runtime_options() {

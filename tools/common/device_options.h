@@ -6,6 +6,7 @@
 
 #include "calrt/runtime.h"
 #include "common/command_line.h"
+#include "common/path_uses.h"
 
 namespace calrt::tools {
 
@@ -19,6 +20,10 @@ class DeviceOptions {
   std::shared_ptr<DeviceIo> open(const Calbin& package) const { return open(uri_, package); }
   /// The same for any URI; an empty one means the default.
   static std::shared_ptr<DeviceIo> open(const std::string& uri, const Calbin& package);
+
+  /// Adds the trace, and the files that --device names.
+  void list_paths(PathUses& paths) const;
+  static void list_paths(const std::string& uri, PathUses& paths);
 
   /// With a progress bar, and the trace, which the first call starts.
   RuntimeOptions runtime_options();

@@ -4,6 +4,7 @@
 
 #include "run/answerer.h"
 #include "run/conversation.h"
+#include "run/logits_dump.h"
 #include "run/prompt_source.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -47,12 +48,23 @@ GenerationRequest single_request(const ModelText& model, const RunOptions& optio
   return request;
 }
 
+void check_paths(const Calbin& package, const RunOptions& options) {
+  PathUses paths = options.shared_paths();
+  paths.reads_package(package);
+  paths.reads_text_files("--tokenizer", options.tokenizer_folder);
+  paths.reads("--prompt-file", options.prompt_file);
+  paths.writes(options.json ? "--json" : "the answer", "-");
+  paths.writes_within("--dump-out", options.dump_folder, LogitsDump::may_write);
+  paths.check();
+}
+
 }  // namespace
 
 int run_language_model(RunOptions& options) {
   // All that can be refused before deploying is, since that can take minutes.
   const auto started = std::chrono::steady_clock::now();
   const Calbin package = options.package.load();
+  check_paths(package, options);
   const ModelPlan plan = plan_for(package, options);
   const ModelText model = load_model_text(package, options);
   const auto first_question = options.chat ? read_prompt(options) : std::nullopt;

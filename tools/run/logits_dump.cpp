@@ -20,6 +20,10 @@ LogitsDump::LogitsDump(std::filesystem::path folder) : folder_(std::move(folder)
   make_folder(folder_);
 }
 
+bool LogitsDump::may_write(const std::string& name) {
+  return (name.starts_with("prefill-") || name.starts_with("decode-")) && name.ends_with(".bin");
+}
+
 void LogitsDump::write(const LogitsView& logits) {
   // Only now, so that a run that fails to start costs nothing.
   for (std::uint64_t old = 0; step_ == 0; ++old) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 #include "calrt/llm/logits.h"
 
@@ -11,6 +12,9 @@ namespace calrt::tools {
 class LogitsDump {
  public:
   explicit LogitsDump(std::filesystem::path folder);
+
+  /// Whether a dump may write or remove a file of this name.
+  static bool may_write(const std::string& name);
 
   /// The next step is the first of an answer.
   void begin_answer() { is_first_of_answer_ = true; }

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "files/input_file.h"
-#include "run/piped_input.h"
+#include "files/piped_input.h"
 #include "support/fail.h"
 #include "text/utf8.h"
 

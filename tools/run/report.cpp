@@ -9,34 +9,8 @@
 namespace calrt::tools {
 namespace {
 
-double seconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
-
-std::string format_time(std::chrono::nanoseconds time) {
-  return seconds(time) < 1 ? fmt::format("{:.1f} ms", seconds(time) * 1000)
-                           : fmt::format("{:.2f} s", seconds(time));
-}
-
 std::string at_rate(double per_second) {
   return per_second > 0 ? fmt::format(" at {:.1f} a second", per_second) : "";
-}
-
-Json runtime_json(const RuntimeStats& stats, std::chrono::nanoseconds load_time) {
-  return {{"jobs", stats.jobs},
-          {"bytes_deployed", stats.bytes_deployed},
-          {"bytes_written", stats.written.bytes},
-          {"bytes_read", stats.read.bytes},
-          {"writes", stats.written.transfers},
-          {"reads", stats.read.transfers},
-          {"write_seconds", seconds(stats.written.time)},
-          {"read_seconds", seconds(stats.read.time)},
-          {"program_bytes", stats.program_bytes},
-          {"recoveries", stats.recoveries},
-          {"load_seconds", seconds(load_time)},
-          {"deploy_seconds", seconds(stats.deploy_time)},
-          {"peak_host_memory", peak_host_memory()},
-          {"device_memory", stats.device_memory}};
 }
 
 Json generation_json(const GenerationStats& stats) {
@@ -68,20 +42,6 @@ void print_document(Json document, const Runtime& runtime, std::chrono::nanoseco
   print_json(document);
 }
 
-std::string describe_runtime(const Runtime& runtime, std::chrono::nanoseconds load_time) {
-  const RuntimeStats& stats = runtime.stats();
-  const std::string& device = runtime.capabilities().name;
-  return fmt::format(
-      "device   {}{}: {}, {} written, {} read\n"
-      "start    loaded in {}, {} deployed in {}\n"
-      "memory   {} on the host at most, {} on the device\n",
-      printable(device), device == "fake" ? " (its output is a formula, not a model's)" : "",
-      count_of(stats.jobs, "job"), format_bytes(stats.written.bytes),
-      format_bytes(stats.read.bytes), format_time(load_time), format_bytes(stats.bytes_deployed),
-      format_time(stats.deploy_time), format_bytes(peak_host_memory()),
-      format_bytes(stats.device_memory));
-}
-
 std::string describe_result(const GenerationResult& result) {
   const GenerationStats& stats = result.stats;
   std::string text = fmt::format(
@@ -101,9 +61,52 @@ std::string describe_result(const GenerationResult& result) {
 
 }  // namespace
 
+double seconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+std::string format_time(std::chrono::nanoseconds time) {
+  return seconds(time) < 1 ? fmt::format("{:.1f} ms", seconds(time) * 1000)
+                           : fmt::format("{:.2f} s", seconds(time));
+}
+
+std::string describe_device(const std::string& name) {
+  return printable(name) + (name == "fake" ? " (its output is a formula, not a model's)" : "");
+}
+
+Json runtime_json(const RuntimeStats& stats, std::chrono::nanoseconds load_time) {
+  return {{"jobs", stats.jobs},
+          {"bytes_deployed", stats.bytes_deployed},
+          {"bytes_written", stats.written.bytes},
+          {"bytes_read", stats.read.bytes},
+          {"writes", stats.written.transfers},
+          {"reads", stats.read.transfers},
+          {"write_seconds", seconds(stats.written.time)},
+          {"read_seconds", seconds(stats.read.time)},
+          {"program_bytes", stats.program_bytes},
+          {"recoveries", stats.recoveries},
+          {"load_seconds", seconds(load_time)},
+          {"deploy_seconds", seconds(stats.deploy_time)},
+          {"peak_host_memory", peak_host_memory()},
+          {"device_memory", stats.device_memory}};
+}
+
+std::string describe_runtime(const RuntimeStats& stats, const std::string& device,
+                             std::chrono::nanoseconds load_time) {
+  return fmt::format(
+      "device   {}: {}, {} written, {} read\n"
+      "start    loaded in {}, {} deployed in {}\n"
+      "memory   {} on the host at most, {} on the device\n",
+      describe_device(device), count_of(stats.jobs, "job"), format_bytes(stats.written.bytes),
+      format_bytes(stats.read.bytes), format_time(load_time), format_bytes(stats.bytes_deployed),
+      format_time(stats.deploy_time), format_bytes(peak_host_memory()),
+      format_bytes(stats.device_memory));
+}
+
 void Report::answer(const Answer& answer) const {
   if (as_json_) return print_document(answer_json(answer), runtime_, load_time_);
-  print_aside("\n" + describe_result(answer.result) + describe_runtime(runtime_, load_time_));
+  print_aside("\n" + describe_result(answer.result) +
+              describe_runtime(runtime_.stats(), runtime_.capabilities().name, load_time_));
 }
 
 void Report::chat(const std::vector<Answer>& answers,
@@ -114,18 +117,6 @@ void Report::chat(const std::vector<Answer>& answers,
   Json document = last_failure ? error_json(*last_failure) : Json::object();
   document["turns"] = turns;
   print_document(document, runtime_, load_time_);
-}
-
-void Report::graph(const std::string& model, const std::vector<SavedOutput>& outputs) const {
-  Json list = Json::array();
-  std::string text;
-  for (const SavedOutput& output : outputs) {
-    list.push_back({{"name", output.name}, {"file", output.file}, {"byte_size", output.bytes}});
-    text += fmt::format("output   {}: {} to {}\n", printable(output.name),
-                        format_bytes(output.bytes), printable(output.file));
-  }
-  if (as_json_) return print_document({{"model", model}, {"outputs", list}}, runtime_, load_time_);
-  print_aside(text + describe_runtime(runtime_, load_time_));
 }
 
 }  // namespace calrt::tools

@@ -7,6 +7,7 @@
 
 #include "calrt/llm/generation.h"
 #include "calrt/runtime.h"
+#include "json/json.h"
 
 // What calrt-run says when it is done: JSON on stdout, or a summary on stderr.
 namespace calrt::tools {
@@ -16,11 +17,16 @@ struct Answer {
   GenerationResult result;
 };
 
-struct SavedOutput {
-  std::string name;
-  std::string file;
-  std::uint64_t bytes = 0;
-};
+double seconds(std::chrono::nanoseconds time);
+std::string format_time(std::chrono::nanoseconds time);
+
+/// Its name, with a reminder if it is the fake.
+std::string describe_device(const std::string& name);
+
+/// The part of a report that every run has. `load_time` is as for Report.
+Json runtime_json(const RuntimeStats& stats, std::chrono::nanoseconds load_time);
+std::string describe_runtime(const RuntimeStats& stats, const std::string& device,
+                             std::chrono::nanoseconds load_time);
 
 class Report {
  public:
@@ -30,7 +36,6 @@ class Report {
 
   void answer(const Answer& answer) const;
   void chat(const std::vector<Answer>& answers, const std::optional<Error>& last_failure) const;
-  void graph(const std::string& model, const std::vector<SavedOutput>& outputs) const;
 
  private:
   const Runtime& runtime_;

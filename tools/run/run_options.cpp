@@ -53,6 +53,8 @@ void SamplingOverrides::apply_to(SamplingOptions& sampling) const {
 void RunOptions::add_to(Options& options) {
   package.add_to(options);
   options.require("DIR");
+  options.repeated("NEXT", "", "A package that takes the outputs of the one before",
+                   append_to(next_packages));
 
   options.section("Device");
   device.add_to(options);
@@ -91,12 +93,27 @@ void RunOptions::add_to(Options& options) {
   options.integer<std::uint32_t>("--speculate", generator.speculate,
                                  "Draft up to N tokens from the context, while that saves time");
 
-  options.section("One job on any graph");
+  options.section("Any graph (a FILE is .npy or raw bytes; - is stdin or stdout)");
   options.text("--model", "SUBMODEL", model, "The graph, if the package has several");
-  options.repeated("--input", "NAME=FILE", "An input's raw bytes", append_to(inputs));
-  options.repeated("--output", "NAME=FILE", "Where an output's raw bytes go", append_to(outputs));
+  options.repeated("--input", "NAME=FILE", "An input; one more leading axis makes frames",
+                   append_to(inputs));
+  options.repeated("--output", "NAME=FILE", "Where an output goes", append_to(outputs));
   options.repeated("--csr", "NAME=N", "A control register's value; the rest are 0",
                    append_to(csrs));
+
+  options.section("Checking a graph (status 4 on a mismatch; with no tolerance, equality)");
+  options.repeated("--expect", "NAME=FILE", "What an output should be", append_to(expected));
+  options.real<double>("--atol", tolerances.atol, "Allow errors up to atol + rtol * |expected|", 0,
+                       1e300);
+  options.real<double>("--rtol", tolerances.rtol,
+                       "See --atol; each is 0 if only the other is given", 0, 1e300);
+  options.integer<std::uint64_t>("--max-ulp", tolerances.max_ulp,
+                                 "Allow N steps of the output's type");
+  options.real<double>("--min-cosine", tolerances.min_cosine, "The least cosine similarity", -1, 1);
+  options.real<double>("--min-psnr", tolerances.min_psnr, "The least PSNR, in dB", -1000, 1000);
+  options.integer<std::uint32_t>("--repeat", repeat,
+                                 "Run each job N times, and say if all were identical", 1);
+  options.text("--html", "FILE", page, "Write the comparison as a page, with a map of the errors");
 }
 
 GenerationRequest RunOptions::with_stopping(GenerationRequest request) const {
@@ -106,7 +123,7 @@ GenerationRequest RunOptions::with_stopping(GenerationRequest request) const {
 }
 
 void RunOptions::check(const Options& options) const {
-  refuse_together(options, {"--model", "--input", "--output", "--csr"},
+  refuse_together(options, {"--model", "--input", "--output", "--csr", "--expect", "--repeat"},
                   {"--tokens",
                    "--prompt",
                    "--prompt-file",
@@ -132,11 +149,31 @@ void RunOptions::check(const Options& options) const {
                   {"--prompt", "--prompt-file", "--system", "--chat", "--template-variables"});
   refuse_together(options, {"--prompt"}, {"--prompt-file"});
   refuse_together(options, {"--raw-prompt"}, {"--system", "--chat", "--template-variables"});
+  if (!next_packages.empty() && (!tokens.empty() || prompt || !prompt_file.empty() || chat)) {
+    fail(ErrorCode::Usage,
+         "{} was not expected: a language model is one package; put a prompt of several words in "
+         "quotes",
+         quote(next_packages[0]));
+  }
+  if (!next_packages.empty() && !package.parameters.empty()) {
+    fail(ErrorCode::Usage,
+         "--parameters is for one package; link a chain's weights into its folders");
+  }
+  if (expected.empty() && (has_tolerance() || !page.empty())) {
+    fail(ErrorCode::Usage, "a tolerance or --html needs something to compare; add --expect FILE");
+  }
   if (!runs_one_graph() && tokens.empty() && !prompt && prompt_file.empty() && !chat) {
     fail(ErrorCode::Usage,
          "there is nothing to run; give --prompt TEXT, --chat or --tokens 1,2,3, or --input and "
          "--output for a graph of another kind");
   }
+}
+
+PathUses RunOptions::shared_paths() const {
+  PathUses paths;
+  device.list_paths(paths);
+  paths.writes("--record", recording);
+  return paths;
 }
 
 }  // namespace calrt::tools

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "calrt/compare.h"
 #include "calrt/llm/generator.h"
 #include "common/command_line.h"
 #include "common/device_options.h"
@@ -54,6 +55,11 @@ struct RunOptions {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> csrs;
+  std::vector<std::string> next_packages;
+  std::vector<std::string> expected;
+  Tolerances tolerances;
+  std::uint32_t repeat = 1;
+  std::filesystem::path page;
 
   void add_to(Options& options);
 
@@ -64,8 +70,13 @@ struct RunOptions {
   GenerationRequest with_stopping(GenerationRequest request) const;
 
   bool runs_one_graph() const {
-    return model || !inputs.empty() || !outputs.empty() || !csrs.empty();
+    return model || !inputs.empty() || !outputs.empty() || !csrs.empty() ||
+           !next_packages.empty() || !expected.empty();
   }
+  bool has_tolerance() const { return tolerances != Tolerances{}; }
+
+  /// The paths that a run of either kind has: the device's, the trace and the recording.
+  PathUses shared_paths() const;
 };
 
 }  // namespace calrt::tools

@@ -13,6 +13,7 @@ declare -A sources=(
   [templates]=llm/src/text/jinja
   [safetensors]="tools/pack device/src/backends/reference/format/image.cpp"
   [gguf]=tools/pack
+  [npy]=calrt/src/tensor/npy.cpp
   [link-server]=device/src/link
   [link-client]=device/src/link
   [recordings]=device/src/backends/replay

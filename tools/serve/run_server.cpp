@@ -15,6 +15,12 @@ namespace calrt::tools {
 namespace {
 
 Engine start_engine(const Calbin& package, const ModelText& model, ServerOptions& options) {
+  PathUses paths;
+  options.devices.list_paths(paths);
+  for (const std::string& uri : options.device_uris) DeviceOptions::list_paths(uri, paths);
+  paths.reads_package(package);
+  paths.check();
+
   std::vector<std::shared_ptr<DeviceIo>> devices;
   for (const std::string& uri : options.device_uris) {
     devices.push_back(DeviceOptions::open(uri, package));

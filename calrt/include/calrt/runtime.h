@@ -80,7 +80,7 @@ class Input {
   /// A tensor of the input's type and shape.
   Input(std::string_view name, const TensorBuffer& tensor) : name_(name), tensor_(&tensor) {}
 
-  /// Raw bytes for the input, or for the part of it that starts at `offset`.
+  /// Raw bytes for the input, or for the part of it that starts at `offset`, whatever its view.
   Input(std::string_view name, std::span<const std::byte> bytes, std::uint64_t offset = 0)
       : name_(name), bytes_(bytes), offset_(offset) {}
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "calrt/data_type.h"
+#include "calrt/tensor_view.h"
 
 namespace calrt {
 
@@ -45,6 +46,8 @@ class TensorBuffer {
   TensorBuffer& operator=(TensorBuffer&&) noexcept;
   ~TensorBuffer();
 
+  /// What it holds: see view_of(). The type and the shape are this view's.
+  const TensorView& view() const;
   DataType type() const;
   std::span<const std::uint64_t> shape() const;
 
@@ -52,14 +55,18 @@ class TensorBuffer {
   std::span<std::byte> bytes();
   std::span<const std::byte> bytes() const;
 
+  /// The part of those that the view covers; all of them if the type is not known.
+  std::span<std::byte> element_bytes();
+  std::span<const std::byte> element_bytes() const;
+
   /// The elements. InvalidArgument unless T is the tensor's type; a `token` is a std::uint32_t.
   template <typename T>
   std::span<T> as() {
-    return {reinterpret_cast<T*>(bytes().data()), count_as(kDataTypeOf<T>)};
+    return {reinterpret_cast<T*>(element_bytes().data()), count_as(kDataTypeOf<T>)};
   }
   template <typename T>
   std::span<const T> as() const {
-    return {reinterpret_cast<const T*>(bytes().data()), count_as(kDataTypeOf<T>)};
+    return {reinterpret_cast<const T*>(element_bytes().data()), count_as(kDataTypeOf<T>)};
   }
 
  private:

@@ -22,16 +22,6 @@ int standard_stream_to(const struct stat& file) {
   return -1;
 }
 
-/// Where a chain of links ends, whether or not a file is there yet.
-std::filesystem::path through_links(std::filesystem::path path) {
-  constexpr int kMaxLinks = 40;
-  std::error_code error;
-  for (int links = 0; links < kMaxLinks && std::filesystem::is_symlink(path, error); ++links) {
-    path = path.parent_path() / std::filesystem::read_symlink(path, error);
-  }
-  return path;
-}
-
 std::string name_in_proc(const Descriptor& file) {
   return fmt::format("/proc/self/fd/{}", file.get());
 }
@@ -55,7 +45,21 @@ std::filesystem::path create_hidden(const std::filesystem::path& folder, Create 
 
 }  // namespace
 
+std::filesystem::path through_links(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;
+  std::error_code error;
+  for (int links = 0; links < kMaxLinks && std::filesystem::is_symlink(path, error); ++links) {
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+  }
+  return path;
+}
+
 OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {
+  if (path == "-") {
+    descriptor_ = Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    if (!descriptor_) fail_with_errno();
+    return;
+  }
   struct stat existing {};
   const bool exists = ::stat(path.c_str(), &existing) == 0;
   if (!exists && errno != ENOENT) fail_with_errno();

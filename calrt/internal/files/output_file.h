@@ -15,7 +15,7 @@ enum class Outlast { PowerLoss, ThisProcess };
 /// A file that appears whole or not at all: it is written beside `path`, and takes its place on
 /// commit(). Until then it has no name, so that a kill leaves nothing, or a hidden one where the
 /// file system needs that. A link is written through. A pipe, a device and the file behind stdout
-/// or stderr are written directly.
+/// or stderr are written directly, and "-" is stdout.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
@@ -45,6 +45,9 @@ void write_file(const std::filesystem::path& path, std::span<const std::byte> by
                 Outlast outlast = Outlast::PowerLoss);
 void write_file(const std::filesystem::path& path, std::string_view text,
                 Outlast outlast = Outlast::PowerLoss);
+
+/// Where a chain of links ends, whether or not a file is there yet.
+std::filesystem::path through_links(std::filesystem::path path);
 
 /// Makes a folder and its parents, if they are missing.
 void make_folder(const std::filesystem::path& path);

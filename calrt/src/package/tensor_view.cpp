@@ -109,6 +109,7 @@ std::string to_string(const TensorView& view) {
 
 TensorView view_of(const Calbin& package, const Submodel& submodel, const Tensor& tensor) {
   const TensorViews& views = package.settings.tensors;
+  if (views.empty()) return {tensor.type, tensor.shape};
   auto found = views.find(qualified_name(submodel, tensor));
   if (found == views.end()) found = views.find(tensor.name);
   return found == views.end() ? TensorView{tensor.type, tensor.shape} : found->second;

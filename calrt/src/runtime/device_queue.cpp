@@ -188,8 +188,9 @@ void DeviceQueue::wait_through(std::uint64_t serial,
     flying_.erase(flying_.begin());
     stats_.job_time += end - begin;
     trace(Trace::Lane::Host, "wait", begin, end);
-    trace(job.slot == Slot::Ping ? Trace::Lane::Ping : Trace::Lane::Pong, job.name,
-          std::max(job.submitted, last_job_end_), end);
+    const auto started = std::max(job.submitted, last_job_end_);
+    stats_.busy_time += end - started;
+    trace(job.slot == Slot::Ping ? Trace::Lane::Ping : Trace::Lane::Pong, job.name, started, end);
     last_job_end_ = end;
   }
 }

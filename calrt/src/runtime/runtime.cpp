@@ -39,7 +39,7 @@ void Runtime::load(std::string_view submodel, std::optional<LanguageContract> la
 
 TensorBuffer Runtime::make_input(std::string_view submodel, std::string_view input) {
   const Submodel& graph = submodel_named(package(), submodel);
-  TensorBuffer buffer = state_->make_buffer(graph.inputs[input_named(graph, input)]);
+  TensorBuffer buffer = state_->make_buffer(graph, graph.inputs[input_named(graph, input)]);
   std::ranges::fill(buffer.bytes(), std::byte{});
   return buffer;
 }

@@ -130,13 +130,13 @@ void RuntimeState::recover() {
   ++queue_.stats().recoveries;
 }
 
-TensorBuffer RuntimeState::make_buffer(const Tensor& tensor) {
+TensorBuffer RuntimeState::make_buffer(const Submodel& submodel, const Tensor& tensor) {
   if (tensor.byte_size > kMaxHostTensorBytes) {
     fail(ErrorCode::LimitExceeded, "{} has {}, and a host tensor at most {}; move it in parts",
          quote(tensor.name), format_bytes(tensor.byte_size), format_bytes(kMaxHostTensorBytes));
   }
   return TensorBuffer(std::make_unique<TensorBuffer::Contents>(
-      TensorBuffer::Contents{tensor.type, tensor.shape, pool_.take(tensor.byte_size)}));
+      TensorBuffer::Contents{view_of(package_, submodel, tensor), pool_.take(tensor.byte_size)}));
 }
 
 Job RuntimeState::submit(std::string_view submodel, std::span<const Input> inputs,
@@ -190,7 +190,7 @@ const Tensor& RuntimeState::live_output(const Job& job, std::string_view output)
 }
 
 TensorBuffer RuntimeState::read(const Job& job, std::string_view output) {
-  TensorBuffer buffer = make_buffer(live_output(job, output));
+  TensorBuffer buffer = make_buffer(graphs_[job.graph_].submodel(), live_output(job, output));
   read(job, output, 0, buffer.bytes(), {});
   return buffer;
 }

@@ -12,9 +12,13 @@
 namespace calrt {
 
 struct TensorBuffer::Contents {
-  DataType type;
-  std::vector<std::uint64_t> shape;
+  TensorView view;  ///< The package's checks have seen that it fits.
   BufferPool::Buffer memory;
+
+  std::span<std::byte> element_bytes() const {
+    if (view.type == DataType::Unknown) return memory.bytes();
+    return memory.bytes().subspan(view.offset, view.byte_size());
+  }
 };
 
 /// What a Runtime and its Jobs share. The calls are theirs, with the same contracts.
@@ -33,7 +37,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
   void recover();
 
   /// Its bytes are unspecified.
-  TensorBuffer make_buffer(const Tensor& tensor);
+  TensorBuffer make_buffer(const Submodel& submodel, const Tensor& tensor);
 
   Job submit(std::string_view submodel, std::span<const Input> inputs,
              std::span<const CsrValue> csrs);
@@ -56,7 +60,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 
   // These three are in job_inputs.cpp.
   void check_inputs(const LoadedGraph& graph, std::span<const Input> inputs);
-  void check_input(const Tensor& tensor, const Input& input) const;
+  void check_input(const Submodel& submodel, const Tensor& tensor, const Input& input) const;
   void write_inputs(const LoadedGraph& graph, Slot slot, std::span<const Input> inputs);
 
   Calbin package_;

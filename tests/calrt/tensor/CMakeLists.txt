@@ -1,0 +1,1 @@
+calrt_add_test_suite(tensor LIBRARIES calrt::device)
