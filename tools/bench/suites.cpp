@@ -27,6 +27,7 @@ constexpr Suite kSuites[] = {
     {.name = "busy", .run = busy_suite},
     {.name = "drafts", .run = drafts_suite},
     {.name = "conversations", .run = conversations_suite, .needs_chat_model = true},
+    {.name = "frames", .run = frames_suite},
     {.name = "deploy", .run = deploy_suite},
     {.name = "link", .run = link_suite},
     {.name = "tokenizer", .run = tokenizer_suite, .needs_model = true},

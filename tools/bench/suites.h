@@ -30,6 +30,7 @@ BenchResults reads_suite(const SuiteInputs&);
 BenchResults busy_suite(const SuiteInputs&);
 BenchResults drafts_suite(const SuiteInputs&);
 BenchResults conversations_suite(const SuiteInputs&);
+BenchResults frames_suite(const SuiteInputs&);
 BenchResults deploy_suite(const SuiteInputs&);
 BenchResults link_suite(const SuiteInputs&);
 BenchResults tokenizer_suite(const SuiteInputs&);
