@@ -219,8 +219,26 @@ def write_npy():
         write("npy", name, file.getvalue())
 
 
+def write_replies():
+    properties = {"s": {"type": ["string", "null"]}, "n": {"anyOf": [{"$ref": "#/$defs/n"}]}}
+    schema = {"properties": properties, "$defs": {"n": {"enum": [1, True]}}}
+    tools = compact([{"type": "function", "function": {"name": "f", "parameters": schema}}])
+    call = '{"name": "f", "arguments": {"s": "\\"é", "n": [1e2]}}'
+    tagged = "<function=f>\n<parameter=s>\n1\n</parameter>\n<parameter=n>\nTrue\n</parameter>\n"
+    gemma = '<|tool_call>call:f{s:<|"|>}<|"|>,n:[1,{a:None}]}<tool_call|>'
+    for name, signs, reply in [
+        ("json", "", f"<think>\n<tool_call>{call}</tool_call>\n</think>\n\na <tool_call>{call}"),
+        ("tagged", "<function=<parameter=", f"<think><tool_call>{tagged}</function></tool_call>"),
+        ("gemma", '<|tool_call><|"|>', f"<|channel>thought\nhm<channel|>{gemma}a END b"),
+        ("granite", "<|tool_call|><|start_of_role|>", f"a<|tool_call|>[{call}, {call}] b"),
+        ("llama", '<|start_header_id|>"parameters":', f"{call}; <|python_tag|>{call}"),
+    ]:
+        write("replies", name, reply, signs, tools, "END\nN")
+
+
 write_manifests()
 write_npy()
+write_replies()
 write_requests()
 write_settings()
 for name in ["32-little", "32-big", "64-little", "64-big"]:

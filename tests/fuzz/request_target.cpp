@@ -2,6 +2,7 @@
 #include "json/json.h"
 #include "serve/openai/reply.h"
 #include "serve/openai/request.h"
+#include "text/reply/reply_reader.h"
 #include "text/text.h"
 #include "text/utf8.h"
 
@@ -49,11 +50,16 @@ void fuzz_requests(std::string_view input) {
   for (const Token token : request.generation.prompt) {
     expect(token < kServedVocabulary, "a prompt has only ids of the vocabulary");
   }
-  // The second part is what the model says, in which the server looks for tool calls.
+  // The second part is what the model says.
+  ReplyReader reader(request.generation.reply, {});
+  Piece piece;
+  reader.push(to_valid_utf8(files[1]), piece);
+  reader.finish(true, piece);
+  GenerationResult result;
+  append_piece(piece, result);
   tools::ReplyWriter writer(request.format, {.unique = "1"}, served_model().tokenizer);
-  const GenerationResult result{.text = to_valid_utf8(files[1])};
   if (!request.format.stream) return expect_json(writer.whole(result));
-  std::string events = writer.events_for({.text = result.text});
+  std::string events = writer.events_for(piece);
   events += writer.closing_events(result);
   for (const std::string_view line : split(events, '\n')) {
     if (line.empty() || line == "data: [DONE]") continue;

@@ -22,6 +22,7 @@ std::span<const FuzzTarget> fuzz_targets() {
       FuzzTarget{"link-client", fuzz_link_client, false},
       FuzzTarget{"recordings", fuzz_recordings, false},
       FuzzTarget{"requests", fuzz_requests},
+      FuzzTarget{"replies", fuzz_replies},
   };
   return kTargets;
 }

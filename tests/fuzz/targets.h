@@ -24,6 +24,7 @@ void fuzz_link_server(std::string_view input);
 void fuzz_link_client(std::string_view input);
 void fuzz_recordings(std::string_view input);
 void fuzz_requests(std::string_view input);
+void fuzz_replies(std::string_view input);
 
 struct FuzzTarget {
   std::string_view name;

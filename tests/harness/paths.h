@@ -20,6 +20,10 @@ std::optional<std::filesystem::path> real_package(std::string_view name);
 /// $CALRT_MODELS. Where it is absent this reports a skip and is empty.
 std::optional<std::filesystem::path> real_model();
 
+/// A published chat template, such as "trl/qwen3.jinja", as tools/scripts/fetch-templates.sh leaves
+/// it beside the models. Where it is absent this reports a skip and is empty.
+std::optional<std::filesystem::path> published_template(std::string_view name);
+
 /// Says that the running test, or the rest of it, is skipped, and why.
 void report_skip(std::string_view reason);
 

@@ -44,7 +44,10 @@ void Answerer::show(const Piece& piece) {
   if (options_.tokens.empty()) {
     // A model's text must not be able to drive the terminal.
     static const bool to_terminal = is_terminal(STDOUT_FILENO);
-    print(to_terminal ? printable(piece.text, "\n\t") : piece.text);
+    static const bool dims_thoughts = wants_colour(STDOUT_FILENO);
+    const std::string text = to_terminal ? printable(piece.text, "\n\t") : piece.text;
+    // Each piece ends its own dimming, so that no way of ending leaves the terminal dim.
+    print(dims_thoughts && piece.in_thought ? "\x1b[2m" + text + "\x1b[22m" : text);
   } else if (piece.token) {
     print(fmt::format("{}{}", is_line_open_ ? "," : "", *piece.token));
   }

@@ -66,7 +66,7 @@ HttpResponse whole_response(const Stream& stream, ReplyWriter writer, Metrics& m
 HttpResponse streamed_response(std::shared_ptr<Stream> stream, ReplyWriter writer,
                                Metrics& metrics) {
   return {.body = writer.opening_events(),
-          .headers = {{"Content-Type", "text/event-stream"},
+          .headers = {{"Content-Type", "text/event-stream; charset=utf-8"},
                       {"Cache-Control", "no-cache"},
                       {"X-Accel-Buffering", "no"}},  // Tells nginx to pass each event on.
           .more = EventSource(std::move(stream), std::move(writer), metrics)};

@@ -63,7 +63,8 @@ void serve_until_stopped(ServerOptions& options, bool as_json) {
   const std::string name = options.model_name.value_or(folder_name(options.package.folder));
 
   Engine engine = start_engine(package, model, options);
-  Service service(engine, model, name, {api_key, socket.is_loopback(), options.allowed_hosts});
+  Service service(engine, model, name, {api_key, socket.is_loopback(), options.allowed_hosts},
+                  options.separates_reasoning);
   static sem_t stopping;
   ::sem_init(&stopping, 0, 0);
   const StopSignal signals([] { ::sem_post(&stopping); });

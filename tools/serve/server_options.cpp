@@ -20,6 +20,9 @@ void ServerOptions::add_to(Options& options) {
   options.require("DIR");
   options.text("--tokenizer", "DIR", tokenizer, "Take the tokenizer and chat template from here");
   options.text("--model-name", "NAME", model_name, "Its name in the API (default: the folder's)");
+  options.choice<bool>("--reasoning", separates_reasoning,
+                       "Leave a thought in content (the default), or give it as reasoning_content",
+                       {{"inline", false}, {"separate", true}});
   options.integer<std::uint32_t>("--speculate", speculate,
                                  "Draft up to N tokens from the context, while that saves time");
   options.choice<bool>("--warm-ahead", warm_ahead,

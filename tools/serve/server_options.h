@@ -18,6 +18,7 @@ struct ServerOptions {
   PackageOptions package;
   std::filesystem::path tokenizer;
   std::optional<std::string> model_name;
+  bool separates_reasoning = false;
 
   std::vector<std::string> device_uris;
   DeviceOptions devices;

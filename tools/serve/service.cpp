@@ -41,11 +41,12 @@ std::string unique_reply_id() {
 }  // namespace
 
 Service::Service(Engine& engine, const ModelText& model, std::string model_name,
-                 AccessPolicy access)
+                 AccessPolicy access, bool separates_reasoning)
     : engine_(engine),
       model_(model),
       model_name_(std::move(model_name)),
       access_(std::move(access)),
+      separates_reasoning_(separates_reasoning),
       started_(std::time(nullptr)) {}
 
 std::optional<HttpResponse> Service::screen(const HttpRequest& request) try {
@@ -118,10 +119,11 @@ HttpResponse Service::route(const HttpRequest& request, std::string_view body,
 HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
                                const OnAbandon& on_abandon) {
   ApiRequest request = parse(endpoint, body, on_abandon);
+  const std::string unique = unique_reply_id();
+  request.generation.reply.call_id_prefix += unique;
   auto stream = std::make_shared<Stream>(engine_.submit(std::move(request.generation)));
   on_abandon([stream] { stream->cancel(); });
-  ReplyWriter writer(request.format, {unique_reply_id(), model_name_, std::time(nullptr)},
-                     model_.tokenizer);
+  ReplyWriter writer(request.format, {unique, model_name_, std::time(nullptr)}, model_.tokenizer);
   return request.format.stream ? streamed_response(stream, std::move(writer), metrics_)
                                : whole_response(*stream, std::move(writer), metrics_);
 }
@@ -135,7 +137,7 @@ ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAban
     if (*is_abandoned) throw cancellation();
   }
   return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size,
-                       engine_.context_length());
+                       engine_.context_length(), separates_reasoning_);
 }
 
 HttpResponse Service::health(bool with_devices) const {

@@ -18,7 +18,8 @@ namespace calrt::tools {
 /// The server's routes, on an Engine and a ModelText that outlive it.
 class Service final : public HttpHandler {
  public:
-  Service(Engine& engine, const ModelText& model, std::string model_name, AccessPolicy access);
+  Service(Engine& engine, const ModelText& model, std::string model_name, AccessPolicy access,
+          bool separates_reasoning = false);
 
   /// From now on /health fails and new generations are refused.
   void begin_drain() { is_draining_ = true; }
@@ -41,6 +42,7 @@ class Service final : public HttpHandler {
   const ModelText& model_;
   const std::string model_name_;
   const AccessPolicy access_;
+  const bool separates_reasoning_;
   const std::int64_t started_;
   Metrics metrics_;
   std::atomic<bool> is_draining_ = false;

@@ -5,6 +5,7 @@
 
 #include "engine/dispatcher.h"
 #include "support/timeout.h"
+#include "text/reply/reply_reader.h"
 
 namespace calrt {
 
@@ -42,7 +43,7 @@ void EngineRequest::abandon() {
   {
     const std::lock_guard lock(mutex_);
     for (const Piece& piece : pieces_) {
-      result_.text += piece.text;
+      append_piece(piece, result_);
       if (piece.token) result_.tokens.push_back(*piece.token);
       if (piece.logprobs) result_.logprobs.push_back(*piece.logprobs);
     }

@@ -76,6 +76,24 @@ void check_can_speculate(const ModelPlan& plan, const DeviceCapabilities& device
        join(lacks, " and "));
 }
 
+std::optional<TokenReader> reader_for(const GenerationRequest& request,
+                                      const std::optional<Tokenizer>& tokenizer) {
+  if (tokenizer) return TokenReader(request, *tokenizer);
+  if (!request.stop.empty()) {
+    fail(ErrorCode::Unsupported, "stop strings need a tokenizer, and the package has none");
+  }
+  return std::nullopt;
+}
+
+/// Keeps the room that its strings have.
+void clear(Piece& piece) {
+  piece.token.reset();
+  piece.logprobs.reset();
+  for (std::string* text : {&piece.text, &piece.content, &piece.reasoning_content}) text->clear();
+  piece.tool_calls.clear();
+  piece.in_thought = false;
+}
+
 }  // namespace
 
 ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device,
@@ -96,21 +114,19 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
       samples_on_host_(must_sample_on_host(request.sampling, limits) || constraint),
       temperature_(request.sampling.temperature),
       wants_logprobs_(request.sampling.logprobs.has_value()),
+      reader_(reader_for(request, tokenizer)),
       sampler_(std::move(request.sampling), request.prompt,
                tokenizer ? tokenizer->missing_ids() : std::span<const Token>()),
       constraint_(std::move(constraint)),
-      stop_matcher_(request.stop),
       end_ids_(std::move(request.end_ids)),
       history_(std::move(request.prompt)) {
-  if (tokenizer) {
-    detokenizer_.emplace(*tokenizer, DetokenizerOptions{.continues_text = request.continues_text});
-  } else if (!request.stop.empty()) {
-    fail(ErrorCode::Unsupported, "stop strings need a tokenizer, and the package has none");
-  }
   result_.stats.prompt_tokens = static_cast<std::uint32_t>(history_.size());
   history_.reserve(history_.size() + std::min(remaining(), kReservedTokens));
-  if (tokenizer)
-    result_.text.reserve(kReservedBytesPerToken * std::min(remaining(), kReservedTokens));
+  const std::size_t bytes =
+      tokenizer ? kReservedBytesPerToken * std::min(remaining(), kReservedTokens) : 0;
+  result_.text.reserve(bytes);
+  result_.message.content.reserve(bytes);
+  if (request.reply.separate_reasoning) result_.message.reasoning_content.reserve(bytes);
   finished_ = remaining() == 0;
 }
 
@@ -129,24 +145,24 @@ Token Completion::draw(const Step& step, std::size_t result) {
 }
 
 const Piece* Completion::advance(const Step& step, std::size_t result) {
-  const Token token = draw(step, result);
+  const std::optional<Token> forced = reader_ ? reader_->forced_token() : std::nullopt;
+  const Token token = forced ? *forced : draw(step, result);
   count_sampled_token();
-  piece_.text.clear();
-  piece_.token.reset();
-  piece_.logprobs.reset();
+  clear(piece_);
   if (std::ranges::find(end_ids_, token) != end_ids_.end()) {
-    finish(FinishReason::Stop, false);
+    finish(FinishReason::Stop, !forced);
     return publish_piece();
   }
 
   history_.push_back(token);
   piece_.token = token;
-  if (wants_logprobs_) piece_.logprobs = result_.logprobs.emplace_back(sampler_.logprobs());
-  if (release_text(token)) {
-    finish(FinishReason::Stop, true);
-  } else if (remaining() == 0) {
-    finish(FinishReason::Length, false);
+  if (wants_logprobs_) {
+    piece_.logprobs =
+        result_.logprobs.emplace_back(forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs());
   }
+  const bool has_met_stop_string = reader_ && reader_->push(token, piece_);
+  if (piece_.in_thought) result_.stats.reasoning_tokens = result_.stats.sampled_tokens;
+  if (has_met_stop_string || remaining() == 0) finish(FinishReason::Length, false);
   return publish_piece();
 }
 
@@ -158,7 +174,6 @@ const Piece* Completion::cancel() {
 
 GenerationResult Completion::take_result() {
   result_.tokens.assign(history_.begin() + result_.stats.prompt_tokens, history_.end());
-  result_.message.content = result_.text;
   return std::move(result_);
 }
 
@@ -169,23 +184,17 @@ void Completion::count_sampled_token() {
   stats.decode_time = elapsed - stats.time_to_first_token;
 }
 
-bool Completion::release_text(std::optional<Token> token) {
-  if (!detokenizer_) return false;
-  decoded_.clear();
-  token ? detokenizer_->push(*token, decoded_) : detokenizer_->finish(decoded_);
-  return stop_matcher_.push(decoded_, piece_.text);
-}
-
-void Completion::finish(FinishReason reason, bool has_met_stop_string) {
-  if (!has_met_stop_string && release_text(std::nullopt)) reason = FinishReason::Stop;
-  stop_matcher_.finish(piece_.text);
-  result_.finish_reason = reason;
+void Completion::finish(FinishReason reason, bool has_ended_turn) {
+  const bool has_met_stop_string = reader_ && reader_->finish(has_ended_turn, piece_);
+  result_.finish_reason = has_met_stop_string ? FinishReason::Stop : reason;
   finished_ = true;
 }
 
 const Piece* Completion::publish_piece() {
-  result_.text += piece_.text;
-  return piece_.token || !piece_.text.empty() ? &piece_ : nullptr;
+  append_piece(piece_, result_);
+  const bool has_words =
+      !piece_.text.empty() || !piece_.content.empty() || !piece_.reasoning_content.empty();
+  return piece_.token || has_words || !piece_.tool_calls.empty() ? &piece_ : nullptr;
 }
 
 }  // namespace calrt

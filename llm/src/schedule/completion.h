@@ -7,7 +7,7 @@
 #include "calrt/llm/executor.h"
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
-#include "text/reply/stop_matcher.h"
+#include "text/reply/token_reader.h"
 
 namespace calrt {
 
@@ -68,9 +68,7 @@ class Completion {
 
   Token draw(const Step& step, std::size_t result);
   void count_sampled_token();
-  /// Adds the decoded text to the piece, and returns whether a stop string has appeared.
-  bool release_text(std::optional<Token> token);
-  void finish(FinishReason reason, bool has_met_stop_string);
+  void finish(FinishReason reason, bool has_ended_turn);
   const Piece* publish_piece();
 
   Clock::time_point started_ = Clock::now();
@@ -79,13 +77,11 @@ class Completion {
   bool samples_on_host_;
   float temperature_;
   bool wants_logprobs_;
+  std::optional<TokenReader> reader_;
   Sampler sampler_;
   TokenConstraint constraint_;
-  StopMatcher stop_matcher_;
-  std::optional<Detokenizer> detokenizer_;
   std::vector<Token> end_ids_;
   std::vector<Token> history_;
-  std::string decoded_;  ///< Scratch.
   Piece piece_;
   GenerationResult result_;
   bool finished_ = false;

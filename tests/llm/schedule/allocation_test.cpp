@@ -26,6 +26,20 @@ TEST_CASE("a steady step allocates nothing, through a Generator or an Engine") {
                   {.on_piece = [&](const Piece&) { counts.push_back(allocations_so_far); }});
     CHECK(counts.at(899) == counts.at(10));
 
+    const ChatMessage question{"user", "Hi"};
+    for (const bool thinks : {false, true}) {
+      GenerationRequest chat = ModelText::load(package).request_for_chat({&question, 1}, {"[{}]"});
+      chat.prompt = {1, 2};
+      chat.max_new_tokens = 900;
+      chat.stop = {"ax"};
+      chat.reply.starts_in_thought = chat.reply.separate_reasoning = thinks;
+      counts.clear();
+      Generator(executor, tokenizer).generate(chat, {[&](const Piece&) {
+                                                counts.push_back(allocations_so_far);
+                                              }});
+      CHECK(counts.at(899) == counts.at(10));
+    }
+
     // The engine may be any way ahead of its reader, so whole requests are compared.
     const auto allocations_for = [&](std::uint32_t tokens) {
       Engine engine(package, {std::make_shared<FakeDevice>(fake)}, tokenizer);

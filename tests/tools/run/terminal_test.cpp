@@ -121,6 +121,25 @@ class TerminalChat {
 
 std::string marked_paste(const std::string& text) { return "\033[200~" + text + "\033[201~"; }
 
+TEST_CASE("a thought is dimmed at a terminal, and only there") {
+  const Scratch scratch;
+  build_language_package(scratch.path(), {.vocabulary = 300});
+  write_byte_tokenizer(scratch.path(), 300, {"<think>", "</think>"});
+  const std::vector<std::string> arguments{scratch.path(), "--prompt", "Hi", "--device",
+                                           "fake:follow=10/259/104/260/89/258"};
+  CHECK(run("calrt-run", arguments).out == "<think>h</think>Y\n");
+
+  const Descriptor screen(::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  REQUIRE(::unlockpt(screen.get()) == 0);
+  std::vector<std::string> shell{"-c", R"(unset NO_COLOR; TERM=xterm "$@" >"$0")",
+                                 ::ptsname(screen.get()), build_path("bin/calrt-run")};
+  shell.insert(shell.end(), arguments.begin(), arguments.end());
+  REQUIRE(run("/bin/sh", shell).status == 0);
+  std::string shown;
+  for (char byte = 0; ::read(screen.get(), &byte, 1) == 1;) shown += byte;
+  CHECK(shown == "\033[2m<think>\033[22m\033[2mh\033[22m\033[2m</think>\033[22mY\r\n");
+}
+
 TEST_CASE("a long line, or two lines, pasted at a terminal is one whole turn") {
   std::string line;
   while (line.size() < 5000) line += "é" + std::to_string(line.size());

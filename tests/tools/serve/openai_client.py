@@ -1,5 +1,6 @@
 """Uses a local calrt-serve through the official client: SCENARIO PORT KEY."""
 
+import functools
 import json
 import os
 import sys
@@ -79,6 +80,53 @@ def tools(client):
     refusal(openai.AuthenticationError, client.with_options(api_key="x").models.list)
 
 
+def reasoning(client):
+    def reply_to(question, stream, *, more=(), extra=None, **request):
+        messages = [{"role": "user", "content": question}, *more]
+        return ask(client, stream, messages=messages, tools=[WEATHER], extra_body=extra, **request)
+
+    for stream in (False, True):
+        choice = reply_to("Muse", stream, stop=["but", "\n"]).choices[0]
+        thought = choice.message.reasoning_content
+        assert thought.startswith("I could <tool_call>") and thought.endswith(", but no."), choice
+        assert choice.message.content == "I will not. 你好", choice
+        assert not choice.message.tool_calls and choice.finish_reason == "stop", choice
+
+        inline = reply_to("Muse", stream, extra={"reasoning_format": "inline"}).choices[0].message
+        assert inline.content == f"<think>\n{thought}\n</think>\n\nI will not. 你好", inline
+        assert not inline.tool_calls and not hasattr(inline, "reasoning_content"), inline
+
+        short = reply_to("Muse", stream, extra={"thinking_budget": 3})
+        assert short.choices[0].message.reasoning_content == "I could", short
+        assert short.choices[0].message.content == "In short, no.", short
+        assert short.usage.completion_tokens_details.reasoning_tokens == 6, short
+
+        quick = reply_to("Muse", stream, reasoning_effort="none")
+        assert quick.choices[0].message.content == "At once.", quick
+        assert quick.usage.completion_tokens_details.reasoning_tokens == 0, quick
+        full_stop = {"stop_token_ids": [13]}
+        cut = reply_to("Muse", stream, reasoning_effort="none", extra=full_stop).choices[0]
+        assert (cut.message.content, cut.finish_reason) == ("At once", "stop"), cut
+
+        message = reply_to("Call", stream, reasoning_effort="high").choices[0].message
+        (call,) = message.tool_calls
+        assert call.function.arguments == '{"city": 100000000000000000001}', call
+        # The script answers only if the thought is in the prompt again.
+        call.function.arguments = '{"city": 1}'
+        result = {"role": "tool", "tool_call_id": call.id, "content": "snow"}
+        answer = reply_to("Call", stream, more=[message, result], max_tokens=8).choices[0]
+        assert answer.message.content == "It snows.", answer
+
+    for field, value in [
+        ("reasoning_format", "hidden"),
+        ("reasoning_effort", "lots"),
+        ("thinking_budget", -2),
+        ("stop_token_ids", [151936]),
+    ]:
+        bad = functools.partial(reply_to, "Muse", False, extra={field: value})
+        assert refusal(openai.BadRequestError, bad).param == field
+
+
 if __name__ == "__main__":
     scenario, port, key = sys.argv[1:]
     os.environ["no_proxy"] = "127.0.0.1"
@@ -89,4 +137,4 @@ if __name__ == "__main__":
         # Checks every reply against the types that are generated from the API's specification.
         _strict_response_validation=True,
     )
-    {"chat": chat, "tools": tools}[scenario](official)
+    {"chat": chat, "tools": tools, "reasoning": reasoning}[scenario](official)

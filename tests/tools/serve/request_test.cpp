@@ -84,7 +84,7 @@ TEST_CASE_FIXTURE(RequestReader, "a field that is wrong or would change the resu
   const Case cases[] = {
       {"n", "2", "set it to 1"},
       {"response_format", R"({"type": "json_object"})", "not supported"},
-      {"reasoning_effort", R"("high")", "not supported"},
+      {"verbosity", R"("high")", "not supported"},
       {"functions", R"([{"name": "f"}])", "not supported"},
       {"temprature", "1", "not supported"},
       {"tool_choice", R"("required")", "cannot be forced"},

@@ -19,7 +19,7 @@ TEST_CASE("a chat gives the same text streamed and not, up to a stop string") {
   CHECK(whole.at("choices.0.message.content") == "Hello \xF0\x9F\x98\x8A ");
   CHECK(whole.at("choices.0.finish_reason") == "stop");
   const Answer stream = rig.post(kChatPath, chat_of(kGreeting, R"("stop": "END", "stream": true)"));
-  CHECK_CONTAINS(stream.headers, "text/event-stream");
+  CHECK_CONTAINS(stream.headers, "text/event-stream; charset=utf-8");
   CHECK(stream.joined("choices.0.delta.content") == "Hello \xF0\x9F\x98\x8A ");
   CHECK(stream.body.ends_with("data: [DONE]\n\n"));
 

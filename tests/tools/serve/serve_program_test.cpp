@@ -42,14 +42,15 @@ struct ServeProgram {
 
 /// Runs one scenario of openai_client.py against a server that asks for a key.
 void check_official_client(const std::string& scenario, const std::filesystem::path& package,
-                           const std::string& device) {
+                           const std::string& device, const std::string& reasoning = "inline") {
   const std::filesystem::path python = source_path("build/venv/bin/python");
   if (!std::filesystem::exists(python)) {
     return report_skip("the openai client is not installed; tools/test.sh installs it");
   }
   const Scratch scratch;
-  const ServeProgram server(package, {"--device", device, "--api-key-file",
-                                      scratch.write("key", "\xEF\xBB\xBFsesame\r\n")});
+  const ServeProgram server(package,
+                            {"--device", device, "--reasoning", reasoning, "--api-key-file",
+                             scratch.write("key", "\xEF\xBB\xBFsesame\r\n")});
   const Outcome outcome = run(python.native(), {source_path("tests/tools/serve/openai_client.py"),
                                                 scenario, std::to_string(server.port), "sesame"});
   CHECK_MESSAGE(outcome.status == 0, outcome.err);
@@ -197,6 +198,60 @@ TEST_CASE("the official client makes a tool-call round trip on the fake") {
   }
   const auto script = scratch.write("script.json", "[" + join(entries) + "]");
   check_official_client("tools", scratch / "package", "fake:script=" + script.string());
+}
+
+TEST_CASE("calrt-serve warns once that it does not know a model's format of calls") {
+  const Scratch scratch;
+  build_served_package(scratch.path(), 1);
+  scratch.write("chat_template.jinja", "{{ tools }}{{ messages }}");
+  const ServeProgram server(scratch.path(), {"--device", "fake"});
+  const auto log_after = [&](std::string_view tools) {
+    const std::string body = fmt::format(
+        R"({{"messages": [{{"role": "user", "content": "a"}}], "max_tokens": 1, "tools": [{}]}})",
+        tools);
+    CHECK(Client(server.port).post(kChatPath, body).answer().status == 200);
+    return server.process.err();
+  };
+  CHECK(log_after("").find("tool calls") == std::string::npos);
+  const std::string log = log_after(R"({"function": {"name": "f"}})");
+  CHECK_CONTAINS(log, "no known format of tool calls");
+  CHECK(log_after(R"({"function": {"name": "g"}})") == log);
+}
+
+TEST_CASE("the official client reads a reasoning model, with Qwen3's tokenizer and template") {
+  const std::filesystem::path qwen = source_path("../shared/models/qwen3");
+  if (!std::filesystem::exists(qwen))
+    return report_skip("Qwen3's files are not in ../shared/models");
+  const Scratch scratch;
+  build_language_package(scratch / "package",
+                         {.vocabulary = 151'936, .context_length = 512, .rewindable = true});
+  for (const char* file : {"tokenizer.json", "tokenizer_config.json"}) {
+    std::filesystem::copy_file(qwen / file, scratch / "package" / file);
+  }
+  const Tokenizer tokenizer = Tokenizer::load(qwen);
+  const std::string turn = "<|im_end|>\n<|im_start|>assistant\n";
+  const std::string call =
+      "<tool_call>\n{\"name\": \"weather\", \"arguments\": {\"city\": "
+      "100000000000000000001}}\n</tool_call>";
+  const std::pair<std::string, std::string> replies[] = {
+      {"Muse" + turn, "<think>\nI could " + call + ", but no.\n</think>\n\nI will not. 你好"},
+      {"Muse" + turn + "<think>\n\n</think>\n\n", "At once."},
+      {"<think>\nI could\n</think>\n\n", "In short, no."},
+      {"Call" + turn, "<think>\nEasy.\n</think>\n\n" + call},
+      {"Easy.\n</think>\n\n" + call.substr(0, call.find("1000")) +
+           "1}}\n</tool_call><|im_end|>\n<|im_start|>user\n<tool_response>\nsnow\n</"
+           "tool_response>" +
+           turn,
+       "It snows."}};
+  std::vector<std::string> entries;
+  for (const auto& [after, reply] : replies) {
+    entries.push_back(fmt::format(R"({{"after": {}, "reply": {}}})",
+                                  json_list(tokenizer.encode(after)),
+                                  json_list(tokenizer.encode(reply + "<|im_end|>"))));
+  }
+  const auto script = scratch.write("script.json", "[" + join(entries) + "]");
+  check_official_client("reasoning", scratch / "package", "fake:script=" + script.string(),
+                        "separate");
 }
 
 TEST_CASE("the official client chats with SmolLM2 on the reference device") {

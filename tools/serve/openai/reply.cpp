@@ -10,20 +10,16 @@ namespace {
 
 std::string server_sent_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
 
-Json usage_json(const GenerationResult& result) {
-  const GenerationStats& stats = result.stats;
-  return {{"prompt_tokens", stats.prompt_tokens},
-          {"completion_tokens", result.tokens.size()},
-          {"total_tokens", stats.prompt_tokens + result.tokens.size()},
-          {"prompt_tokens_details", {{"cached_tokens", stats.cached_tokens}}}};
+std::string_view finish_reason(const GenerationResult& result) {
+  const bool awaits_tools =
+      !result.message.tool_calls.empty() && result.finish_reason == FinishReason::Stop;
+  return awaits_tools ? "tool_calls" : to_string(result.finish_reason);
 }
 
 template <typename Item>
 std::span<const Item> none_or_one(const std::optional<Item>& item) {
   return item ? std::span(&*item, 1) : std::span<const Item>();
 }
-
-bool says_nothing(const ExtractedText& text) { return text.content.empty() && text.calls.empty(); }
 
 }  // namespace
 
@@ -32,7 +28,9 @@ ReplyWriter::ReplyWriter(const ReplyFormat& format, ReplyIdentity identity,
     : format_(format), identity_(std::move(identity)), tokenizer_(std::move(tokenizer)) {}
 
 std::string ReplyWriter::whole(const GenerationResult& result) {
-  Part part{extract(result.text, true), result.tokens, result.logprobs, finish_reason(result)};
+  const ChatMessage& message = result.message;
+  Part part{message.content, message.reasoning_content, message.tool_calls,
+            result.tokens,   result.logprobs,           finish_reason(result)};
   if (!is_chat() || !format_.logprobs) return document(choice_json(part), usage_json(result));
   // A long chat's log-probabilities would take ten times the memory as one tree, so they are
   // written token by token into the list that is left empty for them.
@@ -59,17 +57,16 @@ std::string ReplyWriter::opening_events() const {
 }
 
 std::string ReplyWriter::events_for(const Piece& piece) {
-  const Part part{extract(piece.text, false), none_or_one(piece.token),
-                  none_or_one(piece.logprobs)};
   const bool reports_token = piece.token && (format_.token_ids || format_.logprobs);
-  if (says_nothing(part.text) && !reports_token) return {};
-  return event_for(part);
+  if (piece.content.empty() && piece.reasoning_content.empty() && piece.tool_calls.empty() &&
+      !reports_token)
+    return {};
+  return event_for({piece.content, piece.reasoning_content, piece.tool_calls,
+                    none_or_one(piece.token), none_or_one(piece.logprobs)});
 }
 
 std::string ReplyWriter::closing_events(const GenerationResult& result) {
-  std::string events;
-  if (const Part rest{extract({}, true)}; !says_nothing(rest.text)) events += event_for(rest);
-  events += event_for({.finish_reason = finish_reason(result)});
+  std::string events = event_for({.finish_reason = finish_reason(result)});
   if (format_.include_usage) events += server_sent_event(document(nullptr, usage_json(result)));
   return events + server_sent_event("[DONE]");
 }
@@ -78,38 +75,32 @@ std::string ReplyWriter::error_event(const ApiError& error) {
   return server_sent_event(error.to_json());
 }
 
-ExtractedText ReplyWriter::extract(std::string_view text, bool is_last) {
-  if (!format_.tool_calls) return {std::string(text)};
-  ExtractedText extracted;
-  extractor_.push(text, extracted);
-  if (is_last) extractor_.finish(extracted);
-  if (!format_.parallel_tool_calls && !extracted.calls.empty()) {
-    extracted.calls.resize(call_count_ == 0 ? 1 : 0);
-  }
-  call_count_ += extracted.calls.size();
-  return extracted;
+Json ReplyWriter::usage_json(const GenerationResult& result) const {
+  const GenerationStats& stats = result.stats;
+  Json usage{{"prompt_tokens", stats.prompt_tokens},
+             {"completion_tokens", result.tokens.size()},
+             {"total_tokens", stats.prompt_tokens + result.tokens.size()},
+             {"prompt_tokens_details", {{"cached_tokens", stats.cached_tokens}}}};
+  if (format_.separate_reasoning)
+    usage["completion_tokens_details"] = {{"reasoning_tokens", stats.reasoning_tokens}};
+  return usage;
 }
 
-std::string_view ReplyWriter::finish_reason(const GenerationResult& result) const {
-  const bool awaits_tools = call_count_ > 0 && result.finish_reason == FinishReason::Stop;
-  return awaits_tools ? "tool_calls" : to_string(result.finish_reason);
-}
-
-Json ReplyWriter::message_json(const ExtractedText& text) const {
+Json ReplyWriter::message_json(const Part& part) {
   Json message = Json::object();
   if (!format_.stream) {
-    const bool only_calls = text.content.empty() && !text.calls.empty();
+    const bool only_calls = part.content.empty() && !part.calls.empty();
     message = {{"role", "assistant"},
-               {"content", only_calls ? Json() : Json(text.content)},
+               {"content", only_calls ? Json() : Json(part.content)},
                {"refusal", nullptr}};
-  } else if (!text.content.empty()) {
-    message["content"] = text.content;
+  } else if (!part.content.empty()) {
+    message["content"] = part.content;
   }
-  std::size_t index = call_count_ - text.calls.size();
-  for (const ToolCall& call : text.calls) {
+  if (!part.reasoning.empty()) message["reasoning_content"] = part.reasoning;
+  for (const ToolCall& call : part.calls) {
     Json& entry = message["tool_calls"].emplace_back();
-    if (format_.stream) entry["index"] = index;
-    entry["id"] = fmt::format("call_{}{}", identity_.unique, index++);
+    if (format_.stream) entry["index"] = call_count_++;
+    entry["id"] = call.id;
     entry["type"] = "function";
     entry["function"] = {{"name", call.name}, {"arguments", call.arguments}};
   }
@@ -127,9 +118,9 @@ Json ReplyWriter::logprobs_json(std::span<const TokenLogprobs> tokens) {
 Json ReplyWriter::choice_json(const Part& part) {
   Json choice{{"index", 0}};
   if (is_chat()) {
-    choice[format_.stream ? "delta" : "message"] = message_json(part.text);
+    choice[format_.stream ? "delta" : "message"] = message_json(part);
   } else {
-    choice["text"] = part.text.content;
+    choice["text"] = part.content;
   }
   if (format_.token_ids) choice["token_ids"] = std::vector(part.tokens.begin(), part.tokens.end());
   choice["logprobs"] = nullptr;  // Filled in last, since an object that grows copies its members.

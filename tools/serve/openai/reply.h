@@ -7,12 +7,11 @@
 #include "json/json.h"
 #include "serve/openai/api_error.h"
 #include "serve/openai/request.h"
-#include "serve/openai/tool_calls.h"
 
 namespace calrt::tools {
 
 struct ReplyIdentity {
-  std::string unique;  ///< Letters and digits, from which the ids of the reply and its calls come.
+  std::string unique;  ///< Letters and digits, from which the id of the reply comes.
   std::string model;
   std::int64_t created = 0;  ///< Unix time.
 };
@@ -37,16 +36,17 @@ class ReplyWriter {
  private:
   /// What a choice says: of a piece, or of the whole result.
   struct Part {
-    ExtractedText text;
+    std::string_view content;
+    std::string_view reasoning;
+    std::span<const ToolCall> calls;
     std::span<const Token> tokens;
     std::span<const TokenLogprobs> logprobs;
     std::string_view finish_reason;
   };
 
   bool is_chat() const { return format_.endpoint == Endpoint::Chat; }
-  ExtractedText extract(std::string_view text, bool is_last);
-  std::string_view finish_reason(const GenerationResult& result) const;
-  Json message_json(const ExtractedText& text) const;
+  Json usage_json(const GenerationResult& result) const;
+  Json message_json(const Part& part);
   Json logprobs_json(std::span<const TokenLogprobs> tokens);
   Json choice_json(const Part& part);
   /// Either may be null.
@@ -56,7 +56,6 @@ class ReplyWriter {
   ReplyFormat format_;
   ReplyIdentity identity_;
   std::optional<Tokenizer> tokenizer_;
-  ToolCallExtractor extractor_;
   std::size_t call_count_ = 0;
   std::size_t text_offset_ = 0;
 };

@@ -1,9 +1,11 @@
 #include "serve/openai/request.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <limits>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "serve/openai/messages.h"
 #include "serve/openai/request_fields.h"
@@ -48,7 +50,7 @@ void read_sampling(RequestFields& fields, std::uint32_t vocabulary, SamplingOpti
   });
 }
 
-void read_stopping(RequestFields& fields, GenerationRequest& request) {
+void read_stopping(RequestFields& fields, std::uint32_t vocabulary, GenerationRequest& request) {
   for (const std::string_view name : {"max_tokens", "max_completion_tokens"}) {
     fields.read(name,
                 [&](const JsonField& field) { request.max_new_tokens = read_token_count(field); });
@@ -61,6 +63,12 @@ void read_stopping(RequestFields& fields, GenerationRequest& request) {
   fields.read("ignore_eos", [&](const JsonField& field) {
     if (field.as_bool()) request.end_ids.clear();
   });
+  fields.read("stop_token_ids", [&](const JsonField& field) {
+    std::vector<Token>& ids = request.end_ids;
+    for (const JsonField& id : field.elements()) ids.push_back(id.as_uint32(0, vocabulary - 1));
+    std::ranges::sort(ids);
+    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  });
 }
 
 void read_reply_format(RequestFields& fields, ReplyFormat& format) {
@@ -71,7 +79,41 @@ void read_reply_format(RequestFields& fields, ReplyFormat& format) {
   fields.read_flag("return_token_ids", format.token_ids);
 }
 
-ChatOptions read_chat_options(RequestFields& fields, const ModelText& model, ReplyFormat& format) {
+const std::string& read_one_of(const JsonField& field, std::initializer_list<std::string> names) {
+  if (std::ranges::count(names, field.as_string()) == 0) {
+    field.fail(fmt::format("expected one of {}, found {}", join(names), quote(field.as_string())));
+  }
+  return field.as_string();
+}
+
+/// The template's variables, as ChatOptions takes them. The client's own win.
+std::string read_template_variables(RequestFields& fields, bool& forbids_thought) {
+  Json variables = Json::object();
+  fields.read("chat_template_kwargs", [&](const JsonField& field) {
+    if (!field.members().empty()) variables = field.value();
+  });
+  fields.read("reasoning_effort", [&](const JsonField& field) {
+    const std::string& effort =
+        read_one_of(field, {"none", "minimal", "low", "medium", "high", "xhigh", "max"});
+    forbids_thought =
+        variables.emplace("enable_thinking", effort != "none").second && effort == "none";
+    if (effort != "none") variables.emplace("reasoning_effort", effort);
+  });
+  return variables.empty() ? "" : dump_json(variables);
+}
+
+void read_reply_options(RequestFields& fields, ReplyOptions& reply, ReplyFormat& format) {
+  fields.read_flag("parallel_tool_calls", reply.parallel_tool_calls);
+  fields.read("reasoning_format", [&](const JsonField& field) {
+    format.separate_reasoning = read_one_of(field, {"inline", "separate"}) == "separate";
+  });
+  reply.separate_reasoning = format.separate_reasoning;
+  fields.read("thinking_budget", [&](const JsonField& field) {
+    if (field.as_number() != -1) reply.thinking_budget = read_token_count(field);
+  });
+}
+
+ChatOptions read_chat_options(RequestFields& fields, const ModelText& model) {
   bool may_call = true;
   fields.read("tool_choice", [&](const JsonField& field) {
     if (!field.is_string() || (field.as_string() != "auto" && field.as_string() != "none")) {
@@ -82,26 +124,26 @@ ChatOptions read_chat_options(RequestFields& fields, const ModelText& model, Rep
   ChatOptions options;
   fields.read("tools", [&](const JsonField& field) {
     if (std::string tools = read_tools(field); may_call) options.tools = std::move(tools);
-    format.tool_calls = !options.tools.empty();
-    if (format.tool_calls && model.chat_template && !model.chat_template->uses_tools()) {
+    if (!options.tools.empty() && model.chat_template && !model.chat_template->uses_tools()) {
       field.fail("the model's chat template has no place for tools; leave them out",
                  ErrorCode::Unsupported);
     }
-  });
-  fields.read_flag("parallel_tool_calls", format.parallel_tool_calls);
-  fields.read("chat_template_kwargs", [&](const JsonField& field) {
-    if (!field.members().empty()) options.variables = dump_json(field.value());
   });
   return options;
 }
 
 GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
                             std::optional<std::uint32_t> context_length, ReplyFormat& format) {
-  const ChatOptions options = read_chat_options(fields, model, format);
+  ChatOptions options = read_chat_options(fields, model);
+  bool forbids_thought = false;
+  options.variables = read_template_variables(fields, forbids_thought);
   GenerationRequest request;
   fields.require("messages", [&](const JsonField& field) {
     request = model.request_for_chat(read_messages(field), options, context_length);
   });
+  // Some templates open a thought whatever they are told.
+  if (forbids_thought) request.reply.thinking_budget = 0;
+  read_reply_options(fields, request.reply, format);
   fields.read_flag("logprobs", format.logprobs);
   if (format.logprobs) request.sampling.logprobs = 0;
   fields.read("top_logprobs", [&](const JsonField& field) {
@@ -151,11 +193,13 @@ GenerationRequest read_completion(RequestFields& fields, const ModelText& model,
 }  // namespace
 
 ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelText& model,
-                         std::uint32_t vocabulary,
-                         std::optional<std::uint32_t> context_length) try {
+                         std::uint32_t vocabulary, std::optional<std::uint32_t> context_length,
+                         bool separates_reasoning) try {
   const JsonDocument document = JsonDocument::parse(body, "request");
   RequestFields fields(document.root());
-  ApiRequest request{.format = {.endpoint = endpoint}};
+  ApiRequest request{
+      .format = {.endpoint = endpoint,
+                 .separate_reasoning = separates_reasoning && endpoint == Endpoint::Chat}};
   read_reply_format(fields, request.format);
   if (!model.tokenizer) request.format.token_ids = true;
   request.generation =
@@ -163,7 +207,7 @@ ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelTe
           ? read_chat(fields, model, context_length, request.format)
           : read_completion(fields, model, vocabulary, context_length, request.format);
   read_sampling(fields, vocabulary, request.generation.sampling);
-  read_stopping(fields, request.generation);
+  read_stopping(fields, vocabulary, request.generation);
   fields.refuse_the_rest();
   return request;
 } catch (const Error& error) {

@@ -22,8 +22,7 @@ struct ReplyFormat {
   bool include_usage = false;
   bool logprobs = false;
   bool token_ids = false;
-  bool tool_calls = false;  ///< Whether to look for them in the text.
-  bool parallel_tool_calls = true;
+  bool separate_reasoning = false;
 };
 
 struct ApiRequest {
@@ -32,8 +31,9 @@ struct ApiRequest {
 };
 
 /// Reads a request's JSON body, and tokenizes its prompt. Whatever is wrong with it is an ApiError.
+/// `separates_reasoning` holds for a chat that gives no reasoning_format.
 ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelText& model,
-                         std::uint32_t vocabulary,
-                         std::optional<std::uint32_t> context_length = {});
+                         std::uint32_t vocabulary, std::optional<std::uint32_t> context_length = {},
+                         bool separates_reasoning = false);
 
 }  // namespace calrt::tools

@@ -28,7 +28,7 @@ constexpr std::string_view kNeutralValues = R"({
   "n": 1, "best_of": 1, "echo": false, "suffix": "", "response_format": {"type": "text"},
   "modalities": ["text"], "functions": [], "function_call": "none", "verbosity": "medium",
   "add_generation_prompt": true, "cache_prompt": true, "length_penalty": 1, "min_tokens": 0,
-  "skip_special_tokens": true, "stop_token_ids": [], "typical_p": 1, "use_beam_search": false
+  "skip_special_tokens": true, "typical_p": 1, "use_beam_search": false
 })";
 
 }  // namespace

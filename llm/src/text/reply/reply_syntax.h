@@ -9,7 +9,7 @@ namespace calrt {
 
 /// How a call's arguments are written.
 enum class ArgumentStyle : std::uint8_t {
-  Json,
+  JsonObject,
   /// `<parameter=KEY>\nVALUE\n</parameter>\n` for each. A string is bare, and anything else JSON.
   Tagged,
   /// Like JSON without white space, but keys are bare, and a string stands unescaped between two
@@ -36,7 +36,7 @@ struct CallSyntax {
   std::string_view open = "<tool_call>";
   std::string_view before_name = "\n{\"name\": \"";
   std::string_view after_name = "\", \"arguments\": ";
-  ArgumentStyle arguments = ArgumentStyle::Json;
+  ArgumentStyle arguments = ArgumentStyle::JsonObject;
   /// Empty if a reply has at most one call.
   std::string_view to_next_name = "}\n</tool_call>\n<tool_call>\n{\"name\": \"";
   std::string_view after_arguments = "}\n";

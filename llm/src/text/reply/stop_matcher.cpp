@@ -1,6 +1,7 @@
 #include "text/reply/stop_matcher.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "calrt/llm/generation.h"
 #include "support/fail.h"
@@ -34,23 +35,33 @@ StopMatcher::StopMatcher(std::vector<std::string> stops) : stops_(std::move(stop
   }
 }
 
-bool StopMatcher::push(std::string_view text, std::string& out) {
+bool StopMatcher::push(std::string_view text, std::string& out, bool is_hidden) {
   held_ += text;
-  std::size_t match = std::string::npos;
+  is_hidden_.append(text.size(), static_cast<char>(is_hidden));
+  // The first to end wins, as it would if the text came byte by byte.
+  std::pair match_end_and_start{std::string::npos, std::string::npos};
   std::size_t safe = held_.size();
   for (const std::string& stop : stops_) {
-    match = std::min(match, held_.find(stop));
+    if (const std::size_t start = held_.find(stop); start != std::string::npos) {
+      match_end_and_start = std::min(match_end_and_start, {start + stop.size(), start});
+    }
     safe = std::min(safe, start_of_partial_match(held_, stop));
   }
+  const std::size_t match = match_end_and_start.second;
   const bool has_stopped = match != std::string::npos;
-  out.append(held_, 0, has_stopped ? match : safe);
-  held_.erase(0, has_stopped ? held_.size() : safe);
+  if (has_stopped) held_.resize(match);
+  release(has_stopped ? match : safe, out);
   return has_stopped;
 }
 
-void StopMatcher::finish(std::string& out) {
-  out += held_;
-  held_.clear();
+void StopMatcher::finish(std::string& out) { release(held_.size(), out); }
+
+void StopMatcher::release(std::size_t size, std::string& out) {
+  for (std::size_t index = 0; index < size; ++index) {
+    if (is_hidden_[index] == 0) out += held_[index];
+  }
+  held_.erase(0, size);
+  is_hidden_.erase(0, size).resize(held_.size());
 }
 
 }  // namespace calrt

@@ -1,0 +1,106 @@
+#include "text/reply/offered_tools.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+namespace calrt {
+namespace {
+
+/// A schema's references may run in a circle.
+constexpr std::size_t kMaxSchemasOfParameter = 256;
+
+const Json& member_or_null(const Json& object, std::string_view key) {
+  static const Json kNull;
+  const auto member = object.find(key);
+  return member == object.end() ? kNull : *member;
+}
+
+/// What a reference such as "#/$defs/Unit" points to.
+const Json& referenced_schema(const Json& root, std::string_view reference) {
+  const Json* schema = &root;
+  for (std::size_t slash = reference.find('/'); slash != reference.npos;) {
+    reference.remove_prefix(slash + 1);
+    slash = reference.find('/');
+    schema = &member_or_null(*schema, reference.substr(0, slash));
+  }
+  return *schema;
+}
+
+/// The types that a schema names or shows, in the words of Json::type_name().
+std::vector<std::string_view> types_in(const Json& parameter, const Json& root) {
+  std::vector<std::string_view> types;
+  std::vector<const Json*> schemas{&parameter};
+  for (std::size_t next = 0; next < std::min(schemas.size(), kMaxSchemasOfParameter); ++next) {
+    const Json& schema = *schemas[next];
+    // Iterating gives a list's items, a lone value itself, and nothing for null.
+    for (const Json& type : member_or_null(schema, "type")) {
+      if (!type.is_string()) continue;
+      const std::string_view name = type.get_ref<const std::string&>();
+      types.push_back(name == "integer" ? "number" : name);
+    }
+    for (const Json& value : member_or_null(schema, "enum")) types.emplace_back(value.type_name());
+    if (schema.contains("const")) types.emplace_back(schema["const"].type_name());
+    if (member_or_null(schema, "nullable") == true) types.emplace_back("null");
+    for (const std::string_view key : {"anyOf", "oneOf", "allOf"}) {
+      for (const Json& choice : member_or_null(schema, key)) schemas.push_back(&choice);
+    }
+    if (const Json& reference = member_or_null(schema, "$ref"); reference.is_string()) {
+      const Json* target = &referenced_schema(root, reference.get_ref<const std::string&>());
+      if (std::ranges::count(schemas, target) == 0) schemas.push_back(target);
+    }
+  }
+  return types;
+}
+
+std::string_view type_of_json(std::string_view json) {
+  switch (json.front()) {
+    case '"':
+      return "string";
+    case '{':
+      return "object";
+    case '[':
+      return "array";
+    case 'n':
+      return "null";
+    case 't':
+    case 'f':
+      return "boolean";
+    default:
+      return "number";
+  }
+}
+
+}  // namespace
+
+OfferedTools::OfferedTools(std::string_view json) : document_(JsonDocument::parse(json, "tools")) {
+  if (!document_.root().is_array()) document_.root().fail("expected a list of tool definitions");
+}
+
+const Json* OfferedTools::find(std::string_view name) const {
+  const JsonField tools = document_.root();
+  for (const Json& tool : tools.value()) {
+    const Json& function = tool.contains("function") ? tool["function"] : tool;
+    const Json& given = member_or_null(function, "name");
+    if (given.is_string() && given.get_ref<const std::string&>() == name) return &function;
+  }
+  return nullptr;
+}
+
+bool OfferedTools::takes_as_json(std::string_view tool, std::string_view parameter,
+                                 std::string_view text) const {
+  // The parser would pass over a byte order mark and end at a NUL, which other readers do not.
+  if (text.starts_with('\xEF') || text.find('\0') != text.npos || !Json::accept(text)) return false;
+  std::vector<std::string_view> types;
+  if (const Json* function = find(tool)) {
+    const Json& root = member_or_null(*function, "parameters");
+    types = types_in(member_or_null(member_or_null(root, "properties"), parameter), root);
+  }
+  const std::string_view type = type_of_json(text);
+  return type != "string" &&
+         (std::ranges::count(types, type) > 0 || std::ranges::count(types, "string") == 0);
+}
+
+}  // namespace calrt
