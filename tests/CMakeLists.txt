@@ -37,7 +37,8 @@ function(calrt_add_test_suite name)
     add_dependencies(test-${name} ${suite_PROGRAMS})
   endif()
   add_test(NAME ${name} COMMAND test-${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+  # A device that the developer has chosen is no device for tests.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT CALRT_DEVICE=)
 endfunction()
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS CMakeLists.txt)

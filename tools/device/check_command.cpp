@@ -8,6 +8,7 @@
 #include "calrt/device/registry.h"
 #include "calrt/llm/model_plan.h"
 #include "common/console.h"
+#include "device/device_argument.h"
 #include "files/temporary_folder.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -69,8 +70,7 @@ ConformancePackage plan_for_conformance(Calbin package, const Settings& override
 CheckCommand::CheckCommand(CommandLine& command_line)
     : command_line_(command_line),
       options_(command_line.subcommand("check", "Run the conformance suite on a device")) {
-  options_.text("URI", "", uri_, "The device, such as fake or plugin:path=LIB");
-  options_.require("URI");
+  add_device_argument(options_, "URI", uri_, "The device, such as fake or plugin:path=LIB");
   options_.text("--package", "DIR", package_.folder,
                 "The package to deploy, if the device needs a real one; the same as DIR");
   package_.add_to(options_);

@@ -11,8 +11,8 @@ constexpr std::chrono::milliseconds kShortestRest{50};
 constexpr std::chrono::milliseconds kLongestRest{30'000};
 constexpr std::uint64_t kSuccessesForTrust = 64;
 
-void retry_faults(std::uint32_t limit, const std::function<void(const DeviceHealth&)>& attempt) {
-  Retries retries(limit);
+void retry_faults(const DeviceCapabilities& device, std::uint32_t limit, const std::function<void(const DeviceHealth&)>& attempt) {
+  Retries retries(device.forbids_retry ? 0 : limit);
   for (DeviceHealth health;; health.report_fault()) {
     std::this_thread::sleep_for(std::min(health.take_rest(), kLongestRestAlone));
     try {
@@ -62,7 +62,7 @@ void deploy_with_retries(DeviceIo& device, std::uint32_t retries,
                          const std::function<void()>& deploy) {
   DeviceOwnership& ownership = device.ownership();
   const std::lock_guard turn(ownership.turn);
-  retry_faults(retries, [&](const DeviceHealth& health) {
+  retry_faults(device.capabilities(), retries, [&](const DeviceHealth& health) {
     // There is no Runtime yet that could recover.
     if (health.faults() > 0) {
       ++ownership.deployment;
@@ -74,7 +74,7 @@ void deploy_with_retries(DeviceIo& device, std::uint32_t retries,
 
 void run_with_retries(Runtime& runtime, std::uint32_t retries, const std::function<void()>& work) {
   const auto turn = runtime.hold();
-  retry_faults(retries, [&](const DeviceHealth& health) {
+  retry_faults(runtime.capabilities(), retries, [&](const DeviceHealth& health) {
     if (runtime.breakdown() || health.keeps_failing()) runtime.recover();
     work();
   });

@@ -45,6 +45,12 @@ inline constexpr Patience kHandoverPatience = kAbandonedJobPatience + std::chron
 /// How long reset() looks for a lost server: time for one to be restarted or plugged in again.
 inline constexpr Patience kReconnectPatience = std::chrono::seconds(5);
 
+/// A server answers a question about itself at once, unless it is frozen.
+inline constexpr Patience kReportPatience = std::chrono::seconds(5);
+
+/// How many clients may wait for one device. Each costs the server a descriptor.
+inline constexpr std::size_t kMaxQueuedClients = 256;
+
 inline constexpr Patience kRetryInterval = std::chrono::milliseconds(50);
 
 /// The end of a wait.

@@ -52,6 +52,9 @@ class FrameChannel {
     return version_ > kFirstLinkVersion && frame.type >= FrameType::FirstNote;
   }
 
+  /// Numbers the frames from 0 again.
+  void start_over() { sent_ = received_ = 0; }
+
   /// After an exception: whether it was the stream's, so that nothing more can be sent.
   bool stream_failed() const { return in_stream_; }
 

@@ -39,19 +39,41 @@ Frame receive_answer(FrameChannel& channel, Patience patience) {
   }
 }
 
+void send_hello(FrameChannel& channel, Errand errand) try {
+  // A server of version 1 reads only the first number.
+  if (errand == Errand::Use) {
+    channel.queue_value(FrameType::Hello, std::array{kFirstLinkVersion, kLinkVersion});
+  } else {
+    channel.queue_value(FrameType::Hello, std::array{kFirstLinkVersion, kLinkVersion,
+                                                     static_cast<std::uint32_t>(errand)});
+  }
+  channel.flush();
+} catch (const Error& error) {
+  // A busy server may say so and hang up without listening, and its answer can still be read.
+  if (error.code() != ErrorCode::DeviceLost) throw;
+}
+
+// The server reads the second Hello when this client's turn has come.
+Frame await_turn(FrameChannel& channel, const Frame& queued, const LinkDeadline& deadline) {
+  const std::string reason = channel.decode<CallFailure>(queued.fields).message;
+  log_info("waiting in the queue: {}", printable(reason));
+  channel.start_over();
+  send_hello(channel, Errand::Use);
+  try {
+    return channel.receive(deadline.left());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::DeviceTimeout || WaitWatch::given_up()) throw;
+    fail_with_peers_words(ErrorCode::DeviceBusy, reason);
+  }
+}
+
 // One connection, from its greeting on.
 struct LinkConnection {
-  LinkConnection(std::unique_ptr<ByteStream> opened, Patience patience)
+  LinkConnection(std::unique_ptr<ByteStream> opened, Patience patience, const LinkDeadline& turn)
       : stream(std::move(opened)), channel(*stream, patience) {
-    try {
-      // A server of version 1 reads only the first number.
-      channel.queue_value(FrameType::Hello, std::array{kFirstLinkVersion, kLinkVersion});
-      channel.flush();
-    } catch (const Error& error) {
-      // A busy server says so and hangs up without listening, and its answer can still be read.
-      if (error.code() != ErrorCode::DeviceLost) throw;
-    }
+    send_hello(channel, turn.passed() ? Errand::Use : Errand::Queue);
     Frame answer = channel.receive(patience);
+    if (answer.type == FrameType::Queued) answer = await_turn(channel, answer, turn);
     if (answer.type == FrameType::Agreed) {
       const auto version = channel.decode<std::uint32_t>(answer.fields);
       if (version < kFirstLinkVersion || version > kLinkVersion) {
@@ -88,6 +110,13 @@ class LinkDevice final : public CallDevice<LinkDevice> {
   }
 
   const DeviceCapabilities& capabilities() const override { return capabilities_; }
+
+  void expect_greedy(std::uint32_t tokens) override {
+    // Only a server that knows the note reports this.
+    if (!capabilities_.runs_ahead) return;
+    on_link("expect_greedy",
+            [&](FrameChannel& channel) { channel.queue_value(FrameType::ExpectGreedy, tokens); });
+  }
 
   template <typename Call>
   CallResult<Call> handle(const Call& call, CallBytes bytes) {
@@ -146,7 +175,7 @@ class LinkDevice final : public CallDevice<LinkDevice> {
     const LinkDeadline deadline(patience);
     for (bool first = true;; first = false) {
       try {
-        return std::make_unique<LinkConnection>(connect_(), options_.patience);
+        return std::make_unique<LinkConnection>(connect_(), options_.patience, deadline);
       } catch (const Error& error) {
         if (WaitWatch::given_up()) {
           fail(ErrorCode::DeviceTimeout, "{}: {}", options_.name, error.what());
@@ -250,6 +279,28 @@ LinkOptions LinkOptions::from(const DeviceUri& uri, std::string name) {
   return {.name = std::move(name),
           .wait = seconds("wait", 0, Patience(0)),
           .patience = seconds("timeout", 0.001, kLinkPatience)};
+}
+
+DeviceReport report_on_link(const Connector& connect, const LinkOptions& options) try {
+  const Patience patience = std::min(options.patience, kReportPatience);
+  const std::unique_ptr<ByteStream> stream = connect();
+  FrameChannel channel(*stream, patience);
+  send_hello(channel, Errand::Ask);
+  const Frame answer = channel.receive(patience);
+  // A server that does not know the question takes it for a client, who leaves at once.
+  if (answer.type == FrameType::Agreed || answer.type == FrameType::Done) {
+    return {.state = DeviceReport::State::Free, .detail = "the server tells no more"};
+  }
+  if (answer.type != FrameType::Report) fail_on_answer(channel, answer);
+  channel.set_version(kLinkVersion);
+  auto resident = channel.decode<ResidentReport>(answer.fields);
+  return {.state = resident.holder ? DeviceReport::State::Busy : DeviceReport::State::Free,
+          .resident = std::move(resident)};
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::DeviceBusy) {
+    fail(ErrorCode::DeviceUnavailable, "{}: {}", options.name, error.what());
+  }
+  return {.state = DeviceReport::State::Busy, .detail = error.what()};
 }
 
 std::shared_ptr<DeviceIo> open_link(Connector connect, LinkOptions options) {

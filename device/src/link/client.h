@@ -5,6 +5,7 @@
 #include <string>
 
 #include "calrt/device/registry.h"
+#include "calrt/device/status.h"
 #include "link/byte_stream.h"
 
 namespace calrt {
@@ -25,5 +26,8 @@ using Connector = std::function<std::unique_ptr<ByteStream>()>;
 
 /// The device that a server has at the far end. reset() connects again when it must.
 std::shared_ptr<DeviceIo> open_link(Connector connect, LinkOptions options);
+
+/// Asks the server who has its device.
+DeviceReport report_on_link(const Connector& connect, const LinkOptions& options);
 
 }  // namespace calrt

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "calls/calls.h"
+#include "calrt/device/status.h"
 #include "calrt/error.h"
 #include "link/byte_stream.h"
 
@@ -21,8 +22,18 @@ enum class FrameType : std::uint32_t {
   Data = 34,     ///< Bytes of a read, with more to follow.
   Closing = 35,  ///< Why the server ends the connection.
   Agreed = 36,   ///< The version of all that follows, unless that is 1.
-  FirstNote =
-      64,  ///< From version 2, a peer skips a frame of this type or above that it does not know.
+  Queued = 37,   ///< The client has a place in the queue, and both ends start over.
+  Report = 38,   ///< Who has the device.
+  /// From version 2, a peer skips a frame of this type or above that it does not know.
+  FirstNote = 64,
+  ExpectGreedy = 65,
+};
+
+/// What a Hello may add to its versions. A server that does not know it takes it for Use.
+enum class Errand : std::uint32_t {
+  Use,
+  Queue,  ///< To use the device, and to wait for it if need be.
+  Ask,    ///< For a Report only.
 };
 
 /// The fields of Failed and Closing.
@@ -31,6 +42,10 @@ struct CallFailure {
   std::string message;
 };
 CALRT_WIRE_FIELDS(CallFailure, 2, code, message)
+
+CALRT_WIRE_FIELDS(ProcessInfo, 3, pid, uid, name)
+CALRT_WIRE_FIELDS(DeviceHolder, 5, process, package, since, jobs, jobs_per_second)
+CALRT_WIRE_FIELDS(ResidentReport, 3, device, holder, queue)
 
 constexpr FrameType frame_type(CallKind kind) { return static_cast<FrameType>(kind); }
 

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "calls/wire.h"
 #include "link/bounds.h"
@@ -60,6 +61,9 @@ void ResidentDevice::release() {
 
 void ResidentDevice::clear_jobs_and_rows() {
   if (needs_reset_ || !deployment_.kv_used) return;
+  // Waiting would start a deployment that nobody wants, and take its lateness for a hang.
+  needs_reset_ = capabilities_.deploys_each_job;
+  if (needs_reset_) return;
   try {
     try {
       if (deployment_.last_finished < deployment_.last_job) {
@@ -78,6 +82,7 @@ void ResidentDevice::clear_jobs_and_rows() {
 }
 
 bool ResidentDevice::attach(const PackageDescription& package) {
+  activity_.note_package(package.path);
   PackageDescription identity = package;
   // Where a package lies matters only to a device that runs each job afresh from its files.
   if (capabilities_.keeps_kv) identity.path.clear();
@@ -170,7 +175,8 @@ void ResidentDevice::wait(JobId job, std::chrono::milliseconds timeout) {
     if (error.code() == ErrorCode::DeviceFailed) deployment_.last_finished = deployment_.last_job;
     throw;
   }
-  deployment_.last_finished = std::clamp(own, deployment_.last_finished, deployment_.last_job);
+  const JobId finished = std::clamp(own, deployment_.last_finished, deployment_.last_job);
+  activity_.note_jobs(finished - std::exchange(deployment_.last_finished, finished));
   deployment_.unconfirmed = false;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "calrt/device/forwarding.h"
+#include "link/activity.h"
 #include "link/weight_ledger.h"
 
 namespace calrt {
@@ -18,6 +19,8 @@ class ResidentDevice final : public ForwardingDevice {
 
   /// The client has gone: leaves nothing of it but a complete deployment. Never throws an Error.
   void release();
+
+  Activity& activity() { return activity_; }
 
   const DeviceCapabilities& capabilities() const override { return capabilities_; }
   bool attach(const PackageDescription& package) override;
@@ -51,6 +54,7 @@ class ResidentDevice final : public ForwardingDevice {
   void note_graph(const GraphDescription& graph);
 
   DeviceCapabilities capabilities_;
+  Activity activity_;
   Deployment deployment_;
   bool needs_reset_ = false;
 

@@ -17,9 +17,6 @@ namespace {
 // Bounds what a client can make the server remember between two attaches.
 constexpr std::size_t kMaxJobGaps = 1U << 16;
 
-// Last words are a courtesy, and not worth holding the device for.
-constexpr Patience kPartingPatience{200};
-
 CallFailure failure_of(const std::exception& error) {
   const auto* ours = dynamic_cast<const Error*>(&error);
   return {ours != nullptr ? ours->code() : ErrorCode::Internal,
@@ -87,9 +84,15 @@ class LinkSession {
       return true;
     };
     if (std::apply([&](auto&... calls) { return (serve_if_meant(calls) || ...); }, calls_)) return;
-    if (channel_.may_skip(frame)) return;
+    if (channel_.may_skip(frame)) return take_note(frame);
     fail(ErrorCode::DeviceLost, "a client may not send a frame of type {}",
          static_cast<std::uint32_t>(frame.type));
+  }
+
+  void take_note(const Frame& note) {
+    if (note.type != FrameType::ExpectGreedy) return;
+    const auto tokens = channel_.decode<std::uint32_t>(note.fields);
+    attempt([&] { device_.expect_greedy(tokens); });
   }
 
   template <typename Call>
@@ -210,11 +213,6 @@ void serve_session(DeviceIo& device, ByteStream& stream) {
     log_warning("dropped a client: {}", error.what());
     send_closing(channel, error);
   }
-}
-
-void turn_away(ByteStream& stream, const Error& reason) {
-  FrameChannel channel(stream, kPartingPatience);
-  send_closing(channel, reason);
 }
 
 }  // namespace calrt

@@ -1,15 +1,11 @@
 #pragma once
 
 #include "calrt/device_io.h"
-#include "calrt/error.h"
 #include "link/byte_stream.h"
 
 namespace calrt {
 
 /// Serves one client until it leaves or breaks the protocol. Errors go to the client or the log.
 void serve_session(DeviceIo& device, ByteStream& stream);
-
-/// Tells a client that has just connected why it is not served.
-void turn_away(ByteStream& stream, const Error& reason);
 
 }  // namespace calrt

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "link/byte_stream.h"
+#include "link/events.h"
 #include "link/resident_device.h"
 
 namespace calrt {
@@ -16,7 +17,13 @@ class SessionThread {
   ~SessionThread() { finish(); }
 
   /// Only when idle.
-  void start(std::unique_ptr<ByteStream> stream);
+  void start(std::unique_ptr<ByteStream> stream, ProcessInfo client = {});
+
+  /// Readable once a session has ended, until idle_within() says so.
+  int end_descriptor() const { return ended_.descriptor(); }
+
+  /// Without the queue. It does not wait for the device.
+  ResidentReport report();
 
   /// Whether the last client has gone and been cleaned up after. Its stream is then closed.
   bool idle_within(Patience patience);
@@ -34,6 +41,7 @@ class SessionThread {
  private:
   ResidentDevice device_;
   std::unique_ptr<ByteStream> stream_;
+  EventFlag ended_;
   std::future<void> session_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "calrt/device/registry.h"
+#include "calrt/device/status.h"
 
 // Each back end's entry in the registry, defined beside its device.
 namespace calrt {
@@ -12,5 +13,9 @@ Backend socket_backend();
 Backend dort_backend();
 Backend plugin_backend();
 Backend replay_backend();
+
+DeviceReport report_on_socket(const DeviceUri& uri);
+DeviceReport report_on_usb(const DeviceUri& uri);
+DeviceReport report_on_dort(const DeviceUri& uri);
 
 }  // namespace calrt

@@ -1,6 +1,7 @@
 #include "calrt/device/registry.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "backends/reference/format/target.h"
 #include "support/fail.h"
@@ -20,7 +21,7 @@ void DeviceRegistry::add(Backend backend) {
   backends_.push_back(std::move(backend));
 }
 
-std::shared_ptr<DeviceIo> DeviceRegistry::open(std::string_view uri) const {
+std::shared_ptr<DeviceIo> DeviceRegistry::open(std::string_view uri) const try {
   const DeviceUri parsed = DeviceUri::parse(uri);
   std::vector<std::string> names;
   for (const Backend& backend : backends_) {
@@ -29,9 +30,14 @@ std::shared_ptr<DeviceIo> DeviceRegistry::open(std::string_view uri) const {
   }
   fail(ErrorCode::Usage, "there is no device named {}; choose from {}", quote(parsed.name),
        join(names));
+} catch (const Error& error) {
+  // Whoever set the variable may have forgotten it.
+  if (device_from_environment() != uri) throw;
+  fail(error.code(), "CALRT_DEVICE: {}", error.what());
 }
 
 std::string DeviceRegistry::default_uri(const Calbin& package) const {
+  if (auto uri = device_from_environment()) return std::move(*uri);
   if (std::ranges::count(package.targets, kReferenceTarget) > 0) return "reference";
   std::string reasons;
   for (const Backend& backend : backends_) {
@@ -44,6 +50,12 @@ std::string DeviceRegistry::default_uri(const Calbin& package) const {
        "no device is attached{}; to try the package without one, pass --device fake, whose output "
        "is a hash and not the model's",
        reasons);
+}
+
+std::optional<std::string> device_from_environment() {
+  const char* given = std::getenv("CALRT_DEVICE");
+  const std::string uri(trim(given != nullptr ? given : ""));
+  return uri.empty() ? std::nullopt : std::optional(uri);
 }
 
 std::shared_ptr<DeviceIo> open_device(std::string_view uri) {

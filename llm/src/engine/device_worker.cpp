@@ -121,7 +121,8 @@ void DeviceWorker::go_down() {
 
 bool DeviceWorker::rest_and_recover() {
   DeviceHealth& health = scheduler_.health();
-  const bool needs_trial = health.keeps_failing() && !executor_.runtime().capabilities().repeatable;
+  const DeviceCapabilities& device = executor_.runtime().capabilities();
+  const bool needs_trial = health.keeps_failing() && !device.repeatable && !device.forbids_retry;
   const std::chrono::milliseconds pause = health.take_rest();
   exchange();
   if (!dispatcher_->rest(index_, pause)) return false;

@@ -47,7 +47,7 @@ KvRow& ExecutorState::admit(SequenceId sequence, std::span<const Token> tokens,
   }
   KvRow& row = rows_.row_for(sequence, taken);
   const std::uint32_t limit = keeps_kv_ ? plan_.maximum_sequence_length : plan_.prefill_chunk;
-  if (tokens.size() > limit - row.length) {
+  if (row.length + tokens.size() > limit) {
     fail(ErrorCode::ContextFull,
          "sequence {} has {}, and {} more do not fit the context of {}{}; shorten or reset it",
          sequence, count_of(row.length, "token"), tokens.size(), limit,
@@ -122,9 +122,21 @@ Step ExecutorState::begin_chunk(SequenceId sequence, KvRow& row, const Chunk& ch
   return step;
 }
 
+Step ExecutorState::follow_ahead(SequenceId sequence, Token token) {
+  const auto turn = runtime_.hold();
+  KvRow& row = rows_.row_for(sequence);
+  Step step = submit_chunk(row, row.length, {.tokens = {&token, 1}, .results = 1});
+  row.tokens.resize(row.length);
+  row.positions.resize(row.length);
+  row.tokens.push_back(token);
+  row.positions.push_back(row.length);
+  row.extend(sequence, 1, *step.results_->job());
+  return step;
+}
+
 Step ExecutorState::submit_chunk(KvRow& row, std::uint32_t past_length, const Chunk& chunk) {
   const auto count = static_cast<std::uint32_t>(chunk.tokens.size());
-  const bool decodes = count == 1 && keeps_kv_;
+  const bool decodes = count == 1 && (keeps_kv_ || past_length > 0);
   const LanguageContract& contract = decodes ? plan_.decode.contract : plan_.prefill.contract;
   const std::uint32_t first_word = decodes ? row.index : 0;
   draft_.begin(decodes ? decode_graph_ : prefill_graph_, contract, first_word, count);

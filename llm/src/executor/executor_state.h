@@ -23,6 +23,7 @@ class ExecutorState {
   Step begin_prefill(SequenceId sequence, std::span<const Token> tokens, std::uint32_t results,
                      float temperature);
   Step begin_decode(std::span<const DecodeToken> batch);
+  Step follow_ahead(SequenceId sequence, Token token);
   void rewind(SequenceId sequence, std::uint32_t length);
 
   const ModelPlan& plan() const { return plan_; }

@@ -21,6 +21,10 @@ void SequenceLease::renew() {
   row_->lease = this;
 }
 
+Step SequenceLease::follow_ahead(Token token) {
+  return executor_.state_->follow_ahead(sequence_, token);
+}
+
 void SequenceLease::rewind(std::uint32_t length) {
   if (row_ == nullptr) return;
   executor_.rewind(sequence_, length);

@@ -27,6 +27,9 @@ class SequenceLease {
   /// Follows each of the holder's own jobs.
   void renew();
 
+  /// Starts a decode job on a device that `runs_ahead`, which takes it past the prefill chunk.
+  Step follow_ahead(Token token);
+
   void rewind(std::uint32_t length);
   void release() noexcept;
 

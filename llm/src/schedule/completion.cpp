@@ -11,12 +11,42 @@ namespace {
 
 constexpr std::size_t kReservedBytesPerToken = 8;
 
+/// A device that runs ahead cannot stop at an end token, so a request with no limit gets this one.
+constexpr std::uint32_t kDefaultTokensAhead = 256;
+
+bool takes_largest_logit(const SamplingOptions& options) {
+  return (options.temperature == 0 || options.top_k == 1) && options.repetition_penalty == 1 &&
+         options.presence_penalty == 0 && options.frequency_penalty == 0 &&
+         options.logit_bias.empty();
+}
+
+/// Refuses what a decode-only package cannot do where all its tokens come from one call.
+void check_single_call(const GenerationRequest& request, bool runs_ahead) {
+  if (request.prompt.size() > 1) {
+    fail(ErrorCode::ContextFull,
+         "the prompt has {}, and on this device a decode-only package takes a prompt of one; give "
+         "one token, or use a package with a prefill graph or a device that keeps KV, such as a "
+         "plugin",
+         count_of(request.prompt.size(), "token"));
+  }
+  if (!runs_ahead && request.max_new_tokens.value_or(2) > 1) {
+    fail(ErrorCode::Unsupported,
+         "on this device a decode-only package generates only greedily; use temperature 0 with no "
+         "penalty, bias or grammar, or a package with a prefill graph or a device that keeps KV, "
+         "such as a plugin");
+  }
+}
+
 /// Checks the prompt, and returns the length at which generation ends.
-std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& limits) {
+std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& limits,
+                           bool runs_ahead) {
   const std::vector<Token>& prompt = request.prompt;
   if (prompt.empty())
     fail(ErrorCode::InvalidArgument, "the prompt has no tokens; give at least one");
-  if (prompt.size() >= limits.context_length) {
+  if (limits.ahead_prompt == 1) check_single_call(request, runs_ahead);
+  const bool is_ahead = runs_ahead && prompt.size() <= limits.ahead_prompt;
+  const std::uint32_t context = is_ahead ? limits.ahead_context : limits.context_length;
+  if (prompt.size() >= context) {
     fail(ErrorCode::ContextFull,
          "the prompt is too long: it has {}, which leaves no room in the context of {}{}; shorten "
          "it",
@@ -29,8 +59,10 @@ std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& 
          limits.vocabulary);
   }
   const auto length = static_cast<std::uint32_t>(prompt.size());
-  const std::uint32_t room = limits.context_length - length;
-  return length + std::min(room, request.max_new_tokens.value_or(room));
+  const std::uint32_t room = context - length;
+  const std::uint32_t unasked =
+      is_ahead ? std::max(kDefaultTokensAhead, limits.context_length - length) : room;
+  return length + std::min(room, request.max_new_tokens.value_or(unasked));
 }
 
 /// The first option that a device, which takes only a temperature, would ignore; or nothing.
@@ -99,17 +131,22 @@ void clear(Piece& piece) {
 ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& device,
                             std::uint32_t speculate) {
   if (speculate > 0) check_can_speculate(plan, device);
+  // A draft is checked by a prefill job, which is a call of its own.
+  const bool runs_ahead = device.runs_ahead && speculate == 0;
   return {.context_length = context_length_on(plan, device),
           .vocabulary = plan.vocabulary_size.value_or(0),
           .gives_logits = plan.gives_logits(),
           // A device samples only a job's last token, which cannot verify a draft.
           .samples_on_device = plan.decode.contract.sampling && speculate == 0,
-          .keeps_kv = device.keeps_kv};
+          .keeps_kv = device.keeps_kv,
+          .ahead_context = runs_ahead ? plan.maximum_sequence_length : 0,
+          .ahead_prompt = runs_ahead ? plan.prefill_chunk : 0};
 }
 
 Completion::Completion(GenerationRequest request, const ModelLimits& limits,
                        const std::optional<Tokenizer>& tokenizer, TokenConstraint constraint)
-    : max_length_(admit_prompt(request, limits)),
+    : runs_ahead_(limits.ahead_context > 0 && !constraint && takes_largest_logit(request.sampling)),
+      max_length_(admit_prompt(request, limits, runs_ahead_)),
       candidates_(tokenizer ? tokenizer->size() : limits.vocabulary),
       samples_on_host_(must_sample_on_host(request.sampling, limits) || constraint),
       temperature_(request.sampling.temperature),
@@ -169,6 +206,12 @@ const Piece* Completion::advance(const Step& step, std::size_t result) {
 const Piece* Completion::cancel() {
   piece_ = {};
   if (!finished_) finish(FinishReason::Cancelled, false);
+  return publish_piece();
+}
+
+const Piece* Completion::cut_short() {
+  piece_ = {};
+  finish(FinishReason::Length, false);
   return publish_piece();
 }
 

@@ -21,6 +21,9 @@ struct ModelLimits {
   bool gives_logits = true;
   bool samples_on_device = false;
   bool keeps_kv = true;
+  /// Where the device runs ahead: the context of a greedy request, and its longest prompt.
+  std::uint32_t ahead_context = 0;
+  std::uint32_t ahead_prompt = 0;
 
   /// Unsupported if the package cannot speculate as asked.
   static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device,
@@ -47,6 +50,9 @@ class Completion {
   }
   bool finished() const { return finished_; }
 
+  /// Whether a device that runs ahead can tell its tokens: each is the largest logit.
+  bool runs_ahead() const { return runs_ahead_; }
+
   /// For a job on a graph that samples on the device.
   float temperature() const { return temperature_; }
 
@@ -59,6 +65,8 @@ class Completion {
 
   /// Ends the completion early, and returns the last piece as advance() does.
   const Piece* cancel();
+  /// The same, for the reason Length: the device can go no further.
+  const Piece* cut_short();
 
   GenerationStats& stats() { return result_.stats; }
   GenerationResult take_result();
@@ -72,6 +80,7 @@ class Completion {
   const Piece* publish_piece();
 
   Clock::time_point started_ = Clock::now();
+  bool runs_ahead_;
   std::uint32_t max_length_;
   std::uint32_t candidates_;  ///< Ids from here on are padding, or unknown to the tokenizer.
   bool samples_on_host_;

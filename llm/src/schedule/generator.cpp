@@ -87,7 +87,7 @@ struct Generator::Parts {
   Parts(Executor& used, std::optional<Tokenizer> given, const GeneratorOptions& options)
       : executor(used),
         tokenizer(std::move(given)),
-        retries(options.retries),
+        retries(used.runtime().capabilities().forbids_retry ? 0 : options.retries),
         limits(ModelLimits::of(used.plan(), used.runtime().capabilities(), options.speculate)),
         scheduler(used, {.first_sequence = options.sequence,
                          .speculate = options.speculate,

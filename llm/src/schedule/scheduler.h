@@ -140,6 +140,8 @@ class Scheduler {
   std::optional<Phase> choose_next_job();
   void make_draft(std::uint32_t row);
   void start_job(Phase phase);
+  /// Whether the device has run ahead to the token that the member sends.
+  bool follows_ahead(const Member& member) const;
   Step submit_prefill(const Member& member);
   Step submit_decode(std::span<const Member> members);
 
@@ -154,6 +156,7 @@ class Scheduler {
   void sweep();
   /// Handles the exception in flight, which came of starting or finishing `flight`.
   void handle_fault(const Flight& flight);
+  void end_early(const Member& member, const Error& reason);
   void blame_for_fault(const Flight& flight);
   void blame_for_refusal(const Flight& flight);
 

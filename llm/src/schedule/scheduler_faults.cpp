@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "schedule/scheduler.h"
+#include "support/log.h"
 
 namespace calrt {
 
@@ -30,6 +31,9 @@ void Scheduler::handle_fault(const Flight& flight) {
     last_fault_ = fault;
     health_.report_fault();
     blame_for_fault(flight);
+  } else if (fault.code() == ErrorCode::ContextFull && follows_ahead(flight.members[0])) {
+    last_fault_ = fault;
+    end_early(flight.members[0], fault);
   } else {
     if (fault.code() == ErrorCode::DeviceRefused || !executor_.ready()) {
       last_fault_ = fault;
@@ -39,6 +43,15 @@ void Scheduler::handle_fault(const Flight& flight) {
   }
   if (flight.step) drop_flight(0);
   sweep();
+}
+
+// The tokens so far are right, so they are a result like that of any full context.
+void Scheduler::end_early(const Member& member, const Error& reason) try {
+  log_warning("the generation ends early: {}", reason.what());
+  if (const Piece* last = member.task->completion.cut_short()) member.task->on_piece(*last);
+  depart(member.row, Departure::Kind::Done);
+} catch (...) {
+  depart(member.row, Departure::Kind::Failed, std::current_exception());
 }
 
 // Only the oldest job that failed is to blame. Those behind it replay for free, so that a request
@@ -52,7 +65,9 @@ void Scheduler::blame_for_fault(const Flight& flight) {
     if (member.task->is_cancelled()) {
       depart(member.row, Departure::Kind::Done);
     } else {
-      const bool goes_on = member.task->retries.spend();
+      // Not on another device either, which the same job might bring down too.
+      const bool goes_on =
+          !executor_.runtime().capabilities().forbids_retry && member.task->retries.spend();
       depart(member.row, goes_on ? Departure::Kind::Replay : Departure::Kind::Failed,
              std::current_exception());
     }

@@ -62,6 +62,11 @@ void Scheduler::start_job(Phase phase) {
                               row.pending().size() <= most_tokens && !row.task->is_idle_work});
   }
   try {
+    if (Runtime& runtime = executor_.runtime(); runtime.capabilities().runs_ahead) {
+      const Member& only = flight.members[0];
+      const Completion& completion = only.task->completion;
+      runtime.expect_greedy(only.wants_token && completion.runs_ahead() ? completion.remaining() : 0);
+    }
     flight.step =
         phase == Phase::Decode ? submit_decode(flight.members) : submit_prefill(flight.members[0]);
   } catch (...) {
@@ -78,6 +83,12 @@ void Scheduler::start_job(Phase phase) {
   }
 }
 
+bool Scheduler::follows_ahead(const Member& member) const {
+  return member.task != nullptr && executor_.runtime().capabilities().runs_ahead &&
+         member.task->completion.runs_ahead() && member.task->completion.stats().sampled_tokens > 0 &&
+         rows_[member.row].submitted > 0;
+}
+
 Step Scheduler::submit_prefill(const Member& member) {
   Row& row = rows_[member.row];
   const auto pending = row.pending();
@@ -91,6 +102,9 @@ Step Scheduler::submit_prefill(const Member& member) {
 }
 
 Step Scheduler::submit_decode(std::span<const Member> members) {
+  if (Row& row = rows_[members[0].row]; follows_ahead(members[0])) {
+    return row.lease.follow_ahead(row.pending().front());
+  }
   batch_.clear();
   for (const Member& member : members) {
     Row& row = rows_[member.row];

@@ -7,61 +7,11 @@
 
 #include "backends/dort/board_lock.h"
 #include "backends/dort/child_process.h"
-#include "calrt/device/package_builder.h"
-#include "calrt/device/registry.h"
-#include "harness/check.h"
+#include "dort_board.h"
 #include "harness/formula.h"
-#include "harness/paths.h"
-#include "harness/scratch.h"
-#include "outcomes.h"
 #include "support/wait_watch.h"
-#include "text/text.h"
 
 namespace calrt::test {
-namespace {
-
-struct Board {
-  std::shared_ptr<DeviceIo> open(const std::string& options = "") const {
-    return open_device("dort:program=" + uri_value(build_path("test-bin/dort-stand-in")) +
-                       ",lock=" + uri_value(scratch / "board.lock") + options);
-  }
-
-  Calbin plain_package(const GraphSpec& graph) const {
-    return build_package(package, {.graphs = {graph}});
-  }
-
-  void behave(std::string_view mode) const { scratch.write("a $(b) 'c'/stand-in.txt", mode); }
-
-  std::vector<std::string> last_run() const {
-    const std::string log = read_file(package / "stand-in.log");
-    const auto words = split(split(trim(log), '\n').back(), '|');
-    return {words.begin(), words.end()};
-  }
-
-  /// Whether the processes that the stand-in noted are gone, or end soon.
-  bool processes_end() const {
-    const std::string pids = read_file(package / "stand-in.pids");
-    REQUIRE(!pids.empty());
-    for (const std::string_view pid : split(pids, ' ')) {
-      // The link goes when a process ends, even if nobody has reaped it.
-      const std::string program = "/proc/" + std::string(pid) + "/exe";
-      std::error_code error;
-      for (int tries = 0; std::filesystem::exists(program, error); ++tries) {
-        if (tries == 3000) return false;
-        std::this_thread::sleep_for(std::chrono::milliseconds(10));
-      }
-    }
-    return true;
-  }
-
-  Scratch scratch;
-  std::filesystem::path package = scratch / "a $(b) 'c'";
-};
-
-const GraphSpec kAddOne{"add", {{"x", {3}, DataType::U8}}, {{"y", {3}, DataType::U8}}};
-const std::byte kThreeBytes[] = {std::byte{1}, std::byte{20}, std::byte{255}};
-
-}  // namespace
 
 TEST_CASE("dort passes the suite") {
   const Board board;
@@ -141,9 +91,10 @@ TEST_CASE("what dort's command line cannot say is refused") {
               LimitExceeded, "command line");
 }
 
-TEST_CASE("a failure of dort is an error with its stderr, and the next job works") {
+TEST_CASE(
+    "with kill and retry, a failure of dort is an error with its stderr, and the next job works") {
   const Board board;
-  Runtime runtime(board.plain_package(kAddOne), board.open());
+  Runtime runtime(board.plain_package(kAddOne), board.open(",kill=on,retry=on"));
   const auto run = [&](const char* mode) {
     board.behave(mode);
     runtime.submit("add", {{"x", kThreeBytes}}).wait();
@@ -157,9 +108,10 @@ TEST_CASE("a failure of dort is an error with its stderr, and the next job works
   CHECK(board.processes_end());
 }
 
-TEST_CASE("the deadline ends dort and its children, although they ignore SIGTERM") {
+TEST_CASE(
+    "with kill and retry, the deadline ends dort and its children, although they ignore SIGTERM") {
   const Board board;
-  Runtime runtime(board.plain_package(kAddOne), board.open());
+  Runtime runtime(board.plain_package(kAddOne), board.open(",kill=on,retry=on"));
   board.behave("hang");
   // On a busy machine the stand-in may not have started by a short deadline.
   for (std::chrono::milliseconds timeout(200);
@@ -174,9 +126,9 @@ TEST_CASE("the deadline ends dort and its children, although they ignore SIGTERM
   CHECK_NOTHROW(runtime.submit("add", {{"x", kThreeBytes}}).wait());
 }
 
-TEST_CASE("a wait that is given up ends dort before its deadline") {
+TEST_CASE("with kill, a wait that is given up ends dort before its deadline") {
   const Board board;
-  Runtime runtime(board.plain_package(kAddOne), board.open());
+  Runtime runtime(board.plain_package(kAddOne), board.open(",kill=on"));
   board.behave("hang");
   const WaitWatch watch([&] { return std::filesystem::exists(board.package / "stand-in.pids"); });
   CHECK_ERROR(runtime.submit("add", {{"x", kThreeBytes}}).wait(std::chrono::hours(1)),
@@ -184,7 +136,7 @@ TEST_CASE("a wait that is given up ends dort before its deadline") {
   CHECK(board.processes_end());
 }
 
-TEST_CASE("dort ends when the process that runs it is killed") {
+TEST_CASE("with kill, dort ends when the process that runs it is killed") {
   const Board board;
   const Calbin package = board.plain_package(kAddOne);
   board.behave("slow");
@@ -193,7 +145,7 @@ TEST_CASE("dort ends when the process that runs it is killed") {
   if (host == 0) {
     ::setenv("TMPDIR", board.scratch.path().c_str(), 1);
     try {
-      Runtime(package, board.open()).submit("add", {{"x", kThreeBytes}}).wait();
+      Runtime(package, board.open(",kill=on")).submit("add", {{"x", kThreeBytes}}).wait();
     } catch (const Error&) {
       // The parent sees that the stand-in never ran.
     }
@@ -226,7 +178,7 @@ TEST_CASE("the board lock falls back only where dort's own folder is missing") {
   const Scratch scratch;
   CHECK(default_board_lock(scratch / "board.lock", "other") == scratch / "board.lock");
   CHECK(default_board_lock(scratch / "locks/board.lock", "other") == "other");
-  CHECK_ERROR(lock_board(scratch / "locks/board.lock", {}), DeviceUnavailable, "make its folder");
+  CHECK_ERROR(BoardLocks({scratch / "locks/board.lock"}, {}), DeviceUnavailable, "make its folder");
 }
 
 TEST_CASE("a missing board or program is reported when the device is opened") {

@@ -59,13 +59,16 @@ class DeviceRegistry {
   /// Usage for an unknown name or option; DeviceUnavailable or DeviceBusy if it cannot be had.
   std::shared_ptr<DeviceIo> open(std::string_view uri) const;
 
-  /// The URI for a package when the user names none: "reference" if calrt-pack made it, otherwise
-  /// an attached device, and never the fake. DeviceUnavailable if there is none.
+  /// The URI for a package when the user names none: $CALRT_DEVICE if that is set, "reference" if
+  /// calrt-pack made it, and otherwise an attached device. DeviceUnavailable if there is none.
   std::string default_uri(const Calbin& package) const;
 
  private:
   std::vector<Backend> backends_;
 };
+
+/// The URI in $CALRT_DEVICE, unless that is unset or empty.
+std::optional<std::string> device_from_environment();
 
 /// Opens a built-in back end.
 std::shared_ptr<DeviceIo> open_device(std::string_view uri);

@@ -1,15 +1,14 @@
 #include "backends/dort/child_process.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <thread>
 
-#include "files/descriptor.h"
+#include "files/temporary_folder.h"
 #include "support/fail.h"
 #include "support/wait_watch.h"
 #include "text/text.h"
@@ -17,133 +16,63 @@
 namespace calrt {
 namespace {
 
-using ChildClock = std::chrono::steady_clock;
-
-constexpr std::size_t kKeptErrorBytes = 2000;
-constexpr int kChildPollMs = 5;
+constexpr off_t kKeptErrorBytes = 2000;
+constexpr off_t kKeptOutputBytes = 64 << 10;
+constexpr std::chrono::milliseconds kChildPoll{1};
 /// After SIGTERM, for the program to release the board; after SIGKILL, for the kernel to end it.
 constexpr std::chrono::seconds kChildGrace{1};
 
-struct Pipe {
-  Pipe() {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-      fail(ErrorCode::Io, "cannot make a pipe: {}", system_message());
-    }
-    reader = Descriptor(ends[0]);
-    const Descriptor low(ends[1]);
-    // Above the standard streams, which the child replaces and this process may have closed.
-    writer = Descriptor(::fcntl(low.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    if (!writer) fail(ErrorCode::Io, "cannot make a pipe: {}", system_message());
-  }
+/// A copy above the standard streams, which the child replaces and this process may have closed.
+Descriptor out_of_the_way(int descriptor) {
+  Descriptor copy(descriptor < 0 ? -1 : ::fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (!copy) fail(ErrorCode::Io, "cannot start a process: {}", system_message());
+  return copy;
+}
 
-  Descriptor reader;
-  Descriptor writer;
+Descriptor nameless_file() {
+  const TemporaryFolder folder("calrt-output");
+  const auto path = folder.path() / "output";
+  const Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  return out_of_the_way(file.get());
+}
+
+std::string tail_of(const Descriptor& file, off_t most) {
+  const off_t size = std::max<off_t>(::lseek(file.get(), 0, SEEK_END), 0);
+  const off_t start = std::max<off_t>(size - most, 0);
+  std::string tail(static_cast<std::size_t>(size - start), '\0');
+  const ssize_t count = ::pread(file.get(), tail.data(), tail.size(), start);
+  tail.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  return tail;
+}
+
+struct ChildSetup {
+  std::vector<char*> argv;
+  std::optional<pid_t> dies_with;
+  int output = -1;
+  int errors = -1;
+  std::vector<Descriptor> kept;
+  Descriptor exec_failure;
 };
 
 /// Runs between fork() and exec(), where only async-signal-safe calls are allowed. posix_spawn()
-/// cannot set the death signal, and a process group of its own does not get the terminal's Ctrl-C.
-[[noreturn]] void become_program(char* const* argv, pid_t parent, int errors, int exec_failure) {
-  ::setpgid(0, 0);
-  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+/// cannot set the death signal.
+[[noreturn]] void become_program(const ChildSetup& setup) {
+  ::setsid();
+  if (setup.dies_with) ::prctl(PR_SET_PDEATHSIG, SIGTERM);
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (const Descriptor& kept : setup.kept) ::fcntl(kept.get(), F_SETFD, 0);
   const int null = ::open("/dev/null", O_RDWR);
-  if (::getppid() == parent && ::dup2(null, STDIN_FILENO) >= 0 &&
-      ::dup2(null, STDOUT_FILENO) >= 0 && ::dup2(errors, STDERR_FILENO) >= 0) {
+  if ((!setup.dies_with || ::getppid() == *setup.dies_with) && ::dup2(null, STDIN_FILENO) >= 0 &&
+      ::dup2(setup.output, STDOUT_FILENO) >= 0 && ::dup2(setup.errors, STDERR_FILENO) >= 0) {
     if (null > STDERR_FILENO) ::close(null);
-    ::execv(argv[0], argv);
+    ::execv(setup.argv[0], setup.argv.data());
   }
   const int number = errno;
-  ::_exit(::write(exec_failure, &number, sizeof(number)) < 0 ? 126 : 127);
+  ::_exit(::write(setup.exec_failure.get(), &number, sizeof(number)) < 0 ? 126 : 127);
 }
-
-class RunningChild {
- public:
-  explicit RunningChild(std::vector<std::string>& arguments) {
-    std::vector<char*> argv;
-    for (std::string& argument : arguments) argv.push_back(argument.data());
-    argv.push_back(nullptr);
-    Pipe errors;
-    Pipe exec_failure;
-    const pid_t parent = ::getpid();
-    pid_ = ::fork();
-    if (pid_ < 0) fail(ErrorCode::Io, "cannot start a process: {}", system_message());
-    if (pid_ == 0) {
-      become_program(argv.data(), parent, errors.writer.get(), exec_failure.writer.get());
-    }
-    errors_ = std::move(errors.reader);
-    exec_failure.writer = {};
-    while (::read(exec_failure.reader.get(), &exec_errno_, sizeof(exec_errno_)) < 0 &&
-           errno == EINTR) {
-    }
-  }
-  RunningChild(const RunningChild&) = delete;
-
-  ~RunningChild() {
-    // Not reaped until now, so that the group's id cannot have passed to another process.
-    signal_group(SIGKILL);
-    ::waitpid(pid_, nullptr, WNOHANG);
-  }
-
-  /// Collects stderr meanwhile. Returns whether the program has ended.
-  bool wait_until(ChildClock::time_point deadline) {
-    while (!has_ended()) {
-      if (ChildClock::now() >= deadline) return false;
-      collect(errors_ ? kChildPollMs : 1);
-    }
-    return true;
-  }
-
-  void signal_group(int number) const {
-    if (!is_lost_) ::kill(-pid_, number);
-  }
-
-  std::string failure() const {
-    if (exec_errno_ != 0) return "could not be started: " + system_message(exec_errno_);
-    if (is_lost_) return "ended with an unknown status, since this process ignores SIGCHLD";
-    if (end_.si_code != CLD_EXITED) return fmt::format("was ended by signal {}", end_.si_status);
-    return end_.si_status == 0 ? "" : fmt::format("exited with status {}", end_.si_status);
-  }
-
-  std::string errors() {
-    // Bounded, since a process that left the group may still be writing.
-    const auto deadline = ChildClock::now() + kChildGrace;
-    while (collect(0) && ChildClock::now() < deadline) {
-    }
-    return tail_;
-  }
-
- private:
-  bool has_ended() {
-    if (is_lost_ || end_.si_pid != 0) return true;
-    is_lost_ = ::waitid(P_PID, static_cast<id_t>(pid_), &end_, WEXITED | WNOHANG | WNOWAIT) != 0;
-    return is_lost_ || end_.si_pid != 0;
-  }
-
-  bool collect(int timeout_ms) {
-    pollfd request{.fd = errors_.get(), .events = POLLIN};
-    if (::poll(&request, 1, timeout_ms) <= 0) return false;
-    std::array<char, 16384> buffer;
-    const ssize_t count = ::read(errors_.get(), buffer.data(), buffer.size());
-    if (count <= 0) {
-      errors_ = {};
-      return false;
-    }
-    tail_.append(buffer.data(), static_cast<std::size_t>(count));
-    if (tail_.size() > kKeptErrorBytes) tail_.erase(0, tail_.size() - kKeptErrorBytes);
-    return true;
-  }
-
-  pid_t pid_ = -1;
-  Descriptor errors_;
-  int exec_errno_ = 0;
-  siginfo_t end_{};
-  bool is_lost_ = false;
-  std::string tail_;
-};
 
 bool is_program(const std::filesystem::path& path) {
   std::error_code error;
@@ -164,18 +93,82 @@ std::optional<std::filesystem::path> find_program(std::string_view name,
   return std::nullopt;
 }
 
-ChildOutcome run_child(std::vector<std::string> arguments, ChildClock::time_point deadline) {
-  RunningChild child(arguments);
-  do {
-    if (child.wait_until(std::min(deadline, ChildClock::now() + WaitWatch::kInterval))) {
-      return {false, child.failure(), child.errors()};
-    }
-  } while (ChildClock::now() < deadline && !WaitWatch::given_up());
-  for (const int number : {SIGTERM, SIGKILL}) {
-    child.signal_group(number);
-    child.wait_until(ChildClock::now() + kChildGrace);
+ChildProcess::ChildProcess(std::vector<std::string> arguments, bool may_kill,
+                           const std::vector<int>& kept)
+    : may_kill_(may_kill), output_(nameless_file()), errors_(nameless_file()) {
+  ChildSetup setup{.output = output_.get(), .errors = errors_.get()};
+  for (std::string& argument : arguments) setup.argv.push_back(argument.data());
+  setup.argv.push_back(nullptr);
+  if (may_kill) setup.dies_with = ::getpid();
+  for (const int descriptor : kept) setup.kept.push_back(out_of_the_way(descriptor));
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    fail(ErrorCode::Io, "cannot make a pipe: {}", system_message());
   }
-  return {true, "did not finish in time and was ended", child.errors()};
+  const Descriptor exec_failure(ends[0]);
+  setup.exec_failure = out_of_the_way(Descriptor(ends[1]).get());
+
+  pid_ = ::fork();
+  if (pid_ < 0) fail(ErrorCode::Io, "cannot start a process: {}", system_message());
+  if (pid_ == 0) become_program(setup);
+  setup.exec_failure = {};
+  while (::read(exec_failure.get(), &exec_errno_, sizeof(exec_errno_)) < 0 && errno == EINTR) {
+  }
+}
+
+ChildProcess::~ChildProcess() {
+  if (may_kill_) {
+    if (!has_ended()) signal_group(SIGTERM);
+    ends_by(Clock::now() + kChildGrace);
+    signal_group(SIGKILL);
+    ends_by(Clock::now() + kChildGrace);
+  }
+  // Not reaped until now, so that the group's id cannot have passed to another process.
+  if (!is_lost_) ::waitpid(pid_, nullptr, WNOHANG);
+}
+
+bool ChildProcess::wait_until(Clock::time_point deadline) {
+  while (!ends_by(std::min(deadline, Clock::now() + WaitWatch::kInterval))) {
+    if (Clock::now() >= deadline || WaitWatch::given_up()) return false;
+  }
+  return true;
+}
+
+bool ChildProcess::ends_by(Clock::time_point deadline) {
+  for (; !has_ended(); std::this_thread::sleep_for(kChildPoll)) {
+    if (Clock::now() >= deadline) return false;
+  }
+  return true;
+}
+
+bool ChildProcess::has_ended() {
+  if (is_lost_ || end_.si_pid != 0) return true;
+  is_lost_ = ::waitid(P_PID, static_cast<id_t>(pid_), &end_, WEXITED | WNOHANG | WNOWAIT) != 0;
+  return is_lost_ || end_.si_pid != 0;
+}
+
+void ChildProcess::signal_group(int number) const {
+  if (!is_lost_) ::kill(-pid_, number);
+}
+
+std::string ChildProcess::failure() const {
+  if (exec_errno_ != 0) return "could not be started: " + system_message(exec_errno_);
+  if (is_lost_) return "ended with an unknown status, since this process ignores SIGCHLD";
+  if (end_.si_code != CLD_EXITED) return fmt::format("was ended by signal {}", end_.si_status);
+  return end_.si_status == 0 ? "" : fmt::format("exited with status {}", end_.si_status);
+}
+
+bool ChildProcess::was_cut_short() const {
+  return is_lost_ || end_.si_code != CLD_EXITED || end_.si_status > 128;
+}
+
+std::string ChildProcess::output() const { return tail_of(output_, kKeptOutputBytes); }
+std::string ChildProcess::errors() const { return tail_of(errors_, kKeptErrorBytes); }
+
+std::string ChildProcess::explain(std::string_view what) const {
+  const std::string tail = errors();
+  if (trim(tail).empty()) return std::string(what);
+  return fmt::format("{}; its stderr ends: {}", what, printable(trim(tail), "\n"));
 }
 
 }  // namespace calrt

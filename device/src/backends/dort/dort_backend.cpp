@@ -5,6 +5,7 @@
 #include "backends/dort/dort_device.h"
 #include "calrt/device/cards.h"
 #include "registry/backends.h"
+#include "registry/processes.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::uint32_t kMaxBoardIndex = 255;
 constexpr double kMaxLockWaitSeconds = 86400;
+constexpr std::chrono::seconds kBoardReportTimeout{5};
 
 std::optional<std::filesystem::path> find_dort(std::string_view name) {
   const char* search_path = std::getenv("PATH");
@@ -27,9 +29,37 @@ Availability probe_dort() {
   return {true, fmt::format("{} and {}", printable(program->string()), count_of(cards, "card"))};
 }
 
-std::shared_ptr<DeviceIo> open_dort(const DeviceUri& uri) {
-  uri.allow_only({"index", "program", "lock", "lock_wait"});
-  DortOptions options;
+bool dort_switch(const DeviceUri& uri, std::string_view option, bool otherwise) {
+  const std::optional<std::string> given = uri.text(option);
+  if (given && given != "on" && given != "off") {
+    fail(ErrorCode::Usage, "device dort: {} takes on or off, not {}", option, quote(*given));
+  }
+  return given ? given == "on" : otherwise;
+}
+
+void choose_locks(const DeviceUri& uri, DortOptions& options) {
+  if (uri.text("lock_dir")) options.lock_folder = uri.required_text("lock_dir");
+  if (uri.text("lock") == "external") {
+    if (!options.lock_folder) return;
+    fail(ErrorCode::Usage, "device dort: lock=external takes no lock; leave out lock_dir");
+  }
+  if (uri.text("lock")) options.lock_file = uri.required_text("lock");
+  if (options.lock_file || options.lock_folder) return;
+  const std::filesystem::path usual = "/opt/data/locks/board.lock";
+  const auto lock =
+      default_board_lock(usual, fmt::format("/tmp/calrt-board-{}.lock", options.index));
+  if (lock == usual) {
+    options.lock_folder = usual.parent_path();
+  } else {
+    options.lock_file = lock;
+  }
+}
+
+DortOptions dort_options(const DeviceUri& uri) {
+  uri.allow_only({"index", "program", "lock", "lock_dir", "lock_wait", "kill", "retry", "ahead"});
+  DortOptions options{.may_kill = dort_switch(uri, "kill", false),
+                      .may_retry = dort_switch(uri, "retry", false),
+                      .runs_ahead = dort_switch(uri, "ahead", true)};
   options.index = static_cast<std::uint32_t>(uri.integer("index", 0, kMaxBoardIndex).value_or(0));
   options.lock_wait = std::chrono::ceil<std::chrono::milliseconds>(
       std::chrono::duration<double>(uri.number("lock_wait", 0, kMaxLockWaitSeconds).value_or(0)));
@@ -42,16 +72,38 @@ std::shared_ptr<DeviceIo> open_dort(const DeviceUri& uri) {
          quote(name));
   }
   options.program = *program;
-  if (!uri.text("lock")) {
-    options.lock = default_board_lock("/opt/data/locks/board.lock",
-                                      fmt::format("/tmp/calrt-board-{}.lock", options.index));
-  } else if (uri.text("lock") != "external") {
-    options.lock = uri.required_text("lock");
-  }
-  return std::make_shared<DortDevice>(std::move(options));
+  choose_locks(uri, options);
+  return options;
+}
+
+std::shared_ptr<DeviceIo> open_dort(const DeviceUri& uri) {
+  return std::make_shared<DortDevice>(dort_options(uri));
 }
 
 }  // namespace
+
+DeviceReport report_on_dort(const DeviceUri& uri) {
+  const DortOptions options = dort_options(uri);
+  const BoardHealth health = query_board(options, kBoardReportTimeout);
+  DeviceReport report{.board = health};
+  bool is_held = false;
+  for (const std::filesystem::path& path : board_lock_files(options, health.pci_address)) {
+    report.locks.push_back({path, lock_holders(path)});
+    is_held |= !report.locks.back().holders.empty();
+  }
+  const std::string fault = fault_in(health);
+  const std::string trouble = fault.empty() ? doubt_about(health) : fault;
+  if (!trouble.empty()) report.detail = fmt::format("board {} {}", options.index, trouble);
+  // The table's processes do not count: behind a wrapper, one of them is the query itself.
+  if (!fault.empty()) {
+    report.state = DeviceReport::State::Down;
+  } else if (is_held) {
+    report.state = DeviceReport::State::Busy;
+  } else if (trouble.empty()) {
+    report.state = DeviceReport::State::Free;
+  }
+  return report;
+}
 
 Backend dort_backend() {
   return {.name = "dort",

@@ -16,7 +16,7 @@ class RowLengths {
 
   /// Works out from the graph's registers which rows a language job serves, and gives it room for
   /// their tokens and positions. DeviceRefused if the registers disagree with the rows.
-  void decode(const CheckedGraph& graph, bool keeps_kv, SimulatedJob& job) const;
+  void decode(const CheckedGraph& graph, const DeviceCapabilities& device, SimulatedJob& job) const;
 
   void advance(const SimulatedJob& job);
   /// The job's rows are unusable until they are reset.

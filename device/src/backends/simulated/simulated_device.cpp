@@ -48,6 +48,7 @@ bool SimulatedDevice::attach(const PackageDescription& package) {
 }
 
 void SimulatedDevice::reset() {
+  on_reset();
   forget();
   halted_.reset();
 }

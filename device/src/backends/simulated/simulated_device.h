@@ -53,6 +53,9 @@ class SimulatedDevice : public DeviceIo {
   /// True for a device that gets the weights by itself: attach() then reports them in place.
   virtual bool deploys_itself() const { return false; }
 
+  /// reset() has been called; throw to refuse it.
+  virtual void on_reset() {}
+
   /// attach() or reset() is about to drop all graphs, jobs, KV rows and memory.
   virtual void on_forget() {}
 

@@ -37,7 +37,7 @@ JobId SimulatedDevice::submit(GraphId graph_id, Slot slot, std::span<const CsrVa
   job.tokens.clear();
   job.positions.clear();
   if (job.graph->language) {
-    rows_.decode(graph, capabilities_.keeps_kv, job);
+    rows_.decode(graph, capabilities_, job);
     read_inputs(job);
   }
   on_submit(job);

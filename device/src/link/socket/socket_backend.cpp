@@ -26,15 +26,23 @@ std::unique_ptr<ByteStream> connect_to_server(const sockaddr_un& address) {
   }
 }
 
-std::shared_ptr<DeviceIo> open_socket_device(const DeviceUri& uri) {
+/// Calls `use` with the way to a URI's server.
+template <typename Use>
+auto with_socket(const DeviceUri& uri, const Use& use) {
   uri.allow_only({"path", "wait", "timeout"});
   const std::string path = uri.required_text("path");
   const sockaddr_un address = socket_address(path);
-  return open_link([address] { return connect_to_server(address); },
-                   LinkOptions::from(uri, "socket " + printable(path)));
+  return use([address] { return connect_to_server(address); },
+             LinkOptions::from(uri, "socket " + printable(path)));
+}
+
+std::shared_ptr<DeviceIo> open_socket_device(const DeviceUri& uri) {
+  return with_socket(uri, open_link);
 }
 
 }  // namespace
+
+DeviceReport report_on_socket(const DeviceUri& uri) { return with_socket(uri, report_on_link); }
 
 Backend socket_backend() {
   return {.name = "socket",

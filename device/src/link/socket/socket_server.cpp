@@ -1,12 +1,11 @@
-#include <array>
 #include <thread>
+#include <vector>
 
 #include "calrt/device/server.h"
 #include "link/events.h"
-#include "link/session.h"
 #include "link/session_thread.h"
 #include "link/socket/listener.h"
-#include "link/socket/socket_stream.h"
+#include "link/socket/lobby.h"
 
 namespace calrt {
 namespace {
@@ -18,13 +17,17 @@ class SocketServer final : public DeviceServer {
       : sessions_(std::move(device)), listener_(path, permissions) {}
 
   void run() override {
-    while (true) {
-      std::array<pollfd, 2> watched{{{.fd = stop_.descriptor(), .events = POLLIN},
-                                     {.fd = listener_.descriptor(), .events = POLLIN}}};
-      await_events(watched, kForever);
+    for (Lobby lobby(sessions_);; lobby.attend()) {
+      std::vector<pollfd> watched{{.fd = stop_.descriptor(), .events = POLLIN},
+                                  {.fd = sessions_.end_descriptor(), .events = POLLIN},
+                                  {.fd = listener_.descriptor(), .events = POLLIN}};
+      const Patience patience = lobby.watch(watched);
+      await_events(watched, patience);
       if (watched[0].revents != 0) break;
+      if (watched[1].revents != 0) sessions_.idle_within(kForever);
+      if (watched[2].revents == 0) continue;
       if (Descriptor client = listener_.accept()) {
-        admit(std::move(client));
+        lobby.add(std::move(client));
       } else {
         std::this_thread::sleep_for(kRetryInterval);  // Out of descriptors, for now.
       }
@@ -36,19 +39,6 @@ class SocketServer final : public DeviceServer {
   void stop() noexcept override { stop_.raise(); }
 
  private:
-  void admit(Descriptor client) {
-    auto stream = std::make_unique<SocketStream>(std::move(client));
-    // A client that follows straight on another must not find the device busy.
-    const bool leaving = sessions_.client_has_left();
-    if (sessions_.idle_within(leaving ? kHandoverPatience : Patience(0))) {
-      sessions_.start(std::move(stream));
-    } else {
-      turn_away(*stream, Error(ErrorCode::DeviceBusy,
-                               leaving ? "the device is busy with a job whose client has left"
-                                       : "the device is busy with another client"));
-    }
-  }
-
   SessionThread sessions_;
   SocketListener listener_;
   EventFlag stop_;

@@ -68,7 +68,31 @@ void SocketStream::send(ByteView head, ByteView tail, Patience patience) {
   }
 }
 
+ProcessInfo SocketStream::peer() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
+  ProcessInfo process = process_info(static_cast<std::uint32_t>(peer.pid));
+  process.uid = peer.uid;
+  return process;
+}
+
+ByteView SocketStream::look_ahead(std::size_t most) {
+  if (const std::size_t seen = ahead_.size(); seen < most) {
+    ahead_.resize(most);
+    const ssize_t size = ::recv(socket_.get(), &ahead_[seen], most - seen, MSG_DONTWAIT);
+    ahead_.resize(seen + static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  }
+  return ByteView(ahead_).first(std::min(most, ahead_.size()));
+}
+
 std::size_t SocketStream::receive(std::span<std::byte> bytes, Patience patience) {
+  if (!ahead_.empty()) {
+    const auto size = std::min(std::ssize(bytes), std::ssize(ahead_));
+    std::copy_n(ahead_.begin(), size, bytes.begin());
+    ahead_.erase(ahead_.begin(), ahead_.begin() + size);
+    return static_cast<std::size_t>(size);
+  }
   while (true) {
     const ssize_t size = ::recv(socket_.get(), bytes.data(), bytes.size(), 0);
     if (size > 0) return size;

@@ -3,9 +3,11 @@
 #include <sys/un.h>
 
 #include <filesystem>
+#include <vector>
 
 #include "files/descriptor.h"
 #include "link/byte_stream.h"
+#include "registry/processes.h"
 
 namespace calrt {
 
@@ -27,11 +29,20 @@ class SocketStream final : public ByteStream {
   void interrupt() noexcept override;
   bool has_ended() const override;
 
+  int descriptor() const { return socket_.get(); }
+  ProcessInfo peer() const;
+
+  /// The first bytes that have arrived, up to `most`. It does not wait, and receive() still gives
+  /// them, unless they are skipped.
+  ByteView look_ahead(std::size_t most);
+  void skip_what_was_seen() { ahead_.clear(); }
+
  private:
   /// After a call has failed: whether it can be made again within `patience`.
   bool ready_again(short event, Patience patience) const;
 
   Descriptor socket_;
+  std::vector<std::byte> ahead_;
 };
 
 }  // namespace calrt

@@ -54,10 +54,10 @@ std::optional<std::uint64_t> usb_id(const DeviceUri& uri, std::string_view optio
   return id;
 }
 
-std::shared_ptr<DeviceIo> open_usb_device(const DeviceUri& uri) {
+Connector usb_connector(const DeviceUri& uri) {
   uri.allow_only({"vid", "pid", "serial", "wait", "timeout"});
   const UsbFilter filter{usb_id(uri, "vid"), usb_id(uri, "pid"), uri.text("serial")};
-  return open_link([filter] { return connect_to_gadget(filter); }, LinkOptions::from(uri, "usb"));
+  return [filter] { return connect_to_gadget(filter); };
 }
 
 #else
@@ -66,13 +66,21 @@ Availability probe_usb() {
   return {false, "CALRT was built without libusb; configure it with -DCALRT_WITH_USB=ON"};
 }
 
-std::shared_ptr<DeviceIo> open_usb_device(const DeviceUri& /*uri*/) {
+Connector usb_connector(const DeviceUri& /*uri*/) {
   fail(ErrorCode::DeviceUnavailable, "usb: {}", probe_usb().detail);
 }
 
 #endif
 
+std::shared_ptr<DeviceIo> open_usb_device(const DeviceUri& uri) {
+  return open_link(usb_connector(uri), LinkOptions::from(uri, "usb"));
+}
+
 }  // namespace
+
+DeviceReport report_on_usb(const DeviceUri& uri) {
+  return report_on_link(usb_connector(uri), LinkOptions::from(uri, "usb"));
+}
 
 Backend usb_backend() {
   return {.name = "usb",

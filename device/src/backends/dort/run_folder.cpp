@@ -1,0 +1,68 @@
+#include "backends/dort/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "support/fail.h"
+
+namespace calrt {
+namespace {
+
+constexpr std::string_view kRunFolderPrefix = "calrt-dort-";
+constexpr const char* kInUseName = ".in-use";
+
+void remove_unless_in_use(const std::filesystem::path& folder) {
+  struct stat status {};
+  if (::lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+      status.st_uid != ::geteuid()) {
+    return;
+  }
+  const Descriptor in_use(::open((folder / kInUseName).c_str(), O_RDONLY | O_CLOEXEC));
+  if (std::error_code ignored; in_use && ::flock(in_use.get(), LOCK_EX | LOCK_NB) == 0) {
+    std::filesystem::remove_all(folder, ignored);
+  }
+}
+
+}  // namespace
+
+std::filesystem::path RunFolder::parent() {
+  const char* chosen = std::getenv("TMPDIR");
+  return std::filesystem::absolute(chosen != nullptr && *chosen != 0 ? chosen : "/tmp");
+}
+
+RunFolder::RunFolder() {
+  std::string name = parent() / fmt::format("{}XXXXXX", kRunFolderPrefix);
+  if (::mkdtemp(name.data()) != nullptr) {
+    path_ = name;
+    // Locked before it has the name that a sweep looks for.
+    const auto unlocked = path_ / ".new";
+    in_use_ = Descriptor(::open(unlocked.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (in_use_ && ::flock(in_use_.get(), LOCK_EX) == 0 &&
+        ::rename(unlocked.c_str(), (path_ / kInUseName).c_str()) == 0) {
+      return;
+    }
+  }
+  const std::string reason = system_message();
+  fail(ErrorCode::Io, "{}: cannot make a temporary folder: {}; set TMPDIR to another folder",
+       parent().string(), reason);
+}
+
+RunFolder::~RunFolder() {
+  in_use_ = {};
+  remove_unless_in_use(path_);
+}
+
+void RunFolder::sweep() {
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(parent(), error), end; !error && next != end;
+       next.increment(error)) {
+    if (next->path().filename().native().starts_with(kRunFolderPrefix)) {
+      remove_unless_in_use(next->path());
+    }
+  }
+}
+
+}  // namespace calrt
