@@ -44,6 +44,9 @@ void check_rope(const JsonField& config) {
     const auto rope = config.find(key);
     if (!rope) continue;
     check_whole_heads_rotate(*rope);
+    for (const auto& [layer_type, settings] : rope->members()) {
+      if (settings.is_object()) refuse_setting(settings, "RoPE for each type of layer");
+    }
     const auto type = rope->find("rope_type") ? rope->find("rope_type") : rope->find("type");
     if (type && type->as_string() != "default") {
       refuse_setting(*rope, "the RoPE scaling " + quote(type->as_string()));
@@ -64,7 +67,9 @@ void check_full_attention(const JsonField& config) {
 
 double rope_base_of(const JsonField& config) {
   const double base = real_or(config, "rope_theta", 10'000);
-  const auto parameters = config.find("rope_parameters");
+  // rope_scaling takes the place of all of rope_parameters, unless it is empty.
+  auto parameters = config.find("rope_scaling");
+  if (!parameters || parameters->members().empty()) parameters = config.find("rope_parameters");
   return parameters ? real_or(*parameters, "rope_theta", base) : base;
 }
 

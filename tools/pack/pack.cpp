@@ -48,7 +48,10 @@ PackSummary pack(const PackOptions& options) {
 
   layout.package.root = staged.folder();
   write_payloads(model, layout, options.progress);
-  for (const auto& [name, content] : files) write_file(staged.folder() / name, content);
+  for (const auto& [name, content] : files) {
+    make_folder((staged.folder() / name).parent_path());
+    write_file(staged.folder() / name, content);
+  }
   // Last, so that what a kill leaves behind does not load as a package.
   write_manifests(layout.package);
   staged.commit();

@@ -29,11 +29,26 @@ void gather_from(const std::filesystem::path& folder, std::initializer_list<cons
   }
 }
 
+void gather_named_templates(const std::filesystem::path& folder, TextFiles& files) {
+  constexpr std::size_t kMaxNamedTemplates = 16;
+  if (!std::filesystem::is_directory(folder / kMoreTemplatesFolder)) return;
+  std::size_t count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / kMoreTemplatesFolder)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with('.') || !name.ends_with(".jinja")) continue;
+    if (++count > kMaxNamedTemplates) {
+      fail(ErrorCode::LimitExceeded, "{}: has over {} templates; remove those that are not needed",
+           entry.path().parent_path().string(), kMaxNamedTemplates);
+    }
+    files[fmt::format("{}/{}", kMoreTemplatesFolder, name)] = read_checked(entry.path());
+  }
+}
+
 JsonDocument parse_gathered(const TextFiles& files, const std::string& name,
                             const PackOptions& options) {
   const auto found = files.find(name);
   return parse_model_json(found == files.end() ? "{}" : std::string_view(found->second),
-                             (options.tokenizer.value_or("") / name).string());
+                          (options.tokenizer.value_or("") / name).string());
 }
 
 void add_gguf_token_ids(const SourceModel& model, const PackOptions& options, TextFiles& files) {
@@ -75,6 +90,7 @@ TextFiles gather_text_files(const SourceModel& model, const PackOptions& options
                 {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
                  "chat_template.jinja", "config.json", "generation_config.json"},
                 files);
+    gather_named_templates(options.tokenizer.value_or(options.source), files);
   }
   if (!model.end_ids.empty()) add_gguf_token_ids(model, options, files);
   if (model.chat_template && !has_chat_template(files, options)) {

@@ -8,7 +8,7 @@
 
 namespace calrt::tools {
 
-/// Contents by file name.
+/// Contents by path in the package.
 using TextFiles = std::map<std::string, std::string>;
 
 /// The tokenizer, chat template and configuration that go into the package: the source's and

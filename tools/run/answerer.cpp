@@ -28,7 +28,7 @@ Answer Answerer::answer(GenerationRequest request) {
   }
 
   const InterruptGuard guard;
-  Answer answer{request.prompt};
+  Answer answer{.prompt = request.prompt, .dropped_messages = request.dropped_messages};
   is_line_open_ = false;
   try {
     answer.result = generator_.generate(std::move(request), callbacks);

@@ -20,6 +20,7 @@ class Answerer {
   /// Ctrl-C ends the answer as cancelled.
   Answer answer(GenerationRequest request);
 
+  std::uint32_t context_length() const { return executor_.context_length(); }
   const Runtime& runtime() const { return executor_.runtime(); }
 
  private:

@@ -1,5 +1,9 @@
 #include "run/conversation.h"
 
+#include <utility>
+
+#include <fmt/core.h>
+
 #include "common/console.h"
 #include "text/text.h"
 
@@ -18,6 +22,7 @@ int Conversation::run(const std::optional<std::string>& first_question) {
   while (const auto line = reader_.next()) {
     if (trim(*line) == "/reset") {
       messages_ = opening_messages(options_);
+      dropped_ = 0;
     } else if (!trim(*line).empty()) {
       take_turn(*line);
     }
@@ -29,20 +34,32 @@ int Conversation::run(const std::optional<std::string>& first_question) {
 GenerationRequest Conversation::request_for(const std::string& question) const {
   std::vector<ChatMessage> messages = messages_;
   messages.push_back({"user", question});
+  const ChatOptions chat{.variables = options_.template_variables,
+                         .truncate_history = !options_.keep_history,
+                         .answer_tokens = options_.max_new_tokens};
   return options_.with_stopping(
-      model_.request_for_chat(messages, {.variables = options_.template_variables}));
+      model_.request_for_chat(messages, chat, answerer_.context_length()));
+}
+
+void Conversation::tell_of_dropped(std::size_t messages) {
+  if (std::exchange(dropped_, messages) == messages || messages == 0) return;
+  print_aside(fmt::format("To make room, the model no longer sees the first {} of this chat.\n",
+                          count_of(messages / 2, "turn")));
 }
 
 void Conversation::take_turn(const std::string& question) try {
-  Answer answer = answerer_.answer(request_for(question));
+  GenerationRequest request = request_for(question);
+  tell_of_dropped(request.dropped_messages);
+  Answer answer = answerer_.answer(std::move(request));
   messages_.push_back({"user", question});
-  messages_.push_back({"assistant", answer.result.text});
+  messages_.push_back(answer.result.message);
   if (options_.json) answers_.push_back(std::move(answer));
 } catch (const Error& error) {
   if (error.code() == ErrorCode::Io) throw;
   status_ = report_failure("calrt-run", error, false);
   last_failure_ = error;
-  if (error.code() == ErrorCode::ContextFull) print_aside("Type /reset to start over.\n");
+  if (error.code() == ErrorCode::ContextFull && options_.keep_history)
+    print_aside("Type /reset to start over.\n");
 }
 
 }  // namespace calrt::tools

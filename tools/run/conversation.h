@@ -30,6 +30,7 @@ class Conversation {
  private:
   /// For the conversation so far, and then `question`.
   GenerationRequest request_for(const std::string& question) const;
+  void tell_of_dropped(std::size_t messages);
   void take_turn(const std::string& question);
 
   const RunOptions& options_;
@@ -37,6 +38,7 @@ class Conversation {
   Answerer& answerer_;
   TurnReader& reader_;
   std::vector<ChatMessage> messages_ = opening_messages(options_);
+  std::size_t dropped_ = 0;  ///< Of them, those that the user knows the model no longer sees.
   std::vector<Answer> answers_;
   std::optional<Error> last_failure_;
   int status_ = 0;

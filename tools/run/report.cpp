@@ -113,7 +113,10 @@ void Report::chat(const std::vector<Answer>& answers,
                   const std::optional<Error>& last_failure) const {
   if (!as_json_) return;
   Json turns = Json::array();
-  for (const Answer& answer : answers) turns.push_back(answer_json(answer));
+  for (const Answer& answer : answers) {
+    turns.push_back(answer_json(answer));
+    turns.back()["dropped_messages"] = answer.dropped_messages;
+  }
   Json document = last_failure ? error_json(*last_failure) : Json::object();
   document["turns"] = turns;
   print_document(document, runtime_, load_time_);

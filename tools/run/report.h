@@ -15,6 +15,7 @@ namespace calrt::tools {
 struct Answer {
   std::vector<Token> prompt;
   GenerationResult result;
+  std::size_t dropped_messages = 0;
 };
 
 double seconds(std::chrono::nanoseconds time);

@@ -73,6 +73,8 @@ void RunOptions::add_to(Options& options) {
   options.text("--system", "TEXT", system, "A system message");
   options.flag("--chat", chat,
                "Converse, a line or a paste a turn; Ctrl-C stops an answer, Ctrl-D ends");
+  options.flag("--keep-history", keep_history,
+               "Let a chat fill the context, and not forget its oldest turns");
   options.text("--template-variables", "JSON", template_variables,
                R"(For the chat template, such as {"enable_thinking": false})");
   options.text("--tokenizer", "DIR", tokenizer_folder, "Take the tokenizer files from elsewhere");
@@ -162,6 +164,7 @@ void RunOptions::check(const Options& options) const {
   if (expected.empty() && (has_tolerance() || !page.empty())) {
     fail(ErrorCode::Usage, "a tolerance or --html needs something to compare; add --expect FILE");
   }
+  if (keep_history && !chat) fail(ErrorCode::Usage, "--keep-history needs --chat");
   if (!runs_one_graph() && tokens.empty() && !prompt && prompt_file.empty() && !chat) {
     fail(ErrorCode::Usage,
          "there is nothing to run; give --prompt TEXT, --chat or --tokens 1,2,3, or --input and "

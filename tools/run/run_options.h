@@ -43,6 +43,7 @@ struct RunOptions {
   bool raw_prompt = false;
   std::optional<std::string> system;
   bool chat = false;
+  bool keep_history = false;
   std::string template_variables;
   std::filesystem::path tokenizer_folder;
   std::optional<std::uint32_t> max_new_tokens;

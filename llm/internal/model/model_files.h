@@ -23,6 +23,14 @@ inline JsonDocument parse_model_json(std::string_view text, std::string source) 
   return JsonDocument::parse(text, std::move(source), ErrorCode::BadInput, JsonDialect::Python);
 }
 
+/// Holds a model's named chat templates, each as NAME.jinja.
+inline constexpr const char* kMoreTemplatesFolder = "additional_chat_templates";
+
+/// The language model's part of a config.json. A model that also sees or hears keeps that apart.
+inline JsonField text_config_of(const JsonField& config) {
+  return config.find("text_config").value_or(config);
+}
+
 /// One of a model's Hugging Face configuration files; empty if it does not exist.
 inline std::optional<JsonDocument> load_config_file(const std::filesystem::path& path) {
   if (!is_present(path)) return std::nullopt;

@@ -11,7 +11,9 @@ namespace {
 std::optional<std::uint32_t> configured_vocabulary(const Calbin& package, PlanFindings& findings) {
   try {
     const auto config = load_config_file(package.root / "config.json");
-    const auto size = config ? config->root().find("vocab_size") : std::nullopt;
+    if (!config) return std::nullopt;
+    auto size = text_config_of(config->root()).find("vocab_size");
+    if (!size) size = config->root().find("vocab_size");
     if (size) return size->as_uint32(1, kMaxVocabulary);
   } catch (const Error& error) {
     findings.add(Severity::Warning, "unreadable_config", {"config.json"}, error.what(),

@@ -54,8 +54,13 @@ class Sampler::State {
     const Token token = is_greedy() || std::isinf(row_.best()) ? row_.argmax() : draw();
     if (options_.logprobs) find_logprobs(logits, token);
     penalties_.record(token);
+    adjuster_.count_chosen_token();
     ++sampled_;
     return token;
+  }
+
+  void suppress(std::span<const Token> tokens, std::uint64_t count) {
+    adjuster_.suppress(tokens, count);
   }
 
   const TokenLogprobs& logprobs() const { return logprobs_; }
@@ -130,6 +135,10 @@ Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt,
 Sampler::Sampler(Sampler&&) noexcept = default;
 Sampler& Sampler::operator=(Sampler&&) noexcept = default;
 Sampler::~Sampler() = default;
+
+void Sampler::suppress(std::span<const Token> tokens, std::uint64_t count) {
+  state_->suppress(tokens, count);
+}
 
 Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits); }
 

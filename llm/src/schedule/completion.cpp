@@ -148,7 +148,8 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
     : runs_ahead_(limits.ahead_context > 0 && !constraint && takes_largest_logit(request.sampling)),
       max_length_(admit_prompt(request, limits, runs_ahead_)),
       candidates_(tokenizer ? tokenizer->size() : limits.vocabulary),
-      samples_on_host_(must_sample_on_host(request.sampling, limits) || constraint),
+      samples_on_host_(must_sample_on_host(request.sampling, limits) ||
+                       (limits.gives_logits && !request.suppression.empty()) || constraint),
       temperature_(request.sampling.temperature),
       wants_logprobs_(request.sampling.logprobs.has_value()),
       reader_(reader_for(request, tokenizer)),
@@ -157,6 +158,12 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
       constraint_(std::move(constraint)),
       end_ids_(std::move(request.end_ids)),
       history_(std::move(request.prompt)) {
+  sampler_.suppress(request.suppression.suppress_tokens, max_length_);
+  // A constraint knows better how the text may begin, and when it must end.
+  if (!constraint_) {
+    sampler_.suppress(request.suppression.begin_suppress_tokens, 1);
+    sampler_.suppress(end_ids_, request.suppression.min_new_tokens);
+  }
   result_.stats.prompt_tokens = static_cast<std::uint32_t>(history_.size());
   history_.reserve(history_.size() + std::min(remaining(), kReservedTokens));
   const std::size_t bytes =

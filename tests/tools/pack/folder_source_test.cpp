@@ -25,6 +25,7 @@ TEST_CASE("a setting that would change the arithmetic is refused by name") {
       {R"("rope_scaling": {"factor": 2})", "rope_scaling"},
       {R"("rope_parameters": {"rope_type": "yarn"})", "yarn"},
       {R"("rope_parameters": {"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
+      {R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "full_attention"},
       {R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
       {R"("rope_interleaved": true)", "rope_interleaved"},
       {R"("use_sliding_window": true)", "use_sliding_window"},
@@ -67,6 +68,53 @@ TEST_CASE("a config.json from transformers 4, saved on Windows, is read") {
   model.edit("config.json", "\n}",
              R"(, "rope_parameters": null, "rope_scaling": null, "rope_theta": 777})");
   CHECK(tools::read_source_model(model.source).shape.rope_base == 777);
+}
+
+TEST_CASE("rope_theta is found where transformers finds it") {
+  const std::pair<std::string, float> settings[] = {
+      {R"("rope_scaling": {"rope_type": "default", "rope_theta": 5})", 5},
+      {R"("rope_scaling": {"rope_theta": 5}, "rope_parameters": {"rope_theta": 6}, "rope_theta": 7)",
+       5},
+      {R"("rope_scaling": {}, "rope_parameters": {"rope_theta": 6}, "rope_theta": 7)", 6},
+      {R"("rope_scaling": {"type": "default"}, "rope_parameters": {"rope_theta": 6}, "rope_theta": 7)",
+       7},
+      {R"("rope_parameters": {"rope_type": "default"}, "rope_theta": 7)", 7},
+      {R"("rope_parameters": {})", 10'000},
+  };
+  for (const auto& [setting, base] : settings) {
+    const ModelCopy model("qwen3");
+    model.edit("config.json", "\n}", ",\n" + setting + "}");
+    CHECK(tools::read_source_model(model.source).shape.rope_base == base);
+  }
+}
+
+TEST_CASE("published models that cannot be computed exactly are refused by name") {
+  const auto models = source_path("../shared/models");
+  if (!std::filesystem::exists(models)) return report_skip("../shared/models is absent");
+  for (const auto& [name, reason] : {std::pair{"qwen3.5", "qwen3_5"},
+                                     {"gemma4", "gemma4"},
+                                     {"llama3.2", "llama3"},
+                                     {"qwen3", "qwen3_moe"}}) {
+    const auto config = JsonDocument::load(models / name / "config.json", 1U << 20);
+    check_error([&config] { tools::check_supported(config.root()); }, ErrorCode::Unsupported,
+                {reason}, __FILE__, __LINE__);
+  }
+}
+
+TEST_CASE("named chat templates are packed") {
+  const ModelCopy model("llama");
+  model.scratch.write("model/chat_template.jinja", "usual");
+  for (const std::string name : {"tool_use.jinja", "rag.jinja", "._rag.jinja", "notes.txt"}) {
+    model.scratch.write("model/additional_chat_templates/" + name, name);
+  }
+  model.pack();
+  CHECK(names_in(model.out / "additional_chat_templates") ==
+        std::set<std::string>{"rag.jinja", "tool_use.jinja"});
+  CHECK(ChatTemplate::load(model.out)->render({}, {.tools = "[1]"}).text == "tool_use.jinja");
+  for (int more = 0; more < 15; ++more) {
+    model.scratch.write("model/additional_chat_templates/" + std::to_string(more) + ".jinja", "x");
+  }
+  CHECK_ERROR(model.pack({.force = true}), LimitExceeded, "over 16 templates");
 }
 
 TEST_CASE("an output matrix that is there is used, and stored frequencies are not") {

@@ -244,6 +244,24 @@ TEST_CASE("a chat keeps its KV between turns, and outlives a turn that fails") {
   CHECK(ids_in(turns[2].at("prompt_tokens")) == first);
 }
 
+TEST_CASE("a long chat drops its oldest turns and says so, unless it is to keep them") {
+  const RunPackage package;
+  std::string lines;
+  for (int turn = 0; turn < 20; ++turn) lines += fmt::format("turn {}\n", turn);
+  const std::string device = "fake:follow=10/72/105/258";
+  const Outcome outcome = package({"--chat", "--system", "S", "--json"}, device, lines);
+  CHECK(outcome.status == 0);
+  const auto document = JsonDocument::parse(outcome.out, "stdout");
+  const auto turns = document.root().at("turns").elements();
+  REQUIRE(turns.size() == 20);
+  const std::uint32_t dropped = turns.back().at("dropped_messages").as_uint32();
+  CHECK_CONTAINS(outcome.err, fmt::format("no longer sees the first {} turns", dropped / 2));
+  const Tokens prompt = ids_in(turns.back().at("prompt_tokens"));
+  CHECK(std::string(prompt.begin(), prompt.end())
+            .starts_with(fmt::format("\1system\nS\2\n\1user\nturn {}\2", dropped / 2)));
+  CHECK_CONTAINS(package({"--chat", "--keep-history"}, device, lines).err, "no room");
+}
+
 TEST_CASE("Ctrl-C stops the answer and not the chat") {
   const RunPackage package({.vocabulary = 300, .context_length = 1'000'000, .prefill_chunk = 1024});
   const std::string script = package.scratch.write(

@@ -14,9 +14,9 @@ std::string optional_text(const JsonField& object, std::string_view key) {
 
 std::string read_role(const JsonField& field) {
   const std::string& role = field.as_string();
-  // OpenAI's newer name for the same thing, which open models' templates do not know.
-  if (role == "developer") return "system";
-  if (role == "system" || role == "user" || role == "assistant" || role == "tool") return role;
+  for (const std::string_view known : {"system", "developer", "user", "assistant", "tool"}) {
+    if (role == known) return role;
+  }
   field.fail("expected system, developer, user, assistant or tool, found " + quote(role));
 }
 
@@ -47,11 +47,12 @@ JsonField function_of(const JsonField& tool) {
 
 ToolCall read_earlier_call(const JsonField& call) {
   const JsonField function = function_of(call);
-  const JsonField arguments = function.at("arguments");
-  return {
-      .id = optional_text(call, "id"),
-      .name = function.at("name").as_string(),
-      .arguments = arguments.is_string() ? arguments.as_string() : dump_json(arguments.value())};
+  ToolCall earlier{.id = optional_text(call, "id"), .name = function.at("name").as_string()};
+  if (const auto arguments = function.find("arguments")) {
+    earlier.arguments =
+        arguments->is_string() ? arguments->as_string() : dump_json(arguments->value());
+  }
+  return earlier;
 }
 
 ChatMessage read_message(const JsonField& field) {
@@ -64,7 +65,8 @@ ChatMessage read_message(const JsonField& field) {
                       .tool_call_id = optional_text(field, "tool_call_id"),
                       .name = optional_text(field, "name"),
                       .reasoning_content = optional_text(field, "reasoning_content")};
-  if (message.role != "assistant" || field.find("content")) {
+  // A call need not come with words, nor a tool give any.
+  if ((message.role != "assistant" && message.role != "tool") || field.find("content")) {
     message.content = read_content(field.at("content"));
   }
   if (const auto calls = field.find("tool_calls")) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -40,6 +41,13 @@ struct ChatOptions {
   std::string tools;      ///< A JSON array of tool definitions, or empty.
   std::string variables;  ///< A JSON object, such as {"enable_thinking": false}, or empty.
   bool add_generation_prompt = true;
+  /// The prompt ends inside the last message, the assistant's, so that the model goes on with it.
+  bool continue_final_message = false;
+  /// ModelText::request_for_chat() drops the oldest turns that leave no room for the answer. It
+  /// drops many at a time, and the same ones while the conversation grows, so the KV stays useful.
+  bool truncate_history = false;
+  /// That room: a quarter of the context by default, and at most half.
+  std::optional<std::uint32_t> answer_tokens;
 };
 
 /// A model's Jinja chat template. It is immutable, cheap to copy and safe to share among threads.
@@ -57,9 +65,10 @@ class ChatTemplate {
   static ChatTemplate parse(std::string_view source, std::string name = "chat template",
                             SpecialTokens special_tokens = {});
 
-  /// The prompt, with every byte that came from `messages` or `options` marked. Throws BadInput if
-  /// the options are malformed or the template rejects the conversation, Unsupported if it uses
-  /// something that is not implemented, and LimitExceeded if it runs too long or makes too much.
+  /// The prompt, with every byte that came from `messages` or `options` marked.
+  /// Throws BadInput if the options are malformed or the template rejects the conversation,
+  /// Unsupported if it uses something that is not implemented, and LimitExceeded if it runs too
+  /// long or makes too much.
   MarkedText render(std::span<const ChatMessage> messages, const ChatOptions& options = {}) const;
 
   /// Whether the template reads `tools`. One that does not would silently ignore them.
@@ -70,7 +79,7 @@ class ChatTemplate {
   struct Parts;
   explicit ChatTemplate(std::shared_ptr<const Parts> parts);
   MarkedText render_watched(std::span<const ChatMessage> messages, const ChatOptions& options,
-                            const jinja::OutputWatch& watch) const;
+                            const jinja::OutputWatch& watch, bool marks_standard_roles) const;
 
   /// Warns, once, if calls are expected and their format is a guess.
   const ReplySyntax& reply_syntax(bool expects_calls) const;

@@ -34,6 +34,18 @@ struct ReplyOptions {
 
 class ChatForecast;
 
+/// Tokens that a model's generation_config.json rules out. This needs logits: a graph that gives
+/// only the token that it samples runs without it.
+struct TokenSuppression {
+  std::vector<Token> suppress_tokens;        ///< Never chosen.
+  std::vector<Token> begin_suppress_tokens;  ///< Not chosen as the first token.
+  std::uint32_t min_new_tokens = 0;          ///< No end id is chosen before there are this many.
+
+  bool empty() const {
+    return suppress_tokens.empty() && begin_suppress_tokens.empty() && min_new_tokens == 0;
+  }
+};
+
 struct GenerationRequest {
   std::vector<Token> prompt;
   SamplingOptions sampling;
@@ -48,6 +60,9 @@ struct GenerationRequest {
   /// From ModelText::request_for_chat(). It tells which conversation the request belongs to, and
   /// how its next prompt will begin, so that this can be prefilled ahead.
   std::shared_ptr<const ChatForecast> forecast;
+  TokenSuppression suppression;
+  /// How many messages ChatOptions::truncate_history left out of the prompt; only for the caller.
+  std::size_t dropped_messages = 0;
 };
 
 enum class FinishReason : std::uint8_t { Stop, Length, Cancelled };

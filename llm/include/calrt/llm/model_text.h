@@ -25,6 +25,7 @@ class ModelText {
   std::vector<Token> end_ids;
   /// If set, every prompt starts with this id, once. load() leaves that to the files.
   std::optional<Token> bos_id;
+  TokenSuppression suppression;  ///< From generation_config.json.
 
   /// Reads the files in the package's folder. Those in `tokenizer_folder`, if one is given, win.
   /// A chat template that cannot be read, or a package's tokenizer of an unsupported kind, fails
@@ -34,6 +35,8 @@ class ModelText {
   /// Each of these makes a request with the model's own sampling and end ids. The last two are
   /// Unsupported without a tokenizer, and the last without a chat template. Given the model's
   /// `context_length`, they stop with ContextFull once the prompt is well past it.
+  /// ChatOptions::truncate_history needs it. A chat's opening "system" and "developer" messages
+  /// become one system turn.
   GenerationRequest request_for_tokens(std::vector<Token> prompt) const;
   GenerationRequest request_for_text(std::string_view prompt,
                                      std::optional<std::uint32_t> context_length = {}) const;

@@ -72,6 +72,10 @@ class Sampler {
   Sampler& operator=(Sampler&&) noexcept;
   ~Sampler();
 
+  /// Rules `tokens` out until `count` tokens have been chosen in all. Like a bias, this leaves the
+  /// log-probabilities as they are.
+  void suppress(std::span<const Token> tokens, std::uint64_t count);
+
   /// Chooses the next token and records it for the penalties. The n-th token depends only on the
   /// seed, the values of the logits and the tokens before it. InvalidLogits if no token can be
   /// chosen; a call that throws changes nothing.

@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "text/chat/system_turn.h"
+
 namespace calrt {
 namespace {
 
@@ -25,8 +27,7 @@ ChatForecast::ChatForecast(ModelText model, std::span<const ChatMessage> message
       context_length_(context_length),
       keys_{key_after(key_after(0, options_.tools), options_.variables)} {
   for (const ChatMessage& message : messages_) {
-    const bool is_instruction = message.role == "system" || message.role == "developer";
-    if (is_instruction && &message == &messages_[opening_messages_]) {
+    if (is_system(message) && &message == &messages_[opening_messages_]) {
       keys_[0] = key_after(keys_[0], message.content);
       ++opening_messages_;
     } else if (message.role != "assistant") {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "support/log.h"
+#include "text/chat/open_message.h"
 #include "text/chat/template_files.h"
 #include "text/chat/template_variables.h"
 #include "text/jinja/template.h"
@@ -41,16 +42,24 @@ ChatTemplate ChatTemplate::parse(std::string_view source, std::string name,
 
 MarkedText ChatTemplate::render(std::span<const ChatMessage> messages,
                                 const ChatOptions& options) const {
-  return render_watched(messages, options, {});
+  return render_watched(messages, options, {}, true);
 }
 
 MarkedText ChatTemplate::render_watched(std::span<const ChatMessage> messages,
-                                        const ChatOptions& options,
-                                        const jinja::OutputWatch& watch) const {
+                                        const ChatOptions& options, const jinja::OutputWatch& watch,
+                                        bool marks_standard_roles) const {
   const jinja::Template& chosen = offers_tools(options) ? parts_->for_tools : parts_->usual;
-  return chosen.render(
-      [&] { return template_variables(messages, options, parts_->special_tokens); },
-      jinja::kMaxSteps, watch);
+  const auto render_turns = [&](std::span<const ChatMessage> turns) {
+    return chosen.render(
+        [&] {
+          return template_variables(turns, options, parts_->special_tokens, marks_standard_roles);
+        },
+        jinja::kMaxSteps, watch);
+  };
+  if (!options.continue_final_message) return render_turns(messages);
+  MarkedText prompt = render_turns(with_findable_ending(messages));
+  cut_at_findable_ending(prompt);
+  return prompt;
 }
 
 const ReplySyntax& ChatTemplate::reply_syntax(bool expects_calls) const {

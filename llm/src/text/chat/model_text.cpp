@@ -4,7 +4,11 @@
 
 #include "model/model_files.h"
 #include "support/fail.h"
+#include "support/log.h"
 #include "text/chat/chat_forecast.h"
+#include "text/chat/generation_config.h"
+#include "text/chat/history_fit.h"
+#include "text/chat/system_turn.h"
 #include "text/chat/template_variables.h"
 #include "text/jinja/template.h"
 #include "text/reply/reply_syntax.h"
@@ -12,34 +16,9 @@
 namespace calrt {
 namespace {
 
-SamplingOptions read_sampling(const JsonField& config) {
-  SamplingOptions options;
-  const auto read = [&](std::string_view key, float& target) {
-    const auto field = config.find(key);
-    if (!field) return;
-    target = static_cast<float>(field->as_number());
-    try {
-      validate(options);
-    } catch (const Error& error) {
-      field->fail(error.what());
-    }
-  };
-  const auto do_sample = config.find("do_sample");
-  if (do_sample && do_sample->as_bool()) options.temperature = 1;
-  read("temperature", options.temperature);
-  if (do_sample && !do_sample->as_bool()) options.temperature = 0;
-  read("top_p", options.top_p);
-  read("min_p", options.min_p);
-  read("repetition_penalty", options.repetition_penalty);
-  // Some files turn top-k off with -1.
-  if (const auto top_k = config.find("top_k"); top_k && top_k->as_int64() > 0) {
-    options.top_k = top_k->as_uint32();
-  }
-  return options;
-}
-
 void add_end_ids(const JsonField& config, std::vector<Token>& end_ids) {
-  const auto field = config.find("eos_token_id");
+  auto field = config.find("eos_token_id");
+  if (!field) field = text_config_of(config).find("eos_token_id");
   if (!field) return;
   for (const JsonField& id : field->is_array() ? field->elements() : std::vector{*field}) {
     if (id.as_int64() >= 0) end_ids.push_back(id.as_uint32());
@@ -71,6 +50,12 @@ std::vector<Token> encode_within(std::optional<std::uint32_t> context_length, En
        "the prompt is too long: it has over {} tokens, which leaves no room in the context of {}; "
        "shorten it",
        *context_length + kTokensPastContext, *context_length);
+}
+
+/// The longest prompt that leaves room for the answer.
+std::size_t prompt_budget(const ChatOptions& options, std::uint32_t context_length) {
+  const std::uint32_t answer = options.answer_tokens.value_or(context_length / 4);
+  return context_length - std::min(std::max(answer, 1U), (context_length + 1) / 2);
 }
 
 }  // namespace
@@ -116,7 +101,9 @@ ModelText ModelText::load(const Calbin& package, const std::filesystem::path& to
   };
   if (const auto config = load_config("generation_config.json")) {
     model.sampling = read_sampling(config->root());
+    model.suppression = read_suppression(config->root());
     add_end_ids(config->root(), model.end_ids);
+    warn_of_ignored_keys(config->root());
   }
   if (const auto config = load_config("config.json")) add_end_ids(config->root(), model.end_ids);
   if (const auto config = load_config("tokenizer_config.json"); config && model.tokenizer) {
@@ -126,6 +113,11 @@ ModelText ModelText::load(const Calbin& package, const std::filesystem::path& to
   model.end_ids.erase(std::unique(model.end_ids.begin(), model.end_ids.end()), model.end_ids.end());
   // A graph that samples takes only a temperature, and a default must not get a request refused.
   if (package.settings.token_output) model.sampling = {.temperature = model.sampling.temperature};
+  if (package.settings.token_output && !model.suppression.empty()) {
+    log_warning(
+        "generation_config.json: suppress_tokens, begin_suppress_tokens and min_new_tokens need "
+        "logits; they are not applied if the graphs give only the token that they sample");
+  }
   return model;
 }
 
@@ -135,7 +127,8 @@ GenerationRequest ModelText::request_for_tokens(std::vector<Token> prompt) const
   return {.prompt = std::move(prompt),
           .sampling = sampling,
           .end_ids = end_ids,
-          .continues_text = true};
+          .continues_text = true,
+          .suppression = suppression};
 }
 
 GenerationRequest ModelText::request_for_text(std::string_view prompt,
@@ -157,20 +150,33 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
   }
   ReplyOptions reply{.tools = offers_tools(options) ? options.tools : ""};
   reply.syntax = &chat_template->reply_syntax(!reply.tools.empty());
-  const auto encode = [&](std::optional<std::size_t> most) {
-    jinja::OutputWatch watch;
-    if (most) {
-      watch = {*most * kManyBytesPerToken,
-               [&](const MarkedText& start) { encoder.encode(start, most); }};
-    }
-    const MarkedText prompt = chat_template->render_watched(messages, options, watch);
-    reply.starts_in_thought = ends_in_thought(prompt, reply.syntax->thought);
-    return encoder.encode(prompt, most);
+  const auto request_for = [&](std::span<const ChatMessage> kept) {
+    const auto encode = [&](std::optional<std::size_t> most) {
+      jinja::OutputWatch watch;
+      if (most) {
+        watch = {*most * kManyBytesPerToken,
+                 [&](const MarkedText& start) { encoder.encode(start, most); }};
+      }
+      const auto render = [&](std::span<const ChatMessage> turns) {
+        return chat_template->render_watched(turns, options, watch, false);
+      };
+      const MarkedText prompt = render_with_one_system_turn(kept, render);
+      reply.starts_in_thought = ends_in_thought(prompt, reply.syntax->thought);
+      return encoder.encode(prompt, most);
+    };
+    GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
+    request.continues_text = options.continue_final_message && !kept.back().content.empty();
+    request.reply = reply;
+    return request;
   };
-  GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
-  request.continues_text = false;
-  request.reply = std::move(reply);
-  if (options.add_generation_prompt) {
+  if (options.truncate_history && !context_length) {
+    fail(ErrorCode::InvalidArgument, "truncate_history needs the model's context length; give it");
+  }
+  GenerationRequest request =
+      options.truncate_history
+          ? fit_history(messages, prompt_budget(options, *context_length), request_for)
+          : request_for(messages);
+  if (options.add_generation_prompt && !options.continue_final_message) {
     request.forecast = std::make_shared<ChatForecast>(*this, messages, options, context_length);
   }
   return request;

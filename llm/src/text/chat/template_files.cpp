@@ -48,15 +48,16 @@ void read_embedded_templates(TemplateFiles& files, const JsonField& field,
 
 TemplateFiles read_template_files(const std::filesystem::path& folder) {
   TemplateFiles files;
-  files.usual = read_template_file(folder / "chat_template.jinja");
-  if (files.usual) {
-    files.for_tools = read_template_file(folder / "additional_chat_templates/tool_use.jinja");
-  }
+  files.usual = read_template_file(folder / kMoreTemplatesFolder / "default.jinja");
+  if (!files.usual) files.usual = read_template_file(folder / "chat_template.jinja");
   const std::filesystem::path config_path = folder / "tokenizer_config.json";
   if (const auto config = load_config_file(config_path)) {
     add_special_tokens(files.special_tokens, config->root());
     const auto embedded = config->root().find("chat_template");
     if (embedded && !files.usual) read_embedded_templates(files, *embedded, config_path);
+  }
+  if (auto for_tools = read_template_file(folder / kMoreTemplatesFolder / "tool_use.jinja")) {
+    files.for_tools = std::move(for_tools);
   }
   if (const auto map = load_config_file(folder / "special_tokens_map.json")) {
     add_special_tokens(files.special_tokens, map->root());

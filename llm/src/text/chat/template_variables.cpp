@@ -1,5 +1,7 @@
 #include "text/chat/template_variables.h"
 
+#include <algorithm>
+#include <array>
 #include <limits>
 
 #include <nlohmann/json.hpp>
@@ -46,6 +48,8 @@ Value callers_json(const Json& json) {
 
 /// A model may have written anything as a call's arguments; what is not JSON stays text.
 Value call_arguments(std::string_view text) {
+  // Clients send these for a call with no arguments.
+  if (trim(text).empty() || trim(text) == "null") text = "{}";
   std::optional<JsonDocument> document;
   try {
     document = JsonDocument::parse(text, "arguments");
@@ -70,9 +74,16 @@ Value tool_call_value(const ToolCall& call) {
   return Value::dict(std::move(dict));
 }
 
-Value message_value(const ChatMessage& message) {
+/// Some templates build a control token from the role. A standard role is a choice among the
+/// template's own words, and so is not the caller's text.
+Value role_value(std::string_view role) {
+  constexpr std::array<std::string_view, 4> kStandard{"system", "user", "assistant", "tool"};
+  return std::ranges::count(kStandard, role) > 0 ? Value::string(role) : callers_text(role);
+}
+
+Value message_value(const ChatMessage& message, bool marks_standard_roles) {
   Dict dict;
-  dict.set("role", callers_text(message.role));
+  dict.set("role", marks_standard_roles ? callers_text(message.role) : role_value(message.role));
   dict.set("content", callers_text(message.content));
   Values calls;
   for (const ToolCall& call : message.tool_calls) calls.push_back(tool_call_value(call));
@@ -110,15 +121,19 @@ bool offers_tools(const ChatOptions& options) {
 }
 
 Dict template_variables(std::span<const ChatMessage> messages, const ChatOptions& options,
-                        const ChatTemplate::SpecialTokens& special_tokens) {
+                        const ChatTemplate::SpecialTokens& special_tokens,
+                        bool marks_standard_roles) {
   Dict variables;
   for (const auto& [name, spelling] : special_tokens) variables.set(name, Value::string(spelling));
   Values turns;
-  for (const ChatMessage& message : messages) turns.push_back(message_value(message));
+  for (const ChatMessage& message : messages) {
+    turns.push_back(message_value(message, marks_standard_roles));
+  }
   variables.set("messages", Value::list(std::move(turns)));
   variables.set("tools", tools_value(options));
   variables.set("documents", Value::none());
-  variables.set("add_generation_prompt", Value::boolean(options.add_generation_prompt));
+  variables.set("add_generation_prompt",
+                Value::boolean(options.add_generation_prompt && !options.continue_final_message));
   add_extra_variables(variables, options.variables);
   return variables;
 }

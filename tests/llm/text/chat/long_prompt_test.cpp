@@ -1,21 +1,11 @@
-#include "calrt/llm/model_text.h"
-#include "harness/byte_tokenizer.h"
+#include "chat_model.h"
 #include "harness/check.h"
-#include "harness/scratch.h"
 
 namespace calrt::test {
 namespace {
 
-ModelText model_with_template(const Scratch& scratch, std::string_view source) {
-  write_byte_tokenizer(scratch.path(), 300);
-  scratch.write("chat_template.jinja", source);
-  return ModelText::load({.root = scratch.path()});
-}
-
 TEST_CASE("a rendering stops once its output is past the context") {
-  const Scratch scratch;
-  const ModelText model = model_with_template(
-      scratch,
+  const ModelText model = chat_model(
       "{% for m in messages %}{{ m.content }}"
       "{% if loop.index == 200 %}{{ raise_exception('went on') }}{% endif %}{% endfor %}");
   const std::vector<ChatMessage> chat(300, {"user", std::string(100, 'x')});
@@ -25,9 +15,8 @@ TEST_CASE("a rendering stops once its output is past the context") {
 }
 
 TEST_CASE("a prompt is judged by its tokens, however many bytes went into it") {
-  const Scratch scratch;
-  const ModelText model = model_with_template(
-      scratch, "{{ messages[0].content[:3] }}{% for _ in range(1000) %}<|im_start|>{% endfor %}!");
+  const ModelText model = chat_model(
+      "{{ messages[0].content[:3] }}{% for _ in range(1000) %}<|im_start|>{% endfor %}!");
   const std::vector<ChatMessage> chat{{"user", std::string(50'000, 'x')}};
   CHECK(model.request_for_chat(chat, {}, 16).prompt.size() == 3 + 1000 + 1);
 }
