@@ -152,6 +152,62 @@ TEST_CASE_FIXTURE(RequestReader, "messages, their parts, tools and calls reach t
         "</tool_call><|im_end|>\n<|im_start|>tool\n2<|im_end|>\n<|im_start|>assistant\n");
 }
 
+TEST_CASE_FIXTURE(RequestReader, "messages as clients send them equal their plain forms") {
+  const auto prompt = [&](std::string_view opening, std::string_view arguments,
+                          std::string_view result) {
+    return prompt_of(fmt::format(R"("messages": [{}, {{"role": "user", "content": "q"}},
+        {{"role": "assistant", "tool_calls": [{{"function": {{"name": "f"{}}}}}]}},
+        {{"role": "tool"{}}}])",
+                                 opening, arguments, result));
+  };
+  const std::string plain = prompt(R"({"role": "system", "content": "a\n\nb"})",
+                                   R"(, "arguments": {})", R"(, "content": "")");
+  const std::string_view both =
+      R"({"role": "system", "content": "a"}, {"role": "developer", "content": "b"})";
+  CHECK(prompt(both, R"(, "arguments": "")", R"(, "content": null)") == plain);
+  CHECK(prompt(both, R"(, "arguments": null)", R"(, "content": [])") == plain);
+  CHECK(prompt(both, "", "") == plain);
+}
+
+TEST_CASE_FIXTURE(RequestReader, "a final message can be continued") {
+  CHECK(prompt_of(R"("continue_final_message": true, "add_generation_prompt": false, "messages": [
+          {"role": "user", "content": "q"}, {"role": "assistant", "content": "One,"}])") ==
+        "<|im_start|>user\nq<|im_end|>\n<|im_start|>assistant\nOne,");
+  CHECK_CONTAINS(refusal_of([&] { prompt_of(R"("continue_final_message": true)"); }),
+                 "the assistant's");
+}
+
+TEST_CASE("with truncate_history a chat past the context is answered, and told what was dropped") {
+  const ServerRig rig({.fake = {.follow = {'\n', 'O', 'K', 258}}});
+  // Each turn has 100 tokens: 8 around the question and 13 around the answer.
+  std::string messages;
+  for (int turn = 0; turn < 30; ++turn) {
+    messages += fmt::format(
+        R"({{"role": "user", "content": "{:77}"}}, {{"role": "assistant", "content": "OK"}},)",
+        turn);
+  }
+  const auto ask = [&](std::string_view fields) {
+    return rig
+        .post(kChatPath,
+              fmt::format(R"({{"messages": [{} {{"role": "user", "content": "q"}}], {}}})",
+                          messages, fields))
+        .body;
+  };
+  CHECK_CONTAINS(ask(R"("truncate_history": false)"), "prompt is too long");
+  for (const int room : {10, 500}) {
+    const std::string fields = fmt::format(R"("truncate_history": true, "max_tokens": {})", room);
+    const std::string reply = ask(fields);
+    const int dropped = std::stoi(json_at(reply, "dropped_messages"));
+    const int prompt_tokens = std::stoi(json_at(reply, "usage.prompt_tokens"));
+    CHECK_CONTAINS(reply, R"("content":"OK")");
+    CHECK(prompt_tokens == (30 - dropped / 2) * 100 + 20);
+    CHECK(prompt_tokens <= 1024 - room);
+    CHECK(prompt_tokens >= (1024 - room) / 2);
+    CHECK_CONTAINS(ask(fields + R"(, "stream": true)"),
+                   fmt::format(R"("dropped_messages":{})", dropped));
+  }
+}
+
 TEST_CASE_FIXTURE(RequestReader, "a template gets its variables, and no tools that it would drop") {
   model.chat_template = ChatTemplate::parse("{{ messages[0].content }} {{ mood }}");
   CHECK(prompt_of(R"("chat_template_kwargs": {"mood": "calm"})") == "hi calm");

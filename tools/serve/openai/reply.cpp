@@ -137,6 +137,7 @@ std::string ReplyWriter::document(Json choice, Json usage) const {
              {"model", identity_.model},
              {"choices", Json::array()}};
   if (!format_.stream || format_.include_usage) reply["usage"] = std::move(usage);
+  if (format_.dropped_messages) reply["dropped_messages"] = *format_.dropped_messages;
   if (!choice.is_null()) reply["choices"].push_back(std::move(choice));
   return dump_json(reply);
 }

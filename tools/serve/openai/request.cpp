@@ -50,11 +50,14 @@ void read_sampling(RequestFields& fields, std::uint32_t vocabulary, SamplingOpti
   });
 }
 
-void read_stopping(RequestFields& fields, std::uint32_t vocabulary, GenerationRequest& request) {
+void read_max_tokens(RequestFields& fields, std::optional<std::uint32_t>& most) {
   for (const std::string_view name : {"max_tokens", "max_completion_tokens"}) {
-    fields.read(name,
-                [&](const JsonField& field) { request.max_new_tokens = read_token_count(field); });
+    fields.read(name, [&](const JsonField& field) { most = read_token_count(field); });
   }
+}
+
+void read_stopping(RequestFields& fields, std::uint32_t vocabulary, GenerationRequest& request) {
+  read_max_tokens(fields, request.max_new_tokens);
   fields.read("stop", [&](const JsonField& field) {
     for (const JsonField& stop : field.is_array() ? field.elements() : std::vector{field}) {
       if (!stop.as_string().empty()) request.stop.push_back(stop.as_string());
@@ -129,6 +132,10 @@ ChatOptions read_chat_options(RequestFields& fields, const ModelText& model) {
                  ErrorCode::Unsupported);
     }
   });
+  fields.read_flag("add_generation_prompt", options.add_generation_prompt);
+  fields.read_flag("continue_final_message", options.continue_final_message);
+  fields.read_flag("truncate_history", options.truncate_history);
+  read_max_tokens(fields, options.answer_tokens);
   return options;
 }
 
@@ -141,6 +148,7 @@ GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
   fields.require("messages", [&](const JsonField& field) {
     request = model.request_for_chat(read_messages(field), options, context_length);
   });
+  if (options.truncate_history) format.dropped_messages = request.dropped_messages;
   // Some templates open a thought whatever they are told.
   if (forbids_thought) request.reply.thinking_budget = 0;
   read_reply_options(fields, request.reply, format);

@@ -23,6 +23,7 @@ struct ReplyFormat {
   bool logprobs = false;
   bool token_ids = false;
   bool separate_reasoning = false;
+  std::optional<std::size_t> dropped_messages;  ///< Told where truncate_history is on.
 };
 
 struct ApiRequest {

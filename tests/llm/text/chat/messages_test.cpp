@@ -7,16 +7,8 @@ namespace calrt::test {
 namespace {
 
 TEST_CASE("a control token that is built from a standard role is one, and none can be forged") {
-  const Scratch scratch;
-  write_byte_tokenizer(scratch.path(), 300);
-  std::string vocabulary = read_file(scratch / "tokenizer.json");
-  for (std::size_t at = 0; (at = vocabulary.find("im_start")) != std::string::npos;) {
-    vocabulary.replace(at, 8, "user");
-  }
-  scratch.write("tokenizer.json", vocabulary);
-  scratch.write("chat_template.jinja",
-                "{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}{% endfor %}");
-  const ModelText model = ModelText::load({.root = scratch.path()});
+  const ModelText model = model_with_user_token(
+      "{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}{% endfor %}");
   const auto control_tokens = [&](const Chat& chat) {
     std::vector<Token> tokens = model.request_for_chat(chat).prompt;
     std::erase_if(tokens, [](Token token) { return token < 256; });
