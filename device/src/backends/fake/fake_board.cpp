@@ -65,10 +65,11 @@ void FakeBoard::on_submit(const SimulatedJob& job) {
       std::ranges::any_of(job.rows, [](const RowWork& work) { return work.tokens.size() > 1; });
   const double ms = prefills ? options_.prefill_ms.value_or(options_.job_ms) : options_.job_ms;
   fate.end = timeline_.schedule(ms, fate.fault == FakeFault::Kind::Hang);
-  // Here and not in run(), so that a job that fails leaves no older results to be misread.
-  fill_outputs(job, kPoisonByte);
   if (!job.graph->language && !fate.fault && !options_.graphs.contains(job.graph->name)) {
-    fate.ahead = &job;
+    fate.ahead = &job;  // Its formula writes every byte, and run() poisons them if it fails.
+  } else {
+    // Here and not in run(), so that a job that fails leaves no older results to be misread.
+    fill_outputs(job, kPoisonByte);
   }
 }
 
