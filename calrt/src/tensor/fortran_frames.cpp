@@ -16,28 +16,31 @@ constexpr std::uint64_t kLongestGapRead = 4096;
 /// Walks a shape in column-major order, and knows each element's row-major position.
 class ColumnMajorWalk {
  public:
-  explicit ColumnMajorWalk(std::span<const std::uint64_t> shape)
-      : shape_(shape), index_(shape.size()), strides_(shape.size(), 1) {
-    for (std::size_t axis = shape.size(); axis-- > 1;) {
-      strides_[axis - 1] = strides_[axis] * shape[axis];
+  explicit ColumnMajorWalk(std::span<const std::uint64_t> shape) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      axes_.push_back({shape[axis], checked_product(1, shape.subspan(axis + 1)).value_or(0)});
     }
   }
 
   std::uint64_t position() const { return position_; }
 
   void advance() {
-    for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
-      position_ += strides_[axis];
-      if (++index_[axis] < shape_[axis]) return;
-      position_ -= shape_[axis] * strides_[axis];
-      index_[axis] = 0;
+    for (Axis& axis : axes_) {
+      position_ += axis.stride;
+      if (++axis.index < axis.length) return;
+      position_ -= axis.length * axis.stride;
+      axis.index = 0;
     }
   }
 
  private:
-  std::span<const std::uint64_t> shape_;
-  std::vector<std::uint64_t> index_;
-  std::vector<std::uint64_t> strides_;
+  struct Axis {
+    std::uint64_t length;
+    std::uint64_t stride;
+    std::uint64_t index = 0;
+  };
+
+  std::vector<Axis> axes_;
   std::uint64_t position_ = 0;
 };
 
