@@ -185,6 +185,27 @@ TEST_CASE("a chain deploys each package once, whether its frames wait in memory 
   }
 }
 
+TEST_CASE("a stage reports the job time of a device that has to subtract its deployments") {
+  using std::chrono::seconds;
+  struct Subtracting final : ForwardingDevice {
+    Subtracting() : ForwardingDevice(affine_device()) {}
+    std::optional<JobTiming> job_timing(std::chrono::milliseconds) override {
+      return JobTiming{.jobs = seconds(2), .deployments = seconds(700), .by_subtraction = true};
+    }
+  };
+  const Scratch scratch;
+  const Chain chain({{word_package(scratch, "a"), "a"}});
+  const StageReport report = chain.run(std::make_shared<Subtracting>(), {}).at(0);
+  CHECK(report.job_time == seconds(2));
+  CHECK(report.deploy_time == seconds(700) + report.stats.deploy_time);
+  CHECK(report.job_time_by_subtraction);
+
+  const StageReport timed =
+      chain.run(std::make_shared<FakeDevice>(FakeOptions{.job_ms = 5}), {.frames = 4}).at(0);
+  CHECK(timed.job_time >= std::chrono::milliseconds(20));
+  CHECK_FALSE(timed.job_time_by_subtraction);
+}
+
 TEST_CASE("a chain whose sizes, types or shapes do not meet is refused") {
   const Scratch scratch;
   ChainStage first{word_package(scratch, "a"), "a"};

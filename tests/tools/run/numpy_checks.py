@@ -323,6 +323,10 @@ class Chains(KernelTest):
         for stage in report["stages"]:
             for part in ["deploy", "write", "job", "read"]:
                 self.assertGreaterEqual(stage[f"{part}_seconds"], 0)
+            self.assertTrue(stage["job_seconds_by_subtraction"])
+        self.assertEqual(Path("dort.log").read_text().count("--deploy-only"), 2)
+        done = self.run_on_dort("grow --tensor in_x=4xu16 --input x.npy", 0, kernel)
+        self.assertRegex(done.stderr, r"job [\d.]+ m?s \(less a --deploy-only run\)")
 
         Path("dort.log").unlink()
         done = self.run_on_dort("grow shrink shrink --input x.npy", 1)
