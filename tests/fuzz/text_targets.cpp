@@ -76,7 +76,7 @@ void fuzz_templates(std::string_view input) {
   const ChatOptions options{.tools = std::string(files[2]), .variables = std::string(files[1])};
   const MarkedText prompt = parsed.render(
       [&] {
-        return template_variables(messages, options, {{"bos_token", "<s>"}}, true);
+        return template_variables(messages, options, {{"bos_token", "<s>"}});
       },
       kFuzzedSteps);
   expect(is_utf8(prompt.text), "a prompt is UTF-8");

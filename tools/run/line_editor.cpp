@@ -102,6 +102,7 @@ class LineEditor::State {
 
   std::optional<std::string> read() {
     editing_modes_.reset();
+    el_set(editor_.get(), EL_PREP_TERM, 1);  // Or a key right after the prompt is echoed twice.
     send(kMarkPastes);
     int count = 0;
     const wchar_t* typed = el_wgets(editor_.get(), &count);

@@ -18,6 +18,7 @@ namespace jinja {
 struct OutputWatch;
 }
 
+struct MessageStyle;
 struct ReplySyntax;
 
 /// A call that the assistant makes.
@@ -79,7 +80,7 @@ class ChatTemplate {
   struct Parts;
   explicit ChatTemplate(std::shared_ptr<const Parts> parts);
   MarkedText render_watched(std::span<const ChatMessage> messages, const ChatOptions& options,
-                            const jinja::OutputWatch& watch, bool marks_standard_roles) const;
+                            const jinja::OutputWatch& watch, MessageStyle style) const;
 
   /// Warns, once, if calls are expected and their format is a guess.
   const ReplySyntax& reply_syntax(bool expects_calls) const;

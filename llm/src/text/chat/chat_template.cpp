@@ -42,18 +42,16 @@ ChatTemplate ChatTemplate::parse(std::string_view source, std::string name,
 
 MarkedText ChatTemplate::render(std::span<const ChatMessage> messages,
                                 const ChatOptions& options) const {
-  return render_watched(messages, options, {}, true);
+  return render_watched(messages, options, {}, {});
 }
 
 MarkedText ChatTemplate::render_watched(std::span<const ChatMessage> messages,
                                         const ChatOptions& options, const jinja::OutputWatch& watch,
-                                        bool marks_standard_roles) const {
+                                        MessageStyle style) const {
   const jinja::Template& chosen = offers_tools(options) ? parts_->for_tools : parts_->usual;
   const auto render_turns = [&](std::span<const ChatMessage> turns) {
     return chosen.render(
-        [&] {
-          return template_variables(turns, options, parts_->special_tokens, marks_standard_roles);
-        },
+        [&] { return template_variables(turns, options, parts_->special_tokens, style); },
         jinja::kMaxSteps, watch);
   };
   if (!options.continue_final_message) return render_turns(messages);

@@ -52,6 +52,20 @@ std::vector<Token> encode_within(std::optional<std::uint32_t> context_length, En
        *context_length + kTokensPastContext, *context_length);
 }
 
+/// Most templates take a call's arguments as an object. DeepSeek's can only append them as text.
+template <typename Render>
+MarkedText render_in_accepted_style(std::span<const ChatMessage> messages, Render render) try {
+  return render({.marks_standard_roles = false});
+} catch (const Error& error) {
+  const auto has_calls = [](const ChatMessage& message) { return !message.tool_calls.empty(); };
+  if (error.code() != ErrorCode::BadInput || std::ranges::none_of(messages, has_calls)) throw;
+  try {
+    return render({.marks_standard_roles = false, .parses_arguments = false});
+  } catch (const Error& second) {
+    throw Error(second.code() == ErrorCode::ContextFull ? second : error);
+  }
+}
+
 /// The longest prompt that leaves room for the answer.
 std::size_t prompt_budget(const ChatOptions& options, std::uint32_t context_length) {
   const std::uint32_t answer = options.answer_tokens.value_or(context_length / 4);
@@ -158,7 +172,9 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
                  [&](const MarkedText& start) { encoder.encode(start, most); }};
       }
       const auto render = [&](std::span<const ChatMessage> turns) {
-        return chat_template->render_watched(turns, options, watch, false);
+        return render_in_accepted_style(turns, [&](MessageStyle style) {
+          return chat_template->render_watched(turns, options, watch, style);
+        });
       };
       const MarkedText prompt = render_with_one_system_turn(kept, render);
       reply.starts_in_thought = ends_in_thought(prompt, reply.syntax->thought);

@@ -47,9 +47,10 @@ Value callers_json(const Json& json) {
 }
 
 /// A model may have written anything as a call's arguments; what is not JSON stays text.
-Value call_arguments(std::string_view text) {
+Value call_arguments(std::string_view text, MessageStyle style) {
   // Clients send these for a call with no arguments.
   if (trim(text).empty() || trim(text) == "null") text = "{}";
+  if (!style.parses_arguments) return callers_text(text);
   std::optional<JsonDocument> document;
   try {
     document = JsonDocument::parse(text, "arguments");
@@ -63,10 +64,10 @@ void set_unless_empty(Dict& dict, std::string_view key, std::string_view text) {
   if (!text.empty()) dict.set(key, callers_text(text));
 }
 
-Value tool_call_value(const ToolCall& call) {
+Value tool_call_value(const ToolCall& call, MessageStyle style) {
   Dict function;
   function.set("name", callers_text(call.name));
-  function.set("arguments", call_arguments(call.arguments));
+  function.set("arguments", call_arguments(call.arguments, style));
   Dict dict;
   set_unless_empty(dict, "id", call.id);
   dict.set("type", Value::string("function"));
@@ -81,12 +82,13 @@ Value role_value(std::string_view role) {
   return std::ranges::count(kStandard, role) > 0 ? Value::string(role) : callers_text(role);
 }
 
-Value message_value(const ChatMessage& message, bool marks_standard_roles) {
+Value message_value(const ChatMessage& message, MessageStyle style) {
   Dict dict;
-  dict.set("role", marks_standard_roles ? callers_text(message.role) : role_value(message.role));
+  dict.set("role",
+           style.marks_standard_roles ? callers_text(message.role) : role_value(message.role));
   dict.set("content", callers_text(message.content));
   Values calls;
-  for (const ToolCall& call : message.tool_calls) calls.push_back(tool_call_value(call));
+  for (const ToolCall& call : message.tool_calls) calls.push_back(tool_call_value(call, style));
   if (!calls.empty()) dict.set("tool_calls", Value::list(std::move(calls)));
   set_unless_empty(dict, "tool_call_id", message.tool_call_id);
   set_unless_empty(dict, "name", message.name);
@@ -121,13 +123,12 @@ bool offers_tools(const ChatOptions& options) {
 }
 
 Dict template_variables(std::span<const ChatMessage> messages, const ChatOptions& options,
-                        const ChatTemplate::SpecialTokens& special_tokens,
-                        bool marks_standard_roles) {
+                        const ChatTemplate::SpecialTokens& special_tokens, MessageStyle style) {
   Dict variables;
   for (const auto& [name, spelling] : special_tokens) variables.set(name, Value::string(spelling));
   Values turns;
   for (const ChatMessage& message : messages) {
-    turns.push_back(message_value(message, marks_standard_roles));
+    turns.push_back(message_value(message, style));
   }
   variables.set("messages", Value::list(std::move(turns)));
   variables.set("tools", tools_value(options));

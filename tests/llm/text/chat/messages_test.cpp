@@ -35,6 +35,15 @@ TEST_CASE("a call with no arguments has an empty object") {
   }
 }
 
+TEST_CASE("a template that appends a call's arguments gets them as text") {
+  const ModelText model = chat_model("{{ '<' + messages[0].tool_calls[0].function.arguments }}");
+  const auto call = [](const char* arguments) {
+    return Chat{{.role = "assistant", .tool_calls = {{"1", "f", arguments}}}};
+  };
+  CHECK(prompt_text(model, call("")) == "<{}");
+  CHECK(prompt_text(model, call(R"({"a":1})")) == R"(<{"a":1})");
+}
+
 TEST_CASE("system and developer messages are one turn, and a later one moves only if it must") {
   const std::string turns = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]";
   const ModelText lenient = chat_model(turns + "{% endfor %}");

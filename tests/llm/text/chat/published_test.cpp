@@ -58,6 +58,8 @@ TEST_CASE("a published template that takes a conversation takes it as clients se
       CHECK(prompt_unless_refused(model, chat_with_call("", ""), tools) ==
             prompt_text(model, chat_with_call("{}", ""), tools));
     }
+    if (name.starts_with("deepseekv3"))
+      CHECK(prompt_unless_refused(model, chat_with_call("", "2"), tools));
     Chat chat{{"user", "q"}, {"assistant", "One, two"}};
     CHECK(prompt_unless_refused(model, chat, {.continue_final_message = true})
               .value_or("")
