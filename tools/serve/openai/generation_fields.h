@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+
+#include "calrt/llm/generation.h"
+#include "serve/openai/request_fields.h"
+
+// The fields that every route which generates reads alike.
+namespace calrt::tools {
+
+/// A whole number, of which one past 32 bits counts as the largest.
+std::uint32_t read_token_count(const JsonField& field);
+const std::string& read_one_of(const JsonField& field, std::initializer_list<std::string> names);
+
+void read_sampling(RequestFields& fields, std::uint32_t vocabulary, SamplingOptions& sampling);
+void read_max_tokens(RequestFields& fields, std::optional<std::uint32_t>& most);
+void read_stopping(RequestFields& fields, std::uint32_t vocabulary, GenerationRequest& request);
+
+}  // namespace calrt::tools
