@@ -80,7 +80,8 @@ class DeviceIo {
   virtual const DeviceCapabilities& capabilities() const = 0;
 
   /// Gives the device to a package: forgets all graphs and jobs and empties every KV row. Returns
-  /// whether the package's weights are in place already, so that they need no writing.
+  /// whether the package's weights are in place already, so that they need no writing. No earlier
+  /// job may touch memory once it has returned.
   virtual bool attach(const PackageDescription& package) = 0;
 
   /// Deploys a graph's images and streams.

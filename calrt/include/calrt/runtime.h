@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <mutex>
@@ -162,8 +163,11 @@ class Runtime {
   void recover();
 
   /// Makes other threads' Runtimes wait for the device until the lock is released, as between a
-  /// submit() and the read of its outputs. The lock must not outlive the Runtime.
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> hold() const;
+  /// submit() and the read of its outputs. The lock must not outlive the Runtime. While another
+  /// thread has the device, `gives_up` is asked again and again; after a yes, the lock that is
+  /// returned is not held.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> hold(
+      const std::function<bool()>& gives_up = {}) const;
 
   /// Shows some of the caller's own work, from `begin` until now, on the trace's host lane.
   void trace_host(std::string_view name, Trace::Clock::time_point begin);

@@ -35,7 +35,8 @@ class Retries {
   bool spend() { return ++used_ <= limit_; }
   void restore() { used_ = 0; }
 
-  /// One fault is usually the device's. After two, or before the last try, the work may be to blame.
+  /// One fault is usually the device's. After two, or before the last try, the work may be to
+  /// blame.
   bool raise_suspicion() const { return used_ >= std::clamp(limit_, 1U, 2U); }
 
   /// Warns that the fault just counted is being retried.

@@ -1,6 +1,7 @@
 #include "runtime/device_queue.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "support/fail.h"
 #include "support/timeout.h"
@@ -33,6 +34,13 @@ void DeviceQueue::require_working() const {
     fail(breakdown_->code(), "the device needs recover() after this failure: {}",
          breakdown_->what());
   }
+}
+
+std::unique_lock<std::recursive_mutex> DeviceQueue::hold_unless(
+    const std::function<bool()>& gives_up) const {
+  std::unique_lock turn(ownership_->turn, std::defer_lock);
+  while (!turn.try_lock() && !gives_up()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return turn;
 }
 
 void DeviceQueue::notice_if_taken() {

@@ -39,6 +39,7 @@ class DeviceQueue {
 
   /// Keeps other threads off the device. Whoever calls the device holds this.
   std::unique_lock<std::recursive_mutex> hold() const { return std::unique_lock(ownership_->turn); }
+  std::unique_lock<std::recursive_mutex> hold_unless(const std::function<bool()>& gives_up) const;
   /// The number of this Runtime's latest deployment.
   std::uint64_t deployment() const { return deployment_; }
   bool is_on_device(std::uint64_t deployment) const { return deployment == ownership_->deployment; }

@@ -63,7 +63,9 @@ void Runtime::probe() { state_->probe(); }
 
 void Runtime::recover() { state_->recover(); }
 
-std::unique_lock<std::recursive_mutex> Runtime::hold() const { return state_->queue().hold(); }
+std::unique_lock<std::recursive_mutex> Runtime::hold(const std::function<bool()>& gives_up) const {
+  return gives_up ? state_->queue().hold_unless(gives_up) : state_->queue().hold();
+}
 
 void Runtime::trace_host(std::string_view name, Trace::Clock::time_point begin) {
   state_->queue().trace_host(name, begin);

@@ -112,9 +112,9 @@ void RuntimeState::expect_greedy(std::uint32_t tokens) {
 }
 
 void RuntimeState::probe() {
-  const auto turn = queue_.hold();
+  const auto turn = queue_.hold_unless([] { return true; });
   // Its owner's calls will show whether it is there, and a probe is no reason to take it back.
-  if (queue_.is_taken()) return;
+  if (!turn || queue_.is_taken()) return;
   queue_.wait_for_all();
   for (const LoadedGraph& graph : graphs_) {
     for (const Tensor& input : graph.submodel().inputs) {

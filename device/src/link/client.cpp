@@ -69,10 +69,11 @@ Frame await_turn(FrameChannel& channel, const Frame& queued, const LinkDeadline&
 
 // One connection, from its greeting on.
 struct LinkConnection {
-  LinkConnection(std::unique_ptr<ByteStream> opened, Patience patience, const LinkDeadline& turn)
+  LinkConnection(std::unique_ptr<ByteStream> opened, Patience patience, Patience greeting,
+                 const LinkDeadline& turn)
       : stream(std::move(opened)), channel(*stream, patience) {
     send_hello(channel, turn.passed() ? Errand::Use : Errand::Queue);
-    Frame answer = channel.receive(patience);
+    Frame answer = channel.receive(greeting);
     if (answer.type == FrameType::Queued) answer = await_turn(channel, answer, turn);
     if (answer.type == FrameType::Agreed) {
       const auto version = channel.decode<std::uint32_t>(answer.fields);
@@ -173,9 +174,13 @@ class LinkDevice final : public CallDevice<LinkDevice> {
   // Fails with DeviceBusy or `failure`, or with DeviceTimeout if it is given up.
   std::unique_ptr<LinkConnection> connect_within(Patience patience, ErrorCode failure) const {
     const LinkDeadline deadline(patience);
+    // A server that was there before greets at once, or as soon as it has cleaned up.
+    const Patience greeting = failure == ErrorCode::DeviceLost
+                                  ? std::min(options_.patience, kHandoverPatience + kVerdictGrace)
+                                  : options_.patience;
     for (bool first = true;; first = false) {
       try {
-        return std::make_unique<LinkConnection>(connect_(), options_.patience, deadline);
+        return std::make_unique<LinkConnection>(connect_(), options_.patience, greeting, deadline);
       } catch (const Error& error) {
         if (WaitWatch::given_up()) {
           fail(ErrorCode::DeviceTimeout, "{}: {}", options_.name, error.what());

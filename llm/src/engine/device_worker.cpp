@@ -59,8 +59,15 @@ bool DeviceWorker::wait_and_work() {
 }
 
 void DeviceWorker::work() {
-  // Another Runtime on this device gets its turn when these requests are done.
-  const auto turn = executor_.runtime().hold();
+  // Another Runtime on this device gets its turn when these requests are done. While it has the
+  // device, requests can still come and be cancelled.
+  const auto turn = executor_.runtime().hold([this] {
+    exchange();
+    scheduler_.sweep();
+    hand_back_departures();
+    return scheduler_.is_empty();
+  });
+  if (!turn) return;
   for (bool is_busy = true;; is_busy = scheduler_.step()) {
     exchange();
     if (scheduler_.needs_recovery()) return go_down();
@@ -127,7 +134,9 @@ bool DeviceWorker::rest_and_recover() {
   exchange();
   if (!dispatcher_->rest(index_, pause)) return false;
 
-  const auto turn = executor_.runtime().hold();
+  const auto turn =
+      executor_.runtime().hold([this] { return dispatcher_->has_run_out_of_grace(); });
+  if (!turn) return false;
   is_down_ = !scheduler_.recover() || (needs_trial && !scheduler_.run_trial());
   exchange();
   if (is_down_) {

@@ -39,7 +39,9 @@ void Dispatcher::enqueue(std::shared_ptr<EngineRequest> request) {
   if (stopped_at_ || request->completion.finished()) return close(*request);
   // Whatever is queued has no row that it would take, so this jumps no queue.
   if (place(request)) return;
-  if (queue_.size() < max_queued_) return queue_.push_back(std::move(request));
+  std::size_t room = max_queued_;
+  for (const Device& device : devices_) room += device.probing_since ? device.rows.size() : 0;
+  if (queue_.size() < room) return queue_.push_back(std::move(request));
   ++totals_.rejected;
   fail(ErrorCode::QueueFull, "no KV row is free and the queue of {} is full; try again later",
        count_of(max_queued_, "request"));
@@ -138,15 +140,13 @@ void Dispatcher::depart(std::size_t device, const Departure& departure,
     order_warming(devices_[device], departure.row, *request);
   } else if (departure.kind == Departure::Kind::Replay) {
     requeue(request);
-  } else if (const Error failure = as_error(departure.cause);
-             // Only another device can show whose fault useless logits are.
-             failure.code() == ErrorCode::InvalidLogits && has_other_device_for(*request) &&
+  } else if (departure.kind == Departure::Kind::Useless && has_other_device_for(*request) &&
              request->retries.spend()) {
     ++request->completion.stats().retries;
     request->insists = true;
     requeue(request);
   } else {
-    close(*request, failure);
+    close(*request, as_error(departure.cause));
   }
   dispatch();
 }

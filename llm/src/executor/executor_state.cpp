@@ -170,8 +170,9 @@ Step ExecutorState::begin_decode(std::span<const DecodeToken> batch) {
     batch_rows_.push_back(&admit(entry.sequence, {&entry.token, 1}, batch_rows_));
   }
   if (batch.size() == 1) {
-    return begin_chunk(batch[0].sequence, *batch_rows_[0],
-                       {{&batch[0].token, 1}, {}, batch[0].has_result ? 1U : 0U, batch[0].temperature});
+    return begin_chunk(
+        batch[0].sequence, *batch_rows_[0],
+        {{&batch[0].token, 1}, {}, batch[0].has_result ? 1U : 0U, batch[0].temperature});
   }
 
   const auto [lowest, highest] = std::ranges::minmax(batch_rows_, {}, &KvRow::index);
@@ -188,7 +189,8 @@ Step ExecutorState::begin_decode(std::span<const DecodeToken> batch) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     KvRow& row = *batch_rows_[index];
     row.extend(batch[index].sequence, 1, *step.results_->job());
-    if (batch[index].has_result) step.results_->add(contract.logits.decode_row(row.index), row.index);
+    if (batch[index].has_result)
+      step.results_->add(contract.logits.decode_row(row.index), row.index);
   }
   return step;
 }

@@ -38,19 +38,32 @@ SequenceId KvRows::new_sequence() {
   return next_sequence_++;
 }
 
+KvRow* KvRows::find_spare(std::span<KvRow* const> taken) {
+  KvRow* leased = nullptr;
+  for (KvRow& row : rows_) {
+    if (std::ranges::find(taken, &row) != taken.end()) continue;
+    if (!row.owner) return &row;
+    if (leased == nullptr && row.lease != nullptr) leased = &row;
+  }
+  return leased;
+}
+
 KvRow& KvRows::row_for(SequenceId sequence, std::span<KvRow* const> taken) {
   if (KvRow* row = find(sequence)) {
     if (!row->is_lost()) return *row;
     fail(ErrorCode::SequenceLost,
-         "sequence {} lost its KV in a device failure, or to another Runtime; reset it and send its tokens again",
+         "sequence {} lost its KV in a device failure, or to another Runtime; reset it and send "
+         "its tokens again",
          sequence);
   }
   if (is_evicted(sequence)) {
     fail(ErrorCode::SequenceLost,
-         "sequence {} lost its KV row to a Generator; reset it and send its tokens again", sequence);
+         "sequence {} lost its KV row to a Generator; reset it and send its tokens again",
+         sequence);
   }
-  for (KvRow& row : rows_) {
-    if (!row.owner && std::ranges::find(taken, &row) == taken.end()) return row;
+  if (KvRow* row = find_spare(taken)) {
+    if (row->owner) release(*row->owner);
+    return *row;
   }
   fail(ErrorCode::NoFreeRow,
        "sequence {} needs a KV row, and other sequences hold all there are ({}); reset one of them",
@@ -67,10 +80,7 @@ void KvRows::release(SequenceId sequence) noexcept {
 }
 
 void KvRows::make_room(SequenceId fallback) {
-  if (!std::ranges::all_of(rows_, [](const KvRow& row) { return row.owner.has_value(); })) return;
-  const auto leased = std::ranges::find_if(rows_, &KvRow::lease);
-  if (leased != rows_.end()) return release(*leased->owner);
-  if (find(fallback) == nullptr) return;
+  if (find_spare({}) != nullptr || find(fallback) == nullptr) return;
   release(fallback);
   evicted_.push_back(fallback);
 }

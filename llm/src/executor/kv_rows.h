@@ -23,7 +23,9 @@ struct KvRow {
   std::vector<Token> tokens;
   std::vector<std::uint32_t> positions;
 
-  bool is_lost() const { return owner && (last_job->is_wiped() || (length > 0 && last_job->has_failed())); }
+  bool is_lost() const {
+    return owner && (last_job->is_wiped() || (length > 0 && last_job->has_failed()));
+  }
 
   /// Notes a job that adds `count` tokens.
   void extend(SequenceId sequence, std::uint32_t count, const Job& job);
@@ -42,19 +44,24 @@ class KvRows {
 
   /// Whether make_room() took the sequence's row, and it has not been released since.
   bool is_evicted(SequenceId sequence) const;
-  bool knows(SequenceId sequence) const { return find(sequence) != nullptr || is_evicted(sequence); }
+  bool knows(SequenceId sequence) const {
+    return find(sequence) != nullptr || is_evicted(sequence);
+  }
   SequenceId new_sequence();
 
   /// The sequence's row, or else the first free one that is not among `taken`, without claiming it.
-  /// Throws SequenceLost or NoFreeRow.
+  /// A leased row is only a cache, and is freed if there is no other. Throws SequenceLost or
+  /// NoFreeRow.
   KvRow& row_for(SequenceId sequence, std::span<KvRow* const> taken = {});
 
   void release(SequenceId sequence) noexcept;
 
-  /// If no row is free, frees a leased one, or else that of `fallback`, if it has one.
+  /// If row_for() would find no row, frees that of `fallback`, if it has one.
   void make_room(SequenceId fallback);
 
  private:
+  KvRow* find_spare(std::span<KvRow* const> taken);
+
   std::vector<KvRow> rows_;
   std::vector<SequenceId> evicted_;
   /// Far from the numbers that callers pick, and still exact in JSON.

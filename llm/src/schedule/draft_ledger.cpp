@@ -32,7 +32,8 @@ void DraftLedger::record_decode(Duration time) {
   deposit(decode_.get() / kDecodeJobsPerAllowance);
 }
 
-void DraftLedger::record_draft(Duration time, Duration reading, std::size_t tokens, std::size_t batch) {
+void DraftLedger::record_draft(Duration time, Duration reading, std::size_t tokens,
+                               std::size_t batch) {
   draft_.add(time);
   if (draft_.count() >= kDraftsBeforeJudging) deposit(gain_of(tokens, batch) - reading);
 }

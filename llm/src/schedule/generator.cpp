@@ -77,7 +77,7 @@ void run_until_it_departs(Task& task, Scheduler& scheduler) {
   while (scheduler.step()) {
   }
   const Departure& departure = scheduler.departures().front();
-  if (departure.kind == Departure::Kind::Failed) std::rethrow_exception(departure.cause);
+  if (departure.has_failed()) std::rethrow_exception(departure.cause);
   if (departure.cause) task.retries.log(as_error(departure.cause));
 }
 
@@ -130,7 +130,7 @@ GenerationResult Generator::generate(GenerationRequest request,
                     parts_->retries, callbacks);
   parts_->forecast.reset();
   parts_->next_prompt.clear();
-  const auto turn = parts_->executor.runtime().hold();
+  const auto turn = parts_->executor.runtime().hold([&task] { return task.is_cancelled(); });
   const WaitWatch watch([&task] { return task.cancellation.has_run_out_of_grace(); });
   // Each generation starts with a clean record.
   scheduler.health().report_success();
@@ -157,7 +157,8 @@ std::uint32_t Generator::warm_ahead(const std::function<bool()>& is_cancelled) {
   const auto task = make_warming(parts_->next_prompt, parts_->executor);
   if (!task || (is_cancelled && is_cancelled())) return 0;
 
-  const auto turn = parts_->executor.runtime().hold();
+  const auto turn = parts_->executor.runtime().hold([] { return true; });
+  if (!turn) return 0;
   scheduler.departures().clear();
   scheduler.admit(*task, 0);
   const std::size_t kept = scheduler.cached(0).size();

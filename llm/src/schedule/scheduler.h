@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <exception>
@@ -36,8 +37,12 @@ struct Departure {
   enum class Kind : std::uint8_t {
     Done,    ///< It has finished, or was cancelled.
     Failed,  ///< With `cause`.
+    /// The same, where the device gave no usable logit. Only another can show whose fault that is.
+    Useless,
     Replay,  ///< Its KV is gone, so admit it again, here or elsewhere.
   };
+
+  bool has_failed() const { return kind == Kind::Failed || kind == Kind::Useless; }
 
   Task* task = nullptr;
   std::uint32_t row = 0;
@@ -64,9 +69,14 @@ class Scheduler {
   /// Returns false if there was nothing to do: no task is left, and no job is in flight.
   bool step();
 
+  /// The first part of a step, which calls no device: lets go of all that is cancelled, has failed
+  /// or has lost its KV.
+  void sweep();
+
   /// The driver empties this.
   std::vector<Departure>& departures() { return departures_; }
 
+  bool is_empty() const { return std::ranges::none_of(rows_, &Row::task); }
   bool is_free(std::uint32_t row) const { return rows_[row].task == nullptr; }
   /// What a row's KV holds, or will once the jobs in flight are done.
   std::span<const Token> cached(std::uint32_t row) const;
@@ -152,8 +162,6 @@ class Scheduler {
   bool take_token(const Member& member, std::size_t result, Harvest& harvest);
 
   // Faults, in scheduler_faults.cpp.
-  /// Lets go of all that is cancelled, has failed or has lost its KV.
-  void sweep();
   /// Handles the exception in flight, which came of starting or finishing `flight`.
   void handle_fault(const Flight& flight);
   void end_early(const Member& member, const Error& reason);

@@ -28,7 +28,8 @@ std::optional<Phase> Scheduler::choose_next_job() {
   }
   const bool decode_in_flight = std::ranges::any_of(flights(), [&](const Flight& flight) {
     return flight.phase == Phase::Decode &&
-           (!options_.overlaps_decodes || std::ranges::any_of(flight.members, &Member::wants_token));
+           (!options_.overlaps_decodes ||
+            std::ranges::any_of(flight.members, &Member::wants_token));
   });
   return choose_job(demands_, {executor_.plan().prefill_chunk, decode_in_flight, last_was_decode_},
                     chosen_);
@@ -65,7 +66,8 @@ void Scheduler::start_job(Phase phase) {
     if (Runtime& runtime = executor_.runtime(); runtime.capabilities().runs_ahead) {
       const Member& only = flight.members[0];
       const Completion& completion = only.task->completion;
-      runtime.expect_greedy(only.wants_token && completion.runs_ahead() ? completion.remaining() : 0);
+      runtime.expect_greedy(only.wants_token && completion.runs_ahead() ? completion.remaining()
+                                                                        : 0);
     }
     flight.step =
         phase == Phase::Decode ? submit_decode(flight.members) : submit_prefill(flight.members[0]);
@@ -85,8 +87,8 @@ void Scheduler::start_job(Phase phase) {
 
 bool Scheduler::follows_ahead(const Member& member) const {
   return member.task != nullptr && executor_.runtime().capabilities().runs_ahead &&
-         member.task->completion.runs_ahead() && member.task->completion.stats().sampled_tokens > 0 &&
-         rows_[member.row].submitted > 0;
+         member.task->completion.runs_ahead() &&
+         member.task->completion.stats().sampled_tokens > 0 && rows_[member.row].submitted > 0;
 }
 
 Step Scheduler::submit_prefill(const Member& member) {

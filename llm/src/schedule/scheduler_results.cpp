@@ -4,6 +4,16 @@
 #include "schedule/scheduler.h"
 
 namespace calrt {
+namespace {
+
+bool has_usable_logit(const Step& step, std::size_t result) try {
+  step.logits(result).argmax();
+  return true;
+} catch (const Error& error) {
+  return error.code() != ErrorCode::InvalidLogits;
+}
+
+}  // namespace
 
 void Scheduler::finish_job() {
   const Flight& flight = flights_[0];
@@ -82,12 +92,14 @@ bool Scheduler::take_token(const Member& member, std::size_t result, Harvest& ha
     }
     if (piece != nullptr) task.on_piece(*piece);
   } catch (...) {
-    if (as_error(std::current_exception()).code() == ErrorCode::InvalidLogits) {
-      harvest.has_useless_logits = true;
-    } else if (is_reading) {
-      throw;
-    }
-    depart(member.row, Departure::Kind::Failed, std::current_exception());
+    const bool gave_no_token =
+        as_error(std::current_exception()).code() == ErrorCode::InvalidLogits;
+    if (is_reading && !gave_no_token) throw;
+    // A request's own biases or constraint may have left no token.
+    const bool is_useless = gave_no_token && (is_reading || !has_usable_logit(step, result));
+    harvest.has_useless_logits |= is_useless;
+    depart(member.row, is_useless ? Departure::Kind::Useless : Departure::Kind::Failed,
+           std::current_exception());
     return false;
   }
   // A callback may have used the executor or the device.

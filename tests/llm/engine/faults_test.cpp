@@ -1,6 +1,7 @@
 // Devices that stay sick, refuse or hang.
 #include <atomic>
 #include <future>
+#include <limits>
 #include <numeric>
 #include <thread>
 
@@ -118,6 +119,21 @@ TEST_CASE("a device that gets well earns its way back with no request's help") {
   CHECK(engine.status().devices[0].rests == 3);
   CHECK(device->job_count() == 7);
   check_answers(engine, 2);
+}
+
+TEST_CASE("requests that ban every token themselves do not count against the device") {
+  const Scratch scratch;
+  Engine engine(build_language_package(scratch.path(), {.vocabulary = 2}),
+                {fake_with({}), fake_with({})});
+  constexpr float kBan = -std::numeric_limits<float>::infinity();
+  for (int request = 0; request < 5; ++request) {
+    CHECK_ERROR(
+        engine.submit({.prompt = {1}, .sampling = {.logit_bias = {{0, kBan}, {1, kBan}}}}).result(),
+        InvalidLogits);
+  }
+  const auto devices = engine.status().devices;
+  CHECK(devices[0].faults + devices[1].faults == 0);
+  CHECK(devices[0].stats.jobs + devices[1].stats.jobs == 5);
 }
 
 TEST_CASE("a refused job fails only its own request, at once or over a link") {

@@ -59,6 +59,35 @@ TEST_CASE("a generator leaves a caller's sequence alone, or tells the caller tha
   CHECK(tight.executor.forward(0, prompt).argmax() == formula_best(prompt, 1000));
 }
 
+TEST_CASE("a generator's idle KV gives way to a caller who has no other row") {
+  FakeModel model;
+  Generator generator(model.executor);
+  Talk talk{some_tokens(6)};
+  for (int round = 0; round < 2; ++round) {
+    model.executor.reset_sequence(0);
+    CHECK(model.executor.forward(0, some_tokens(8)).argmax() == formula_best(some_tokens(8), 1000));
+    CHECK(talk.turn(generator) == 0);
+  }
+}
+
+TEST_CASE("what waits for another thread's turn on the device can be cancelled") {
+  FakeModel holder;
+  Engine engine(holder.package, {holder.device});
+  Executor executor(holder.package, holder.device);
+  const auto turn = holder.executor.runtime().hold();
+  const Stream stream = engine.submit({.prompt = {1}});
+  CHECK_FALSE(stream.wait_for_next(std::chrono::milliseconds(5)));
+  stream.cancel();
+  CHECK(stream.result().finish_reason == FinishReason::Cancelled);
+  auto generated = std::async(std::launch::async, [&] {
+    int asked = 0;
+    return Generator(executor).generate({.prompt = {1}},
+                                        {.is_cancelled = [&] { return ++asked > 3; }});
+  });
+  CHECK(generated.get().finish_reason == FinishReason::Cancelled);
+  CHECK(holder.device->job_count() == 0);
+}
+
 TEST_CASE("a generator notices that its sequence was filled anew to the same length") {
   FakeModel model;
   Generator generator(model.executor);

@@ -66,11 +66,13 @@ class SimulatedRequest final : public Task {
   void on_piece(const Piece& piece) override {
     if (streamed.size() == mishaps.callback_throws_at) throw Error(ErrorCode::DeviceLost, "mine");
     streamed.push_back(*piece.token);
+    faults_blamed = 0;
   }
 
   Mishaps mishaps;
   std::vector<Token> expected;
   std::vector<Token> streamed;
+  std::uint32_t faults_blamed = 0;  ///< Since its last token.
 };
 
 struct SimulatedBoard {
@@ -209,6 +211,7 @@ class Mix {
       auto& request = static_cast<SimulatedRequest&>(*departure.task);
       if (departure.kind == Departure::Kind::Replay) {
         ++tally_["replays"];
+        request.faults_blamed += departure.cause ? 1 : 0;
         queue_.push_front(&request);
       } else {
         judge(request, departure);
@@ -228,8 +231,7 @@ class Mix {
     tally_["cached tokens"] += request.completion.stats().cached_tokens;
     tally_["accepted tokens"] += request.completion.stats().accepted_tokens;
 
-    if (departure.kind == Departure::Kind::Failed)
-      return judge_failure(request, as_error(departure.cause));
+    if (departure.has_failed()) return judge_failure(request, as_error(departure.cause));
     if (request.is_idle_work) {
       REQUIRE(count == 0);
       ++tally_["idle work"];
@@ -257,7 +259,7 @@ class Mix {
       ++tally_["useless logits"];
     } else {
       REQUIRE(is_worth_retrying(error.code()));
-      REQUIRE(request.completion.stats().retries >= retries_);
+      REQUIRE(request.faults_blamed == retries_);
       ++tally_["out of retries"];
     }
   }
@@ -276,6 +278,22 @@ class Mix {
 };
 
 }  // namespace
+
+TEST_CASE(
+    "a job's failure is blamed on that job, also where it surfaces in the next one's submit") {
+  FakeModel model({.kv_rows = 2, .shared_slots = true}, {.faults = {{FakeFault::Kind::Error, 1}}});
+  const auto limits = ModelLimits::of(model.executor.plan(), model.device->capabilities(), 0);
+  Task first(Completion({.prompt = {1, 2}, .max_new_tokens = 1}, limits, {}), 0);
+  Task second(Completion({.prompt = {3, 4}, .max_new_tokens = 1}, limits, {}), 0);
+  Scheduler scheduler(model.executor, {.rows = 2});
+  scheduler.admit(first, 0);
+  scheduler.admit(second, 1);
+  while (scheduler.step()) {
+  }
+  REQUIRE(scheduler.departures().size() == 2);
+  CHECK((scheduler.departures()[0].task == &first && scheduler.departures()[0].has_failed()));
+  CHECK(second.completion.take_result().tokens == formula_tokens({3, 4}, 1, 1000));
+}
 
 TEST_CASE(
     "no mix of requests, package shapes and faults gives a wrong token or blames a bystander") {
