@@ -129,6 +129,7 @@ ConversationScript write_conversations(const ModelText& model, const Calbin& pac
   ConversationScript script;
   for (std::uint32_t number = 0; number < users * kTurnsPerUser; ++number) {
     const std::uint32_t round = number / users;
+    const bool calls = uses_tools && round % 3 < 2;
     std::vector<ChatMessage>& history = histories[number % users];
     history.push_back(next_message(history, number));
     ScriptedTurn turn{model.request_for_chat(history, options)};
@@ -138,10 +139,13 @@ ConversationScript write_conversations(const ModelText& model, const Calbin& pac
     if (round > 0) turn.new_tokens = new_tokens;
     script.replies.push_back(
         {{prompt.end() - static_cast<std::ptrdiff_t>(new_tokens), prompt.end()},
-         tokenizer.encode(scripted_reply(number, uses_tools && round % 3 < 2))});
+         tokenizer.encode(scripted_reply(number, calls))});
 
     Executor executor(package, std::make_shared<FakeDevice>(FakeOptions{.script = script.replies}));
     turn.uncached = Generator(executor, tokenizer).generate(turn.request);
+    if (turn.uncached.message.tool_calls.empty() == calls) {
+      fail(ErrorCode::Internal, "a scripted reply was not read as it was meant");
+    }
     history.push_back(turn.uncached.message);
     script.turns.push_back(std::move(turn));
   }

@@ -6,6 +6,7 @@
 
 #include "common/console.h"
 #include "run/interrupt.h"
+#include "support/log.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -38,6 +39,12 @@ Answer Answerer::answer(GenerationRequest request) {
   }
   if (!options_.json) print("\n");
   return answer;
+}
+
+void Answerer::warm_ahead(const std::function<bool()>& is_cancelled) {
+  if (const std::uint32_t tokens = generator_.warm_ahead(is_cancelled); tokens > 0) {
+    log_info("prefilled {} ahead", count_of(tokens, "token"));
+  }
 }
 
 void Answerer::show(const Piece& piece) {

@@ -21,6 +21,10 @@ class Answerer {
   Answer answer(GenerationRequest request);
 
   std::uint32_t context_length() const { return executor_.context_length(); }
+
+  /// Prefills how the chat's next prompt will begin, until that is done or `is_cancelled`.
+  void warm_ahead(const std::function<bool()>& is_cancelled);
+
   const Runtime& runtime() const { return executor_.runtime(); }
 
  private:

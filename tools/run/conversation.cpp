@@ -19,7 +19,9 @@ int Conversation::run(const std::optional<std::string>& first_question) {
     print_aside("Ctrl-C stops an answer, /reset starts over, Ctrl-D ends.\n");
   }
   if (first_question) take_turn(*first_question);
-  while (const auto line = reader_.next()) {
+  IdleWork warming;
+  if (options_.warm_ahead) warming = std::bind_front(&Answerer::warm_ahead, &answerer_);
+  while (const auto line = reader_.next(warming)) {
     if (trim(*line) == "/reset") {
       messages_ = opening_messages(options_);
       dropped_ = 0;

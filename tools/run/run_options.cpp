@@ -94,6 +94,9 @@ void RunOptions::add_to(Options& options) {
   sampling.add_to(options);
   options.integer<std::uint32_t>("--speculate", generator.speculate,
                                  "Draft up to N tokens from the context, while that saves time");
+  options.choice<bool>("--warm-ahead", warm_ahead,
+                       "With --chat, prefill the next prompt while you read (default on)",
+                       {{"on", true}, {"off", false}});
 
   options.section("Any graph (a FILE is .npy or raw bytes; - is stdin or stdout)");
   options.text("--model", "SUBMODEL", model, "The graph, if the package has several");
@@ -146,7 +149,8 @@ void RunOptions::check(const Options& options) const {
                    "--presence-penalty",
                    "--frequency-penalty",
                    "--seed",
-                   "--speculate"});
+                   "--speculate",
+                   "--warm-ahead"});
   refuse_together(options, {"--tokens"},
                   {"--prompt", "--prompt-file", "--system", "--chat", "--template-variables"});
   refuse_together(options, {"--prompt"}, {"--prompt-file"});

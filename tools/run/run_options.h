@@ -33,6 +33,7 @@ struct RunOptions {
   PackageOptions package;
   DeviceOptions device;
   GeneratorOptions generator;
+  bool warm_ahead = true;
   std::filesystem::path dump_folder;
   std::filesystem::path recording;
   bool json = false;

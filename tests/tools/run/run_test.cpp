@@ -279,6 +279,28 @@ TEST_CASE("Ctrl-C stops the answer and not the chat") {
   CHECK(outcome.out.ends_with("z\nHi\n"));
 }
 
+TEST_CASE("--chat prefills the next prompt during a pause, and the answers stay the same") {
+  const RunPackage package({.vocabulary = 300});
+  package.scratch.write(
+      "model/chat_template.jinja",
+      "{% for m in messages %}{{ m.content if m.role == 'user' else '-' }}<|im_end|>{% endfor %}");
+  const Outcome paused =
+      run("/bin/sh", {"-c", R"(
+    (echo 'The first question'; for i in $(seq 6000); do grep -qs ahead "$2" && break; sleep 0.01; done; echo 'Why?') |
+      "$0" "$1" --device fake --chat --json -v --max-new-tokens 4 --eos-id 299 2>"$2")",
+                      build_path("bin/calrt-run"), package.path, package.scratch / "log"});
+  const Outcome cold = package(
+      {"--chat", "--json", "--max-new-tokens", "4", "--eos-id", "299", "--warm-ahead", "off"},
+      "fake", "The first question\nWhy?\n");
+  const auto warmed = JsonDocument::parse(paused.out, "stdout");
+  const auto unwarmed = JsonDocument::parse(cold.out, "stdout");
+  const JsonField second = warmed.root().at("turns").elements().at(1);
+  const JsonField cold_second = unwarmed.root().at("turns").elements().at(1);
+  CHECK(second.at("stats").at("cached_tokens").as_uint32() == 18 + 3);
+  CHECK(cold_second.at("stats").at("cached_tokens").as_uint32() == 0);
+  CHECK(ids_in(second.at("tokens")) == ids_in(cold_second.at("tokens")));
+}
+
 TEST_CASE("Ctrl-C ends a run whose job hangs") {
   const RunPackage package;
   Process hung("calrt-run", {package.path, "--tokens", "1", "--device",
