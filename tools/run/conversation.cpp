@@ -33,11 +33,16 @@ int Conversation::run(const std::optional<std::string>& first_question) {
   return status_;
 }
 
+// A recording does not say whether turns were dropped, so none of them has any dropped.
+bool Conversation::keeps_history() const {
+  return options_.keep_history || answerer_.runtime().capabilities().repeatable;
+}
+
 GenerationRequest Conversation::request_for(const std::string& question) const {
   std::vector<ChatMessage> messages = messages_;
   messages.push_back({"user", question});
   const ChatOptions chat{.variables = options_.template_variables,
-                         .truncate_history = !options_.keep_history,
+                         .truncate_history = !keeps_history(),
                          .answer_tokens = options_.max_new_tokens};
   return options_.with_stopping(
       model_.request_for_chat(messages, chat, answerer_.context_length()));
@@ -60,7 +65,7 @@ void Conversation::take_turn(const std::string& question) try {
   if (error.code() == ErrorCode::Io) throw;
   status_ = report_failure("calrt-run", error, false);
   last_failure_ = error;
-  if (error.code() == ErrorCode::ContextFull && options_.keep_history)
+  if (error.code() == ErrorCode::ContextFull && keeps_history())
     print_aside("Type /reset to start over.\n");
 }
 

@@ -29,6 +29,7 @@ class Conversation {
 
  private:
   /// For the conversation so far, and then `question`.
+  bool keeps_history() const;
   GenerationRequest request_for(const std::string& question) const;
   void tell_of_dropped(std::size_t messages);
   void take_turn(const std::string& question);

@@ -260,6 +260,11 @@ TEST_CASE("a long chat drops its oldest turns and says so, unless it is to keep 
   CHECK(std::string(prompt.begin(), prompt.end())
             .starts_with(fmt::format("\1system\nS\2\n\1user\nturn {}\2", dropped / 2)));
   CHECK_CONTAINS(package({"--chat", "--keep-history"}, device, lines).err, "no room");
+
+  const std::string recording = package.scratch / "chat.rec";
+  const Outcome recorded =
+      package({"--chat", "--keep-history", "--record", recording}, device, lines);
+  CHECK(package({"--chat"}, "replay:path=" + recording, lines).out == recorded.out);
 }
 
 TEST_CASE("Ctrl-C stops the answer and not the chat") {
