@@ -17,9 +17,10 @@ GenerationResult finished_result(const Stream& stream, Metrics& metrics) try {
   throw ApiError(error);
 }
 
+template <typename Writer>
 class EventSource {
  public:
-  EventSource(std::shared_ptr<Stream> stream, ReplyWriter writer, Metrics& metrics)
+  EventSource(std::shared_ptr<Stream> stream, Writer writer, Metrics& metrics)
       : stream_(std::move(stream)), writer_(std::move(writer)), metrics_(metrics) {}
 
   std::string operator()() {
@@ -42,11 +43,11 @@ class EventSource {
   std::string last_events() try {
     return writer_.closing_events(finished_result(*stream_, metrics_));
   } catch (const ApiError& error) {
-    return ReplyWriter::error_event(error);
+    return writer_.error_event(error);
   }
 
   std::shared_ptr<Stream> stream_;
-  ReplyWriter writer_;
+  Writer writer_;
   Metrics& metrics_;
   bool has_ended_ = false;
 };
@@ -59,17 +60,23 @@ ApiError cancellation() {
           "connection"};
 }
 
-HttpResponse whole_response(const Stream& stream, ReplyWriter writer, Metrics& metrics) {
+template <typename Writer>
+HttpResponse whole_response(const Stream& stream, Writer writer, Metrics& metrics) {
   return {.body = writer.whole(finished_result(stream, metrics))};
 }
 
-HttpResponse streamed_response(std::shared_ptr<Stream> stream, ReplyWriter writer,
-                               Metrics& metrics) {
+template <typename Writer>
+HttpResponse streamed_response(std::shared_ptr<Stream> stream, Writer writer, Metrics& metrics) {
   return {.body = writer.opening_events(),
           .headers = {{"Content-Type", "text/event-stream; charset=utf-8"},
                       {"Cache-Control", "no-cache"},
                       {"X-Accel-Buffering", "no"}},  // Tells nginx to pass each event on.
           .more = EventSource(std::move(stream), std::move(writer), metrics)};
 }
+
+template HttpResponse whole_response(const Stream&, ReplyWriter, Metrics&);
+template HttpResponse streamed_response(std::shared_ptr<Stream>, ReplyWriter, Metrics&);
+template HttpResponse whole_response(const Stream&, ResponsesWriter, Metrics&);
+template HttpResponse streamed_response(std::shared_ptr<Stream>, ResponsesWriter, Metrics&);
 
 }  // namespace calrt::tools

@@ -9,6 +9,7 @@
 #include "json/json.h"
 #include "serve/generation_response.h"
 #include "serve/http/http_limits.h"
+#include "serve/openai/responses_request.h"
 #include "support/log.h"
 #include "text/text.h"
 
@@ -17,11 +18,12 @@ namespace {
 
 constexpr std::string_view kModelPrefix = "/v1/models/";
 
-enum class Route : std::uint8_t { Chat, Completions, Models, Model, Health, Metrics };
+enum class Route : std::uint8_t { Chat, Responses, Completions, Models, Model, Health, Metrics };
 
 Route route_of(std::string_view path) {
   if (path.ends_with('/')) path.remove_suffix(1);
   if (path == "/v1/chat/completions") return Route::Chat;
+  if (path == "/v1/responses") return Route::Responses;
   if (path == "/v1/completions") return Route::Completions;
   if (path == "/v1/models") return Route::Models;
   if (path.starts_with(kModelPrefix)) return Route::Model;
@@ -29,7 +31,7 @@ Route route_of(std::string_view path) {
   if (path == "/metrics") return Route::Metrics;
   throw ApiError(404, "unknown_url",
                  fmt::format("nothing is at {}; the routes are /v1/chat/completions, "
-                             "/v1/completions, /v1/models, /health and /metrics",
+                             "/v1/responses, /v1/completions, /v1/models, /health and /metrics",
                              quote(path)));
 }
 
@@ -59,7 +61,8 @@ std::optional<HttpResponse> Service::screen(const HttpRequest& request) try {
     response.headers["WWW-Authenticate"] = "Bearer";
     return response;
   }
-  const bool generates = route == Route::Chat || route == Route::Completions;
+  const bool generates =
+      route == Route::Chat || route == Route::Responses || route == Route::Completions;
   if (generates ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
     const std::string allowed = generates ? "POST" : "GET, HEAD";
     HttpResponse response = refuse(
@@ -99,6 +102,8 @@ HttpResponse Service::route(const HttpRequest& request, std::string_view body,
   switch (route_of(request.path)) {
     case Route::Chat:
       return generate(Endpoint::Chat, body, on_abandon);
+    case Route::Responses:
+      return generate_response(body, on_abandon);
     case Route::Completions:
       return generate(Endpoint::Completions, body, on_abandon);
     case Route::Models:
@@ -128,7 +133,23 @@ HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
                                : whole_response(*stream, std::move(writer), metrics_);
 }
 
-ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon) {
+HttpResponse Service::generate_response(std::string_view body, const OnAbandon& on_abandon) {
+  ResponsesRequest request = [&] {
+    const auto turn = turn_to_parse(body, on_abandon);
+    return parse_responses_request(body, model_, *engine_.plan().vocabulary_size,
+                                   engine_.context_length());
+  }();
+  const std::string unique = unique_reply_id();
+  request.generation.reply.call_id_prefix += unique;
+  auto stream = std::make_shared<Stream>(engine_.submit(std::move(request.generation)));
+  on_abandon([stream] { stream->cancel(); });
+  ResponsesWriter writer(std::move(request.settings), {unique, model_name_, std::time(nullptr)});
+  return request.stream ? streamed_response(stream, std::move(writer), metrics_)
+                        : whole_response(*stream, std::move(writer), metrics_);
+}
+
+std::unique_lock<std::mutex> Service::turn_to_parse(std::string_view body,
+                                                    const OnAbandon& on_abandon) {
   std::unique_lock<std::mutex> turn;
   if (body.size() > kSmallBodyBytes) {
     const auto is_abandoned = std::make_shared<std::atomic<bool>>();
@@ -136,6 +157,11 @@ ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAban
     turn = std::unique_lock(large_bodies_.turn_of(body.size()));
     if (*is_abandoned) throw cancellation();
   }
+  return turn;
+}
+
+ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon) {
+  const auto turn = turn_to_parse(body, on_abandon);
   return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size,
                        engine_.context_length(), separates_reasoning_);
 }

@@ -33,6 +33,9 @@ class Service final : public HttpHandler {
   HttpResponse route(const HttpRequest& request, std::string_view body,
                      const OnAbandon& on_abandon);
   HttpResponse generate(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon);
+  HttpResponse generate_response(std::string_view body, const OnAbandon& on_abandon);
+  /// Holds no lock for a small body.
+  std::unique_lock<std::mutex> turn_to_parse(std::string_view body, const OnAbandon& on_abandon);
   ApiRequest parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon);
   HttpResponse health(bool with_devices) const;
   Json model_json() const;

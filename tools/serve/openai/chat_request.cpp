@@ -3,39 +3,44 @@
 #include <nlohmann/json.hpp>
 
 #include "serve/openai/generation_fields.h"
-#include "serve/openai/messages.h"
 
 namespace calrt::tools {
 namespace {
 
 /// The template's variables, as ChatOptions takes them. The client's own win.
-std::string read_template_variables(RequestFields& fields, bool& forbids_thought) {
+std::string read_template_variables(RequestFields& fields, const std::string& effort,
+                                    bool& forbids_thought) {
   Json variables = Json::object();
   fields.read("chat_template_kwargs", [&](const JsonField& field) {
     if (!field.members().empty()) variables = field.value();
   });
-  fields.read("reasoning_effort", [&](const JsonField& field) {
-    const std::string& effort =
-        read_one_of(field, {"none", "minimal", "low", "medium", "high", "xhigh", "max"});
+  if (!effort.empty()) {
     forbids_thought =
         variables.emplace("enable_thinking", effort != "none").second && effort == "none";
     if (effort != "none") variables.emplace("reasoning_effort", effort);
-  });
+  }
   return variables.empty() ? "" : dump_json(variables);
 }
 
-void read_reply_options(RequestFields& fields, ReplyOptions& reply, ReplyFormat& format) {
-  fields.read_flag("parallel_tool_calls", reply.parallel_tool_calls);
-  fields.read("reasoning_format", [&](const JsonField& field) {
-    format.separate_reasoning = read_one_of(field, {"inline", "separate"}) == "separate";
-  });
-  reply.separate_reasoning = format.separate_reasoning;
-  fields.read("thinking_budget", [&](const JsonField& field) {
-    if (field.as_number() != -1) reply.thinking_budget = read_token_count(field);
+void read_chat_logprobs(RequestFields& fields, SamplingOptions& sampling, ReplyFormat& format) {
+  fields.read_flag("logprobs", format.logprobs);
+  if (format.logprobs) sampling.logprobs = 0;
+  fields.read("top_logprobs", [&](const JsonField& field) {
+    const std::uint32_t count = field.as_uint32(0, kMaxTopLogprobs);
+    if (count == 0) return;
+    if (!format.logprobs) field.fail("this needs logprobs to be true");
+    sampling.logprobs = count;
   });
 }
 
-ChatOptions read_chat_options(RequestFields& fields, const ModelText& model) {
+}  // namespace
+
+std::string read_effort(const JsonField& field) {
+  return read_one_of(field, {"none", "minimal", "low", "medium", "high", "xhigh", "max"});
+}
+
+void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nesting,
+                      ChatTurn& turn) {
   bool may_call = true;
   fields.read("tool_choice", [&](const JsonField& field) {
     if (!field.is_string() || (field.as_string() != "auto" && field.as_string() != "none")) {
@@ -43,44 +48,54 @@ ChatOptions read_chat_options(RequestFields& fields, const ModelText& model) {
     }
     may_call = field.as_string() == "auto";
   });
-  ChatOptions options;
   fields.read("tools", [&](const JsonField& field) {
-    if (std::string tools = read_tools(field); may_call) options.tools = std::move(tools);
-    if (!options.tools.empty() && model.chat_template && !model.chat_template->uses_tools()) {
+    if (std::string tools = read_tools(field, nesting); may_call) {
+      turn.options.tools = std::move(tools);
+    }
+    if (!turn.options.tools.empty() && model.chat_template && !model.chat_template->uses_tools()) {
       field.fail("the model's chat template has no place for tools; leave them out",
                  ErrorCode::Unsupported);
     }
   });
-  fields.read_flag("add_generation_prompt", options.add_generation_prompt);
-  fields.read_flag("continue_final_message", options.continue_final_message);
-  fields.read_flag("truncate_history", options.truncate_history);
-  read_max_tokens(fields, options.answer_tokens);
-  return options;
 }
 
-}  // namespace
+GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
+                                   const ModelText& model,
+                                   std::optional<std::uint32_t> context_length) {
+  ChatOptions options = turn.options;
+  bool forbids_thought = false;
+  options.variables = read_template_variables(fields, turn.effort, forbids_thought);
+  GenerationRequest request;
+  fields.require(turn.messages_field, [&](const JsonField& field) {
+    request = model.request_for_chat(turn.read_messages(field), options, context_length);
+  });
+  // Some templates open a thought whatever they are told.
+  if (forbids_thought) request.reply.thinking_budget = 0;
+  fields.read("thinking_budget", [&](const JsonField& field) {
+    if (field.as_number() != -1) request.reply.thinking_budget = read_token_count(field);
+  });
+  fields.read_flag("parallel_tool_calls", request.reply.parallel_tool_calls);
+  return request;
+}
 
 GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
                             std::optional<std::uint32_t> context_length, ReplyFormat& format) {
-  ChatOptions options = read_chat_options(fields, model);
-  bool forbids_thought = false;
-  options.variables = read_template_variables(fields, forbids_thought);
-  GenerationRequest request;
-  fields.require("messages", [&](const JsonField& field) {
-    request = model.request_for_chat(read_messages(field), options, context_length);
+  ChatTurn turn{.messages_field = "messages", .read_messages = read_messages};
+  read_tool_fields(fields, model, Nesting::ByType, turn);
+  fields.read_flag("add_generation_prompt", turn.options.add_generation_prompt);
+  fields.read_flag("continue_final_message", turn.options.continue_final_message);
+  fields.read_flag("truncate_history", turn.options.truncate_history);
+  read_max_tokens(fields, turn.options.answer_tokens);
+  fields.read("reasoning_effort",
+              [&](const JsonField& field) { turn.effort = read_effort(field); });
+
+  GenerationRequest request = request_for_turn(fields, turn, model, context_length);
+  if (turn.options.truncate_history) format.dropped_messages = request.dropped_messages;
+  fields.read("reasoning_format", [&](const JsonField& field) {
+    format.separate_reasoning = read_one_of(field, {"inline", "separate"}) == "separate";
   });
-  if (options.truncate_history) format.dropped_messages = request.dropped_messages;
-  // Some templates open a thought whatever they are told.
-  if (forbids_thought) request.reply.thinking_budget = 0;
-  read_reply_options(fields, request.reply, format);
-  fields.read_flag("logprobs", format.logprobs);
-  if (format.logprobs) request.sampling.logprobs = 0;
-  fields.read("top_logprobs", [&](const JsonField& field) {
-    const std::uint32_t count = field.as_uint32(0, kMaxTopLogprobs);
-    if (count == 0) return;
-    if (!format.logprobs) field.fail("this needs logprobs to be true");
-    request.sampling.logprobs = count;
-  });
+  request.reply.separate_reasoning = format.separate_reasoning;
+  read_chat_logprobs(fields, request.sampling, format);
   return request;
 }
 

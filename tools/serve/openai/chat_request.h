@@ -1,12 +1,36 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
+#include "serve/openai/messages.h"
 #include "serve/openai/request.h"
 #include "serve/openai/request_fields.h"
 
 namespace calrt::tools {
+
+/// What is asked of a chat's next turn, in the words of either route that gives one.
+struct ChatTurn {
+  std::string_view messages_field;
+  std::function<std::vector<ChatMessage>(const JsonField&)> read_messages;
+  ChatOptions options;
+  std::string effort;  ///< Of reasoning; empty if none is given.
+};
+
+std::string read_effort(const JsonField& field);
+
+/// Reads `tools` and `tool_choice`.
+void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nesting,
+                      ChatTurn& turn);
+
+/// Reads the messages and the fields that both routes spell alike, and renders the prompt.
+GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
+                                   const ModelText& model,
+                                   std::optional<std::uint32_t> context_length);
 
 /// Reads what is particular to /v1/chat/completions, and renders the prompt.
 GenerationRequest read_chat(RequestFields& fields, const ModelText& model,

@@ -1,6 +1,7 @@
 #include "serve/openai/messages.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "text/text.h"
 
@@ -20,33 +21,19 @@ std::string read_role(const JsonField& field) {
   field.fail("expected system, developer, user, assistant or tool, found " + quote(role));
 }
 
-std::string read_content(const JsonField& content) {
-  if (!content.is_array()) return content.as_string();
-  std::string text;
-  for (const JsonField& part : content.elements()) {
-    const std::string& type = part.at("type").as_string();
-    if (type != "text" && type != "refusal") {
-      part.fail(fmt::format("content of type {} is not supported; send text", quote(type)),
-                ErrorCode::Unsupported);
-    }
-    text += part.at(type).as_string();
-  }
-  return text;
-}
-
 /// The `function` of a tool or of a call.
-JsonField function_of(const JsonField& tool) {
+JsonField function_of(const JsonField& tool, Nesting nesting) {
   if (const auto type = tool.find("type"); type && type->as_string() != "function") {
     type->fail(quote(type->as_string()) + " is not supported; the only type is \"function\"",
                ErrorCode::Unsupported);
   }
-  const JsonField function = tool.at("function");
+  const JsonField function = nesting == Nesting::Flat ? tool : tool.at("function");
   if (function.at("name").as_string().empty()) function.fail("the name is empty");
   return function;
 }
 
 ToolCall read_earlier_call(const JsonField& call) {
-  const JsonField function = function_of(call);
+  const JsonField function = function_of(call, Nesting::ByType);
   ToolCall earlier{.id = optional_text(call, "id"), .name = function.at("name").as_string()};
   if (const auto arguments = function.find("arguments")) {
     earlier.arguments =
@@ -77,7 +64,31 @@ ChatMessage read_message(const JsonField& field) {
   return message;
 }
 
+/// Templates expect a tool as a chat completion has it.
+Json nested_tool(const JsonField& function) {
+  Json definition;
+  for (const std::string_view key : {"name", "description", "parameters", "strict"}) {
+    if (const auto member = function.find(key)) definition[key] = member->value();
+  }
+  return {{"type", "function"}, {"function", std::move(definition)}};
+}
+
 }  // namespace
+
+std::string read_content(const JsonField& content) {
+  if (!content.is_array()) return content.as_string();
+  std::string text;
+  for (const JsonField& part : content.elements()) {
+    const std::string& type = part.at("type").as_string();
+    if (type != "text" && type != "input_text" && type != "output_text" &&
+        type != "reasoning_text" && type != "refusal") {
+      part.fail(fmt::format("content of type {} is not supported; send text", quote(type)),
+                ErrorCode::Unsupported);
+    }
+    text += part.at(type == "refusal" ? "refusal" : "text").as_string();
+  }
+  return text;
+}
 
 std::vector<ChatMessage> read_messages(const JsonField& messages) {
   std::vector<ChatMessage> turns;
@@ -86,15 +97,17 @@ std::vector<ChatMessage> read_messages(const JsonField& messages) {
   return turns;
 }
 
-std::string read_tools(const JsonField& tools) {
-  const std::vector<JsonField> list = tools.elements();
-  for (const JsonField& tool : list) {
-    if (const auto strict = function_of(tool).find("strict"); strict && strict->as_bool()) {
+std::string read_tools(const JsonField& tools, Nesting nesting) {
+  Json list = Json::array();
+  for (const JsonField& tool : tools.elements()) {
+    const JsonField function = function_of(tool, nesting);
+    if (const auto strict = function.find("strict"); strict && strict->as_bool()) {
       strict->fail("arguments cannot be held to a schema; leave it out or set it to false",
                    ErrorCode::Unsupported);
     }
+    list.push_back(nesting == Nesting::Flat ? nested_tool(function) : tool.value());
   }
-  return list.empty() ? "" : dump_json(tools.value());
+  return list.empty() ? "" : dump_json(list);
 }
 
 }  // namespace calrt::tools

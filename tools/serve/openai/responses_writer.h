@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "json/json.h"
+#include "serve/openai/api_error.h"
+#include "serve/openai/reply.h"
+
+namespace calrt::tools {
+
+/// Renders one generation for /v1/responses, either by whole() or as the server-sent events of the
+/// other calls. Both give the same items: the thought, the words, and then each call.
+class ResponsesWriter {
+ public:
+  /// `settings` is that of the ResponsesRequest.
+  ResponsesWriter(std::string settings, ReplyIdentity identity);
+
+  std::string whole(const GenerationResult& result) const;
+
+  std::string opening_events();
+  std::string events_for(const Piece& piece);
+  std::string closing_events(const GenerationResult& result);
+  /// Ends a stream in place of closing_events().
+  std::string error_event(const ApiError& error);
+
+ private:
+  enum class TextKind : std::uint8_t { Thought, Words };
+
+  Json response_json(std::string_view status) const;
+  Json finished_json(const GenerationResult& result) const;
+  std::string id_of(TextKind kind) const;
+  static Json part_json(TextKind kind, std::string_view text);
+  /// Without `text`, it has no part yet.
+  Json item_json(TextKind kind, std::optional<std::string_view> text,
+                 std::string_view status) const;
+
+  std::string event(std::string_view type, const Json& members);
+  std::string item_event(std::string_view type, Json item);
+  /// These concern the open item.
+  std::string part_event(std::string_view type, Json members);
+  std::string text_event(std::string_view step, std::string_view key, std::string_view text);
+  std::string open_item(TextKind kind);
+  std::string add_text(TextKind kind, std::string_view text);
+  std::string close_item(std::string_view status);
+  std::string call_events(const ToolCall& call);
+
+  std::string settings_;
+  ReplyIdentity identity_;
+  std::size_t event_count_ = 0;
+  std::size_t closed_items_ = 0;
+  std::optional<TextKind> open_;
+  std::string open_text_;
+};
+
+}  // namespace calrt::tools
