@@ -43,6 +43,16 @@ FileIdentity identify_file(const std::filesystem::path& path, bool writes) {
 
 }  // namespace
 
+bool is_stdout(const std::filesystem::path& path) {
+  return identify_file(path, true).key == identify_file("-", true).key;
+}
+
+bool replaces_on_commit(const std::filesystem::path& written, const std::filesystem::path& read) {
+  const auto [key, mode] = identify_file(written, true);
+  return S_ISREG(mode) && key == identify_file(read, false).key && !is_stdout(written) &&
+         key != identify_file("/dev/stderr", true).key;
+}
+
 void PathUses::reads(std::string use, const std::filesystem::path& path) {
   if (!path.empty()) uses_.push_back({std::move(use), path, false});
 }

@@ -44,4 +44,10 @@ class PathUses {
   std::vector<Pattern> patterns_;
 };
 
+/// Whether writing `path` writes to stdout, under whatever name.
+bool is_stdout(const std::filesystem::path& path);
+
+/// Whether `written` is the file `read`, and an OutputFile would leave it whole until its commit.
+bool replaces_on_commit(const std::filesystem::path& written, const std::filesystem::path& read);
+
 }  // namespace calrt::tools

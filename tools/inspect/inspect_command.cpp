@@ -1,11 +1,11 @@
 #include "inspect/inspect_command.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/command_line.h"
 #include "common/console.h"
 #include "common/package_options.h"
+#include "common/path_uses.h"
 #include "files/output_file.h"
 #include "inspect/diff_page.h"
 #include "inspect/html_report.h"
@@ -27,38 +27,12 @@ struct InspectOptions {
   std::optional<std::filesystem::path> html;
 };
 
-/// Refuses a path that is a file of the package under any name, or that would become one.
-void require_apart(const std::filesystem::path& html, const Calbin& package) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const fs::path target = fs::weakly_canonical(fs::absolute(html), error);
-  const auto check = [&](const fs::path& file) {
-    // A file that is missing has a path, and one that is there may have other names too.
-    if (fs::equivalent(html, file, error) ||
-        (!target.empty() && fs::weakly_canonical(fs::absolute(file), error) == target)) {
-      fail(ErrorCode::Usage, "--html would replace {}, a file of the package; name another file",
-           file.string());
-    }
-  };
-  for (const std::string_view name : {kModelManifest, kSettingsFile}) check(package.root / name);
-  for (const WeightPiece& piece : package.weights) check(package.root / piece.file);
-  for (const auto& supplied : package.weight_files) check(supplied.second);
-  for (const Submodel& graph : package.submodels) {
-    check(package.root / graph.manifest());
-    for (const Program& program : graph.programs) check(package.root / graph.name / program.file);
-  }
-  // The tokenizer and its like, which no manifest names. An earlier page may be replaced.
-  for (const auto& entry : fs::directory_iterator(package.root)) {
-    const fs::path extension = entry.path().extension();
-    if (extension == ".json" || extension == ".jinja") check(entry.path());
-  }
-}
-
-bool is_stdout(const std::filesystem::path& path) {
-  struct stat file {};
-  struct stat stream {};
-  return ::stat(path.c_str(), &file) == 0 && ::fstat(STDOUT_FILENO, &stream) == 0 &&
-         file.st_dev == stream.st_dev && file.st_ino == stream.st_ino;
+void check_page_path(const std::filesystem::path& html, const Calbin& package, bool prints_json) {
+  PathUses paths;
+  paths.reads_package(package);
+  paths.writes("--html", html);
+  if (prints_json) paths.writes("--json", "-");
+  paths.check();
 }
 
 void print_as_json(const InspectOptions& options, const Inspection& inspection,
@@ -111,23 +85,19 @@ int run_inspect(int argc, char** argv) {
     if (options.exit_code && !options.other) {
       fail(ErrorCode::Usage, "--exit-code tells whether two packages differ; add --diff OTHER");
     }
-    if (options.html == "-") options.html = "/dev/stdout";
     if (options.html && options.html->empty())
       fail(ErrorCode::Usage, "--html is empty; name the file to write");
     const Settings& overrides = options.package.overrides;
     const Inspection inspection = inspect(options.package.load(), overrides);
-    if (options.html) require_apart(*options.html, inspection.package);
+    if (options.html) check_page_path(*options.html, inspection.package, command.json());
     std::optional<PackageDiff> diff;
     if (options.other) {
       Calbin other = load_calbin(*options.other);
       give_views(other, overrides.tensors);
-      if (options.html) require_apart(*options.html, other);
+      if (options.html) check_page_path(*options.html, other, command.json());
       diff = diff_packages(inspection, inspect(std::move(other), overrides));
     }
     const bool page_takes_stdout = options.html && is_stdout(*options.html);
-    if (page_takes_stdout && command.json()) {
-      fail(ErrorCode::Usage, "--html and --json would both go to stdout; give --html a file");
-    }
     if (options.html) write_file(*options.html, html_report(inspection, diff));
     if (!page_takes_stdout) {
       (command.json() ? print_as_json : print_as_text)(options, inspection, diff);

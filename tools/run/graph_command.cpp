@@ -1,5 +1,7 @@
 #include "run/graph_command.h"
 
+#include <algorithm>
+
 #include "common/progress_bar.h"
 #include "run/graph_files.h"
 #include "run/run_device.h"
@@ -13,7 +15,13 @@ constexpr int kMismatchStatus = 4;
 void check_paths(const GraphRequest& request, const RunOptions& options) {
   PathUses paths = options.shared_paths();
   for (const ChainStage& stage : request.chain.stages()) paths.reads_package(stage.package);
-  for (const PortFile& file : request.inputs) paths.reads("--input", file.path);
+  for (const PortFile& input : request.inputs) {
+    // An output may take an input's place, since it is committed after the last frame is read.
+    const auto replaces = [&](const PortFile& output) {
+      return replaces_on_commit(output.path, input.path);
+    };
+    if (std::ranges::none_of(request.outputs, replaces)) paths.reads("--input", input.path);
+  }
   for (const PortFile& file : request.expected) paths.reads("--expect", file.path);
   for (const PortFile& file : request.outputs) paths.writes("--output", file.path);
   paths.writes("--html", options.page);

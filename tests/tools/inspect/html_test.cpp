@@ -98,7 +98,7 @@ TEST_CASE("--html replaces no file of a package, under whatever name") {
     const Outcome outcome = run_inspect(
         sample.root(),
         {"--html", path, "--diff", other.root(), "--parameters", "1=" + supplied.string()}, 2);
-    CHECK_CONTAINS(outcome.err, "a file of the package");
+    CHECK_CONTAINS(outcome.err, "and --html; give each its own file");
   };
   for (const auto& path : {sample / sample.kModel, sample / "prefill/../decode/ccu0_chip0.elf",
                            sample / "tokenizer.json", elsewhere / "soft.html",

@@ -61,9 +61,11 @@ TEST_CASE("no path is written that is also used for something else") {
            std::string("calrt-run llm --tokens 1 --device replay:path=lr --record lr"),
            std::string("CALRT_TRACE=lr calrt-run llm --tokens 1 --device replay:path=lr"),
            std::string("calrt-run llm --device fake --prompt-file x --trace x"),
-           std::string("calrt-run p --device fake --input - --output x <x"),
            std::string("cat x | calrt-run p --device fake --input - --expect /dev/stdin"),
-           kernel + "--output x",
+           kernel + "--output - >>x",
+           kernel + "--output x --record x",
+           kernel + "--output x --expect x",
+           kernel + "--record x",
            kernel + "--trace x",
            kernel + "--expect y --output y",
            kernel + "--expect y --html y",
@@ -90,6 +92,25 @@ TEST_CASE("no path is written that is also used for something else") {
   CHECK(folder.shell(kernel + "--output /dev/null --trace /dev/null --json >/dev/null").status ==
         0);
   CHECK(folder.shell("calrt-run p --input x --device replay:path=r --expect y").status == 0);
+}
+
+TEST_CASE("an output may take its input's place, once the run has worked") {
+  const PathsFolder folder;
+  const std::string kernel = "calrt-run p --device fake ";
+  const std::string result = folder.shell(kernel + "--input x --output -").out;
+  REQUIRE(result.size() == 12);
+  for (const char* files : {"--input y.bin --output ./y.bin", "--input - --output y.bin <y.bin",
+                            "--input y.bin --dump-out ."}) {
+    CAPTURE(files);
+    folder.write("y.bin", "12");
+    CHECK(folder.shell(kernel + files).status == 0);
+    CHECK(read_file(folder / "y.bin") == result);
+  }
+  folder.write("other", "34");
+  const Outcome failed = folder.shell(kernel + "--input other --output y --record r && " +
+                                      "calrt-run p --device replay:path=r --input x --output x");
+  CHECK(failed.status == 3);
+  CHECK(read_file(folder / "x") == "12");
 }
 
 TEST_CASE("a tensor on stdout is never mixed with JSON") {
