@@ -56,12 +56,12 @@ void DeviceQueue::take() {
 }
 
 template <typename Call>
-void DeviceQueue::call(const Call& work, std::optional<ErrorCode> harmless) {
+void DeviceQueue::call(const Call& work, std::initializer_list<ErrorCode> harmless) {
   require_working();
   try {
     work();
   } catch (const Error& error) {
-    if (error.code() != harmless) break_down(error);
+    if (std::ranges::count(harmless, error.code()) == 0) break_down(error);
     throw;
   } catch (const std::exception& error) {
     break_down(Error(ErrorCode::Internal, error.what()));
@@ -167,7 +167,9 @@ std::uint64_t DeviceQueue::submit(GraphId graph, std::string_view name, const Fo
                                   std::span<const CsrValue> csrs) {
   const auto begin = Clock::now();
   JobId id = 0;
-  call([&] { id = device_->submit(graph, next_slot_, csrs); }, ErrorCode::DeviceRefused);
+  // ContextFull is how a device that runs ahead turns down a job past what it knows.
+  call([&] { id = device_->submit(graph, next_slot_, csrs); },
+       {ErrorCode::DeviceRefused, ErrorCode::ContextFull});
   const auto end = Clock::now();
   flying_.push_back({++last_serial_, id, next_slot_, name, &footprint, begin});
   next_slot_ = next_slot_ == Slot::Ping ? Slot::Pong : Slot::Ping;
@@ -185,7 +187,7 @@ void DeviceQueue::wait_through(std::uint64_t serial,
     const FlyingJob job = flying_.front();
     const auto begin = Clock::now();
     try {
-      call([&] { device_->wait(job.id, allowed); }, ErrorCode::DeviceFailed);
+      call([&] { device_->wait(job.id, allowed); }, {ErrorCode::DeviceFailed});
     } catch (const Error& error) {
       fail_jobs(error);
       stats_.job_time += Clock::now() - begin;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -90,9 +91,9 @@ class DeviceQueue {
     Clock::time_point submitted;
   };
 
-  /// An error breaks the device down, unless it has the code `harmless`.
+  /// An error breaks the device down, unless it has a code in `harmless`.
   template <typename Call>
-  void call(const Call& work, std::optional<ErrorCode> harmless = {});
+  void call(const Call& work, std::initializer_list<ErrorCode> harmless = {});
   template <typename Call>
   void transfer(std::string_view name, TransferStats& stats, std::uint64_t bytes, const Call& work);
   std::chrono::milliseconds job_timeout() const;

@@ -90,6 +90,30 @@ TEST_CASE("an Engine ends a request at a tie or a missing dump, and serves the n
   CHECK(board.runs() == 3);
 }
 
+TEST_CASE("an early end is no fault, and the device needs no recovery") {
+  const Board board;
+  Executor executor(build_language_package(board.package, kOneGraph), board.open());
+  Generator generator(executor);
+  for (const auto& [mode, count] : {std::pair("tie 4", 4U), {"none", 9U}}) {
+    board.behave(mode);
+    CHECK(generator.generate({.prompt = {7}, .max_new_tokens = 9}).tokens ==
+          formula_tokens({7}, count, 1000));
+    CHECK(executor.ready());
+  }
+}
+
+TEST_CASE("dumps that would not fit the disk are refused before dort runs") {
+  const Board board;
+  const Calbin package = build_language_package(
+      board.package,
+      {.vocabulary = 1 << 20, .context_length = 1 << 24, .graphs = kOneGraph.graphs});
+  board.behave("fail");
+  // 32 TiB of logits.
+  CHECK_ERROR(generate_on(package, board.open(), {.prompt = {7}, .max_new_tokens = (1 << 24) - 1}),
+              DeviceRefused, "ask for fewer, or set TMPDIR");
+  CHECK(board.runs() == 0);
+}
+
 TEST_CASE("with no limit dort is asked for 256 tokens, or for what the context holds") {
   for (const auto& [context, count] : {std::pair(512U, 256U), {20U, 19U}}) {
     const Board board;
