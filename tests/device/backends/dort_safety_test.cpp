@@ -1,4 +1,5 @@
 // The rules of a shared board: health, locks, and what follows a hang or a crash.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "backends/dort/board_health.h"
@@ -100,6 +101,18 @@ TEST_CASE("either of a site's locks keeps CALRT off the board, and its holder is
   CHECK(!std::filesystem::exists(board.scratch / "board-0000:00:00.0-band.lock"));
 }
 
+TEST_CASE(
+    "other users may write a lock file that CALRT makes, and one that is there is left alone") {
+  const Scratch folder;
+  const auto theirs = folder.write("theirs.lock", "");
+  std::filesystem::permissions(theirs, std::filesystem::perms{0640});
+  const mode_t mask = ::umask(077);
+  CHECK_NOTHROW(BoardLocks({folder / "new.lock", theirs}, {}));
+  ::umask(mask);
+  CHECK(std::filesystem::status(folder / "new.lock").permissions() == std::filesystem::perms{0666});
+  CHECK(std::filesystem::status(theirs).permissions() == std::filesystem::perms{0640});
+}
+
 TEST_CASE("a late job is reported and left alone, and keeps the lock and its files") {
   const Board board;
   const ScopedVariable temporary("TMPDIR", board.scratch.path());
@@ -144,8 +157,9 @@ TEST_CASE("a wait that is given up leaves dort running, and the next job goes af
 }
 
 TEST_CASE("after a crash nobody submits again, and everybody hears of the crash") {
-  for (const auto& [mode, words] :
-       {std::pair("crash", "signal 9"), {"device-crash", "DeviceCrash"}}) {
+  for (const auto& [mode, words] : {std::pair("crash", "signal 9"),
+                                    {"device-crash", "DeviceCrash"},
+                                    {"traced-crash", "DeviceCrash"}}) {
     const char* first_error = words;
     const Board board;
     const Calbin package = build_language_package(board.package);

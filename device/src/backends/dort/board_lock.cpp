@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <thread>
@@ -21,7 +22,11 @@ Descriptor open_lock(const std::filesystem::path& path) {
   // a file through a link.
   constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
   int file = ::open(path.c_str(), kFlags);
-  if (file < 0 && errno == ENOENT) file = ::open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0666);
+  if (file < 0 && errno == ENOENT) {
+    file = ::open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0666);
+    // Whatever the umask: other users' scripts open the file for writing, and it stays for good.
+    if (file >= 0) ::fchmod(file, 0666);
+  }
   if (file < 0 && errno == EEXIST) file = ::open(path.c_str(), kFlags);
   return Descriptor(file);
 }
@@ -102,7 +107,8 @@ std::filesystem::path default_board_lock(const std::filesystem::path& usual,
     return usual;
   }
   log_warning(
-      "{} is missing, so the board lock is {}, which only CALRT honours; set dort:lock_dir=DIR or dort:lock=FILE",
+      "{} is missing, so the board lock is {}, which only CALRT honours; set dort:lock_dir=DIR or "
+      "dort:lock=FILE",
       usual.parent_path().string(), fallback.string());
   return fallback;
 }

@@ -16,7 +16,7 @@
 namespace calrt {
 namespace {
 
-constexpr off_t kKeptErrorBytes = 2000;
+constexpr off_t kQuotedErrorBytes = 2000;
 constexpr off_t kKeptOutputBytes = 64 << 10;
 constexpr std::chrono::milliseconds kChildPoll{1};
 /// After SIGTERM, for the program to release the board; after SIGKILL, for the kernel to end it.
@@ -163,10 +163,10 @@ bool ChildProcess::was_cut_short() const {
 }
 
 std::string ChildProcess::output() const { return tail_of(output_, kKeptOutputBytes); }
-std::string ChildProcess::errors() const { return tail_of(errors_, kKeptErrorBytes); }
+std::string ChildProcess::errors() const { return tail_of(errors_, kKeptOutputBytes); }
 
 std::string ChildProcess::explain(std::string_view what) const {
-  const std::string tail = errors();
+  const std::string tail = tail_of(errors_, kQuotedErrorBytes);
   if (trim(tail).empty()) return std::string(what);
   return fmt::format("{}; its stderr ends: {}", what, printable(trim(tail), "\n"));
 }

@@ -4,12 +4,15 @@
 //
 // Files in the package steer it:
 //   stand-in.txt       Each run is logged to stand-in.log, and the file names a misbehaviour: fail,
-//                      crash, device-crash, hang, slow, held, short, silent, flood, linger or none.
+//                      crash, device-crash, traced-crash, hang, slow, held, short, silent, flood,
+//                      linger or none.
 //                      "held" runs until stand-in.go exists. "tie N", "nan N" and "padding N" put a
 //                      rival into the logits that follow N tokens; "dumps N" writes only N dumps.
 //   stand-in.NAME.bin  Is returned as the output NAME.
 // $DORT_STAND_IN_TABLE names a file to print as the health table, and $DORT_STAND_IN_STATUS is the
 // status to exit with after it. $DORT_STAND_IN_VOCABULARY is for a package that states none.
+// $DORT_STAND_IN_KERNEL is a shell command that makes the file $OUT of the file $IN, in place of
+// adding 1, and $DORT_STAND_IN_LOG a file that gets a line for every call.
 #include <unistd.h>
 
 #include <algorithm>
@@ -89,6 +92,12 @@ void run_raw(const Calbin& package, const Submodel& graph, const Arguments& opti
   const auto given = package.root / ("stand-in." + tensor.name + ".bin");
   if (is_present(given)) {
     return write_output(options.at("--raw-out"), InputFile(given).read_all(1 << 30), mode);
+  }
+  if (const std::string kernel = variable("DORT_STAND_IN_KERNEL"); !kernel.empty()) {
+    ::setenv("IN", options.at("--raw-in").c_str(), 1);
+    ::setenv("OUT", options.at("--raw-out").c_str(), 1);
+    ::execl("/bin/sh", "sh", "-c", kernel.c_str(), nullptr);
+    require(false, "there is no shell");
   }
   std::vector<std::byte> output(tensor.byte_size);
   for (std::size_t i = 0; i < output.size(); ++i) {
@@ -176,6 +185,7 @@ void misbehave(const std::string& mode, const std::filesystem::path& root) {
   require(mode != "fail" && mode != "flood", "\x1b[31mthe board is on fire");
   if (mode == "crash") ::raise(SIGKILL);
   require(mode != "device-crash", "DeviceCrash");
+  require(mode != "traced-crash", "DeviceCrash\n" + std::string(10'000, 'x'));
   if (mode == "held") {
     write_file(root / "stand-in.pids", std::to_string(::getpid()));
     // It also ends with its package, so that a failed test leaves nothing behind.
@@ -211,6 +221,7 @@ int print_health(const Arguments& options) {
 }
 
 int run(const std::vector<std::string>& words) {
+  std::ofstream(variable("DORT_STAND_IN_LOG"), std::ios::app) << join(words, " ") << '\n';
   if (words.at(0) == "device") return print_health(read_options(std::span(words).subspan(1)));
   require(words.at(0) == "calbin" && words.at(1) == "run", "unknown command");
   std::vector<std::string> pairs(words.begin() + 2, words.end());
