@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <set>
 #include <utility>
 
 #include "files/spool.h"
+#include "package/describe.h"
+#include "package/dort_limits.h"
 #include "runtime/fault_policy.h"
 #include "runtime/loaded_graph.h"
 #include "support/checked.h"
@@ -100,6 +103,25 @@ void add_times(StageReport& report, Runtime& runtime) {
   }
 }
 
+/// Such a device deploys nothing before a job, so what it would refuse of a stage is free to learn.
+void offer_stages(std::span<const ChainStage> stages, DeviceIo& device) {
+  DeviceOwnership& ownership = device.ownership();
+  const std::lock_guard turn(ownership.turn);
+  ++ownership.deployment;
+  for (const ChainStage& stage : stages) {
+    try {
+      const GraphDescription graph = describe_graph(stage.package, graph_of(stage), std::nullopt);
+      if (device.capabilities().name == "dort") require_dort_can_run(graph, stage.csrs);
+      device.attach(describe_package(stage.package));
+      device.load(graph);
+    } catch (const Error& error) {
+      // A fault says nothing about the package, and the stages have their own retries.
+      if (is_worth_retrying(error.code())) return;
+      fail(error.code(), "{}: {}", stage.package.root.string(), error.what());
+    }
+  }
+}
+
 StageReport run_stage(const ChainStage& stage, std::size_t number,
                       const std::shared_ptr<DeviceIo>& device, const ChainRun& work) {
   std::optional<Runtime> deployed;
@@ -160,6 +182,7 @@ Chain::Chain(std::vector<ChainStage> stages) : stages_(std::move(stages)) {
 std::vector<StageReport> Chain::run(const std::shared_ptr<DeviceIo>& device,
                                     const ChainRun& work) const {
   if (!device) fail(ErrorCode::InvalidArgument, "the device is null; open one first");
+  if (stages_.size() > 1 && device->capabilities().deploys_each_job) offer_stages(stages_, *device);
   // Two spools take turns. Their room is found now, and not after hours of the first stages.
   std::array<std::uint64_t, 2> frame_bytes{};
   for (std::size_t index = 0; index < handovers_.size(); ++index) {

@@ -1,4 +1,4 @@
-"""Packages of one kernel, and a stand-in dort that runs them, for numpy_checks.py."""
+"""Packages of one kernel, and the stand-in dort set up to run them, for numpy_checks.py."""
 
 import json
 import os
@@ -14,15 +14,7 @@ ROOT = Path(__file__).resolve().parents[3]
 SHARED = ROOT.parent / "shared"
 CHIP = "chip 00000000 00000000 00000001"
 
-# It gives what $KERNEL makes of the input, which by default is a copy.
-STAND_IN = """#!/bin/sh
-echo "$*" >> dort.log
-while [ $# -gt 0 ]; do
-  case $1 in --raw-in) IN=$2 ;; --raw-out) OUT=$2 ;; esac
-  shift
-done
-[ -z "$OUT" ] || eval "${KERNEL:-cp \\"\\$IN\\" \\"\\$OUT\\"}"
-"""
+COPY = 'cp "$IN" "$OUT"'
 
 
 def add_payloads(graph):
@@ -32,7 +24,7 @@ def add_payloads(graph):
         (graph / name).write_bytes(b"\x7fELF placeholder")
 
 
-def make_package(name, input_bytes, output_bytes):
+def make_package(name, input_bytes, output_bytes, outputs=1):
     """Declared as the vendor's compiler does: plain words, with ping and pong at one address."""
     graph = Path(name, "kernel")
     graph.mkdir(parents=True, exist_ok=True)
@@ -44,7 +36,8 @@ def make_package(name, input_bytes, output_bytes):
     for kind, at, size in [
         ("ibuf in_x", "0xc0000000", input_bytes),
         ("obuf out_y", "0xc8000000", output_bytes),
-    ]:
+        ("obuf out_z", "0xcc000000", output_bytes),
+    ][: 1 + outputs]:
         lines.append(f"{kind} shape [{size // 4}] type uint32 vaddr {at} {at} size {size}")
     (graph / "submodel_memory_reserved_info.txt").write_text("\n".join(lines) + "\n")
 
@@ -57,9 +50,12 @@ class KernelTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         os.chdir(folder.name)
         Path("bin").mkdir()
-        Path("bin/dort").write_text(STAND_IN)
-        Path("bin/dort").chmod(0o755)
-        self.environment = os.environ | {"PATH": f"{folder.name}/bin:{os.environ['PATH']}"}
+        built = Path(shutil.which("calrt-run")).parents[1]
+        Path("bin/dort").symlink_to(built / "test-bin/dort-stand-in")
+        self.environment = os.environ | {
+            "PATH": f"{folder.name}/bin:{os.environ['PATH']}",
+            "DORT_STAND_IN_LOG": "dort.log",
+        }
 
     def copy_real_package(self, name):
         if not (SHARED / "board" / name).exists():
@@ -72,7 +68,7 @@ class KernelTest(unittest.TestCase):
     def shell(self, script, status=0, kernel=""):
         done = subprocess.run(
             ["sh", "-ec", script],
-            env=self.environment | {"KERNEL": kernel},
+            env=self.environment | {"DORT_STAND_IN_KERNEL": kernel or COPY},
             capture_output=True,
             errors="replace",
             timeout=300,

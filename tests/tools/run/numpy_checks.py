@@ -333,6 +333,23 @@ class Chains(KernelTest):
         self.assertRegex(done.stderr, "12 bytes.*16 bytes")
         self.assertFalse(Path("dort.log").exists())
 
+    def test_what_dort_cannot_run_is_refused_before_the_first_stage(self):
+        make_package("first", 8, 8)
+        make_package("forked", 8, 8, outputs=2)
+        Path("x.bin").write_bytes(bytes(8))
+        done = self.run_on_dort("first forked --input x.bin --output out_y=y.bin", 1)
+        self.assertRegex(done.stderr, "forked: .*2 outputs")
+        self.assertNotIn("calbin run", Path("dort.log").read_text())
+
+    def test_a_stream_runs_in_place_and_replays(self):
+        make_package("copy", 8, 8)
+        x = np.arange(12, dtype="u2").reshape(3, 4)
+        chain = "copy copy --tensor in_x=4xu16 --tensor out_y=2x2xu16 --input x.npy --output x.npy"
+        for device in ["dort:lock=external --record r", "replay:path=r"]:
+            np.save("x.npy", x)
+            self.shell(f"calrt-run {chain} --device {device}")
+            self.assert_same_bits(np.load("x.npy"), x.reshape(3, 2, 2))
+
 
 class Manual(KernelTest):
     def test_the_walk_from_a_package_to_ci(self):
@@ -347,10 +364,11 @@ class Manual(KernelTest):
         script, count = re.subn(r"(?m)^x = .*$", own, script)
         self.assertEqual(count, 1)
         Path("reference.py").write_text(script)
+        Path("resize/stand-in.out_y.bin").write_bytes((board / "out_y.bin").read_bytes())
         *at_the_board, in_ci = re.findall(r"```sh\n(.*?)```", page, re.S)
         for commands in at_the_board:
             commands = commands.replace("--device dort", "--device dort:lock=external")
-            self.shell(commands, kernel=f'cp "{board}/out_y.bin" "$OUT"')
+            self.shell(commands)
         Path("bin/dort").unlink()
         self.shell(f"cp -r resize checkout; rm -r resize; mv checkout resize\n{in_ci}")
         self.assertIn("passed", Path("check.html").read_text())

@@ -4,6 +4,7 @@
 
 #include "files/input_file.h"
 #include "files/output_file.h"
+#include "package/dort_limits.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/timeout.h"
@@ -107,16 +108,7 @@ void DortDevice::on_submit(const SimulatedJob& job) {
     courses_[static_cast<std::size_t>(job.slot)] = plan_language_job(job);
     return;
   }
-  if (graph.inputs.size() != 1 || graph.outputs.size() != 1) {
-    fail(ErrorCode::Unsupported,
-         "dort runs graphs of one input and one output, and {} has {} and {}; use a plugin",
-         quote(graph.name), count_of(graph.inputs.size(), "input"),
-         count_of(graph.outputs.size(), "output"));
-  }
-  if (std::ranges::any_of(job.csrs, [](const CsrValue& csr) { return csr.value != 0; })) {
-    fail(ErrorCode::Unsupported,
-         "dort cannot set the registers of {}; leave them 0, or use a plugin", quote(graph.name));
-  }
+  require_dort_can_run(graph, job.csrs);
 }
 
 DortDevice::Course DortDevice::plan_language_job(const SimulatedJob& job) {
@@ -145,7 +137,8 @@ bool DortDevice::follows_dumps(const SimulatedJob& job) {
     fail(ErrorCode::ContextFull,
          "dort cannot go on past the token at position {}: {}. A new call would have to start "
          "from all {}, and {} takes {}; a package with a larger prefill graph goes further",
-         work.past, *doubt, count_of(work.past + 1, "token"), quote(sequence_.prefill->name), chunk);
+         work.past, *doubt, count_of(work.past + 1, "token"), quote(sequence_.prefill->name),
+         chunk);
   }
   log_info("calling dort again at position {}: {}", work.past, *doubt);
   return false;
@@ -155,12 +148,15 @@ std::uint32_t DortDevice::steps_for(const GraphDescription& prefill, std::size_t
                                     std::uint32_t wanted) const {
   if (wanted < 2 || decode_ == nullptr || !capabilities().runs_ahead) return 1;
   if (tensor_arguments(prefill) != tensor_arguments(*decode_)) {
-    log_warning("dort takes one name for each tensor, and {} and {} differ in theirs, so each token "
-                "needs a call", quote(prefill.name), quote(decode_->name));
+    log_warning(
+        "dort takes one name for each tensor, and {} and {} differ in theirs, so each token "
+        "needs a call",
+        quote(prefill.name), quote(decode_->name));
     return 1;
   }
   const std::uint64_t context = std::max<std::uint64_t>(decode_->language->context_length, prompt);
-  const auto steps = static_cast<std::uint32_t>(std::min<std::uint64_t>(wanted, context - prompt + 1));
+  const auto steps =
+      static_cast<std::uint32_t>(std::min<std::uint64_t>(wanted, context - prompt + 1));
   const std::uint64_t size = logits_tensor(*decode_).byte_size;
   std::error_code unknown;
   const std::uint64_t room = std::filesystem::space(RunFolder::parent(), unknown).available;
