@@ -2,6 +2,7 @@
 #include "harness/paths.h"
 #include "harness/process.h"
 #include "harness/sample_package.h"
+#include "harness/variable.h"
 #include "text/utf8.h"
 #include "tools/bindings/c/handles.h"
 
@@ -61,6 +62,19 @@ TEST_CASE("opening says what is wrong with a device or an option") {
   CHECK_ERROR(model.engine({"fake", "flake"}), Usage, "flake");
   CHECK_ERROR(model.executor("fake:colour=red"), Usage, "colour");
   CHECK_ERROR(model.engine({"fake"}, {.parameter_mode = 3}), InvalidArgument, "parameter_mode");
+}
+
+TEST_CASE("CALRT_DEVICE stands in for a device that is not named") {
+  const CModel model;
+  {
+    const ScopedVariable chosen("CALRT_DEVICE", "fake");
+    CHECK(model.engine({}) != nullptr);
+    CHECK(model.executor(nullptr) != nullptr);
+  }
+  const ScopedVariable wrong("CALRT_DEVICE", "flake");
+  CHECK_ERROR(model.engine({}), Usage, "CALRT_DEVICE", "flake");
+  CHECK_ERROR(model.executor(nullptr), Usage, "CALRT_DEVICE", "flake");
+  CHECK(model.executor("fake") != nullptr);
 }
 
 TEST_CASE("a package from calrt-pack opens with no options at all") {
