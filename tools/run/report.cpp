@@ -105,7 +105,11 @@ std::string describe_runtime(const RuntimeStats& stats, const std::string& devic
 
 void Report::answer(const Answer& answer) const {
   if (as_json_) return print_document(answer_json(answer), runtime_, load_time_);
-  print_aside("\n" + describe_result(answer.result) +
+  const char* caveat = runtime_.capabilities().runs_ahead
+                           ? "note     these rates are not the board's: a call deploys, and may "
+                             "make all tokens before the first is seen\n"
+                           : "";
+  print_aside("\n" + describe_result(answer.result) + caveat +
               describe_runtime(runtime_.stats(), runtime_.capabilities().name, load_time_));
 }
 

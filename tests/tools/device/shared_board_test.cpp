@@ -62,6 +62,10 @@ TEST_CASE_FIXTURE(Site, "the real tiny gives 24 greedy tokens in one call of dor
   const Outcome tied = generate("tie 10", "7");
   CHECK(Json::parse(tied.out)["tokens"] == Json(formula_tokens({7}, 10, 512)));
   CHECK_CONTAINS(tied.err, "have a tie");
+
+  const Outcome summary = run("calrt-run", {model, "--device", board(), "--vocab", "512",
+                                            "--tokens", "7", "--max-new-tokens", "2"});
+  CHECK_CONTAINS(summary.err, "these rates are not the board's");
 }
 
 TEST_CASE_FIXTURE(Site, "dort outlives an interrupted or killed calrt-run, with the lock") {
