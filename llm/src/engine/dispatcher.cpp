@@ -214,7 +214,7 @@ bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
   if (free_rows.empty()) return false;
 
   const auto [device, row] =
-      places[place_request(request->completion.history(), free_rows, prefill_chunk_).row];
+      places[place_request(request->completion.reusable_history(), free_rows, prefill_chunk_).row];
   device->arrivals.push_back({request.get(), row});
   device->rows[row].request = request;
   device->rows[row].memory.order.reset();

@@ -44,6 +44,7 @@ void EngineRequest::abandon() {
     const std::lock_guard lock(mutex_);
     for (const Piece& piece : pieces_) {
       append_piece(piece, result_);
+      if (!piece.prompt_logprobs.empty()) result_.prompt_logprobs = piece.prompt_logprobs;
       if (piece.token) result_.tokens.push_back(*piece.token);
       if (piece.logprobs) result_.logprobs.push_back(*piece.logprobs);
     }

@@ -11,6 +11,7 @@
 #include "sampling/random.h"
 #include "sampling/row_weights.h"
 #include "sampling/shortlist.h"
+#include "support/fail.h"
 
 namespace calrt {
 namespace {
@@ -64,6 +65,18 @@ class Sampler::State {
   }
 
   const TokenLogprobs& logprobs() const { return logprobs_; }
+
+  const TokenLogprobs& score(const LogitsView& logits, Token token) {
+    if (!options_.logprobs) fail(ErrorCode::InvalidArgument, "to score a token, set logprobs");
+    shortlist_.reserve(logits.size());
+    row_weights_.resize(block_count(logits));
+    const bool has_logit = token < logits.size();
+    find_logprobs(logits, has_logit ? token : 0);
+    const bool is_possible =
+        has_logit && row_.block(token / kLogitBlock)[token % kLogitBlock] > kMinusInfinity;
+    if (!is_possible) logprobs_.chosen = {token, kMinusInfinity};
+    return logprobs_;
+  }
 
  private:
   bool is_greedy() const { return options_.temperature == 0 || options_.top_k == 1; }
@@ -143,5 +156,9 @@ void Sampler::suppress(std::span<const Token> tokens, std::uint64_t count) {
 Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits); }
 
 const TokenLogprobs& Sampler::logprobs() const { return state_->logprobs(); }
+
+const TokenLogprobs& Sampler::score(const LogitsView& logits, Token token) {
+  return state_->score(logits, token);
+}
 
 }  // namespace calrt

@@ -46,7 +46,8 @@ std::uint32_t admit_prompt(const GenerationRequest& request, const ModelLimits& 
   if (limits.ahead_prompt == 1) check_single_call(request, runs_ahead);
   const bool is_ahead = runs_ahead && prompt.size() <= limits.ahead_prompt;
   const std::uint32_t context = is_ahead ? limits.ahead_context : limits.context_length;
-  if (prompt.size() >= context) {
+  const bool only_scores = request.scoring && request.max_new_tokens == 0U;
+  if (prompt.size() + (only_scores ? 0 : 1) > context) {
     fail(ErrorCode::ContextFull,
          "the prompt is too long: it has {}, which leaves no room in the context of {}{}; shorten "
          "it",
@@ -108,6 +109,25 @@ void check_can_speculate(const ModelPlan& plan, const DeviceCapabilities& device
        join(lacks, " and "));
 }
 
+/// Null where there is nothing to score.
+std::unique_ptr<PromptScorer> scorer_for(const GenerationRequest& request,
+                                         const ModelLimits& limits,
+                                         const std::optional<Tokenizer>& tokenizer) {
+  if (!request.scoring) return nullptr;
+  if (!limits.gives_logits) {
+    fail(ErrorCode::Unsupported,
+         "scoring a prompt needs logits, and the package samples on the device");
+  }
+  if (request.scoring->first == 0) {
+    fail(ErrorCode::InvalidArgument, "no logits precede a prompt's first token; score from 1 on");
+  }
+  if (request.scoring->first >= request.prompt.size()) return nullptr;
+  return std::make_unique<PromptScorer>(
+      *request.scoring, request.prompt.size(), request.max_new_tokens != 0U,
+      tokenizer ? tokenizer->size() : limits.vocabulary,
+      tokenizer ? tokenizer->missing_ids() : std::span<const Token>());
+}
+
 std::optional<TokenReader> reader_for(const GenerationRequest& request,
                                       const std::optional<Tokenizer>& tokenizer) {
   if (tokenizer) return TokenReader(request, *tokenizer);
@@ -152,6 +172,7 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
                        (limits.gives_logits && !request.suppression.empty()) || constraint),
       temperature_(request.sampling.temperature),
       wants_logprobs_(request.sampling.logprobs.has_value()),
+      scorer_(scorer_for(request, limits, tokenizer)),
       reader_(reader_for(request, tokenizer)),
       sampler_(std::move(request.sampling), request.prompt,
                tokenizer ? tokenizer->missing_ids() : std::span<const Token>()),
@@ -171,7 +192,14 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
   result_.text.reserve(bytes);
   result_.message.content.reserve(bytes);
   if (request.reply.separate_reasoning) result_.message.reasoning_content.reserve(bytes);
+  finished_ = remaining() == 0 && !scorer_;
+}
+
+Piece Completion::end_scoring() {
+  result_.prompt_logprobs = scorer_->take_scores();
+  scorer_.reset();
   finished_ = remaining() == 0;
+  return {.prompt_logprobs = result_.prompt_logprobs};
 }
 
 void Completion::fetch(const Step& step, std::size_t result) const {
@@ -194,6 +222,9 @@ const Piece* Completion::advance(const Step& step, std::size_t result) {
   count_sampled_token();
   clear(piece_);
   if (std::ranges::find(end_ids_, token) != end_ids_.end()) {
+    if (wants_logprobs_) {
+      result_.end_logprobs = forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs();
+    }
     finish(FinishReason::Stop, !forced);
     return publish_piece();
   }

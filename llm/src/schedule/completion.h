@@ -1,12 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <span>
 
 #include "calrt/llm/executor.h"
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
+#include "schedule/prompt_scorer.h"
 #include "text/reply/token_reader.h"
 
 namespace calrt {
@@ -53,6 +55,16 @@ class Completion {
   /// Whether a device that runs ahead can tell its tokens: each is the largest logit.
   bool runs_ahead() const { return runs_ahead_; }
 
+  /// Null unless some of the prompt is still to be scored.
+  PromptScorer* scorer() { return scorer_.get(); }
+  /// Once the scorer is done. Returns what to stream.
+  Piece end_scoring();
+  /// The history as far as the first token that needs the logits before it, for
+  /// plan_prefix_reuse().
+  std::span<const Token> reusable_history() const {
+    return scorer_ ? history().first(scorer_->next()) : history();
+  }
+
   /// For a job on a graph that samples on the device.
   float temperature() const { return temperature_; }
 
@@ -86,6 +98,7 @@ class Completion {
   bool samples_on_host_;
   float temperature_;
   bool wants_logprobs_;
+  std::unique_ptr<PromptScorer> scorer_;
   std::optional<TokenReader> reader_;
   Sampler sampler_;
   TokenConstraint constraint_;

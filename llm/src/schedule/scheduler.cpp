@@ -29,7 +29,8 @@ void Scheduler::admit(Task& task, std::uint32_t index) {
   Row& row = rows_[index];
   if (row.lease.is_broken()) row.forget();
   row.submitted =
-      plan_prefix_reuse(row.cached, task.completion.history(), executor_.can_rewind()).kept;
+      plan_prefix_reuse(row.cached, task.completion.reusable_history(), executor_.can_rewind())
+          .kept;
   row.lease.rewind(row.submitted);
   row.cached.clear();
   row.task = &task;

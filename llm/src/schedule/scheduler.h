@@ -121,6 +121,8 @@ class Scheduler {
     std::uint32_t row = 0;
     Task* task = nullptr;  ///< Null once it has departed.
     bool wants_token = false;
+    std::uint32_t tokens = 0;  ///< Without a draft's.
+    std::uint32_t scores = 0;  ///< Its results before the one for a token.
   };
 
   /// A job that is in flight, or about to be.
@@ -149,6 +151,7 @@ class Scheduler {
   // Starting jobs, in scheduler_jobs.cpp.
   std::optional<Phase> choose_next_job();
   void make_draft(std::uint32_t row);
+  Member member_for(std::uint32_t row, Phase phase) const;
   void start_job(Phase phase);
   /// Whether the device has run ahead to the token that the member sends.
   bool follows_ahead(const Member& member) const;
@@ -160,6 +163,10 @@ class Scheduler {
   void take_tokens(const Member& member, std::size_t first_result, Harvest& harvest);
   /// Returns whether the task can take another.
   bool take_token(const Member& member, std::size_t result, Harvest& harvest);
+  void note_progress(Task& task, Harvest& harvest);
+
+  // Scoring prompts, in scheduler_scores.cpp.
+  void take_scores(const Member& member, std::size_t first_result, Harvest& harvest);
 
   // Faults, in scheduler_faults.cpp.
   /// Handles the exception in flight, which came of starting or finishing `flight`.

@@ -25,6 +25,9 @@ std::optional<Phase> Scheduler::choose_next_job() {
     if (row.task->is_idle_work && has_request) continue;
     demand = {static_cast<std::uint32_t>(row.pending().size() + row.draft.size()), row.last_served,
               row.task->is_suspect()};
+    if (const PromptScorer* scorer = row.task->completion.scorer()) {
+      demand.pending = scorer->job_after(row.submitted, executor_.plan()).tokens;
+    }
   }
   const bool decode_in_flight = std::ranges::any_of(flights(), [&](const Flight& flight) {
     return flight.phase == Phase::Decode &&
@@ -51,16 +54,24 @@ void Scheduler::make_draft(std::uint32_t index) try {
   depart(index, Departure::Kind::Failed, std::current_exception());
 }
 
+Scheduler::Member Scheduler::member_for(std::uint32_t index, Phase phase) const {
+  const Row& row = rows_[index];
+  const auto pending = static_cast<std::uint32_t>(row.pending().size());
+  ScoringJob job{std::min(pending, phase == Phase::Decode ? 1 : executor_.plan().prefill_chunk)};
+  if (const PromptScorer* scorer = row.task->completion.scorer()) {
+    job = scorer->job_after(row.submitted, executor_.plan());
+  }
+  return {index, row.task, job.tokens == pending && !row.task->is_idle_work, job.tokens,
+          job.scores};
+}
+
 void Scheduler::start_job(Phase phase) {
-  const std::size_t most_tokens = phase == Phase::Decode ? 1 : executor_.plan().prefill_chunk;
   Flight& flight = flights_[flying_];
   flight.phase = phase;
   flight.started = now();
   flight.members.clear();
   for (const std::size_t index : chosen_) {
-    const Row& row = rows_[index];
-    flight.members.push_back({static_cast<std::uint32_t>(index), row.task,
-                              row.pending().size() <= most_tokens && !row.task->is_idle_work});
+    flight.members.push_back(member_for(static_cast<std::uint32_t>(index), phase));
   }
   try {
     if (Runtime& runtime = executor_.runtime(); runtime.capabilities().runs_ahead) {
@@ -80,7 +91,7 @@ void Scheduler::start_job(Phase phase) {
   for (const Member& member : flight.members) {
     Row& row = rows_[member.row];
     row.lease.renew();
-    row.submitted += static_cast<std::uint32_t>(std::min(row.pending().size(), most_tokens));
+    row.submitted += member.tokens;
     row.last_served = jobs_started_;
   }
 }
@@ -93,13 +104,11 @@ bool Scheduler::follows_ahead(const Member& member) const {
 
 Step Scheduler::submit_prefill(const Member& member) {
   Row& row = rows_[member.row];
-  const auto pending = row.pending();
-  const auto chunk =
-      pending.first(std::min<std::size_t>(pending.size(), executor_.plan().prefill_chunk));
+  const auto chunk = row.pending().first(member.tokens);
   job_tokens_.assign(chunk.begin(), chunk.end());
   job_tokens_.insert(job_tokens_.end(), row.draft.begin(), row.draft.end());
   const auto results = static_cast<std::uint32_t>(member.wants_token ? 1 + row.draft.size() : 0);
-  return executor_.begin_prefill(row.lease.acquire(), job_tokens_, results,
+  return executor_.begin_prefill(row.lease.acquire(), job_tokens_, member.scores + results,
                                  member.task->completion.temperature());
 }
 
@@ -111,7 +120,8 @@ Step Scheduler::submit_decode(std::span<const Member> members) {
   for (const Member& member : members) {
     Row& row = rows_[member.row];
     batch_.push_back({row.lease.acquire(), row.pending().front(),
-                      member.task->completion.temperature(), member.wants_token});
+                      member.task->completion.temperature(),
+                      member.wants_token || member.scores > 0});
   }
   return executor_.begin_decode(batch_);
 }

@@ -25,6 +25,8 @@ void Scheduler::finish_job() {
     last_job_end_ = end;
     std::size_t result = 0;
     for (const Member& member : flight.members) {
+      if (member.scores > 0 && member.task != nullptr) take_scores(member, result, harvest);
+      result += member.scores;
       if (member.wants_token && member.task != nullptr) take_tokens(member, result, harvest);
       result += member.wants_token ? 1 : 0;
     }
@@ -67,6 +69,13 @@ void Scheduler::take_tokens(const Member& member, std::size_t first_result, Harv
   if (completion.finished()) depart(member.row, Departure::Kind::Done);
 }
 
+void Scheduler::note_progress(Task& task, Harvest& harvest) {
+  ++harvest.tokens;
+  if (!options_.token_forgives) return;
+  task.retries.restore();
+  health_.report_success();
+}
+
 bool Scheduler::take_token(const Member& member, std::size_t result, Harvest& harvest) {
   const Step& step = *flights_[0].step;
   Task& task = *member.task;
@@ -84,12 +93,8 @@ bool Scheduler::take_token(const Member& member, std::size_t result, Harvest& ha
     const auto sampling = Trace::Clock::now();
     const Piece* piece = task.completion.advance(step, result);
     executor_.runtime().trace_host("sample", sampling);
-    ++harvest.tokens;
     task.may_be_refused = false;
-    if (options_.token_forgives) {
-      task.retries.restore();
-      health_.report_success();
-    }
+    note_progress(task, harvest);
     if (piece != nullptr) task.on_piece(*piece);
   } catch (...) {
     const bool gave_no_token =

@@ -46,6 +46,13 @@ struct TokenSuppression {
   }
 };
 
+/// Asks how likely the model finds the prompt's own tokens. This needs logits.
+struct PromptScoring {
+  /// The index of the first token to score, from 1. Only what is before it may come from a cache.
+  std::uint32_t first = 1;
+  std::uint32_t alternatives = 0;  ///< As SamplingOptions::logprobs.
+};
+
 struct GenerationRequest {
   std::vector<Token> prompt;
   SamplingOptions sampling;
@@ -63,6 +70,8 @@ struct GenerationRequest {
   TokenSuppression suppression;
   /// How many messages ChatOptions::truncate_history left out of the prompt; only for the caller.
   std::size_t dropped_messages = 0;
+  /// With this and a `max_new_tokens` of 0, the prompt may fill the context.
+  std::optional<PromptScoring> scoring;
 };
 
 enum class FinishReason : std::uint8_t { Stop, Length, Cancelled };
@@ -72,7 +81,7 @@ std::string_view to_string(FinishReason reason);
 
 /// A streamed part of a result. The pieces' tokens and texts join to exactly the result's.
 struct Piece {
-  /// Empty in a last piece that only releases text.
+  /// Empty in a first piece that has the prompt's scores, and in a last that only releases text.
   std::optional<Token> token;
   /// Whole UTF-8. It lags behind the tokens inside a character or a possible stop string.
   std::string text;
@@ -82,6 +91,7 @@ struct Piece {
   std::string reasoning_content;
   std::vector<ToolCall> tool_calls;
   bool in_thought = false;  ///< Whether `token` opens, continues or closes the thought.
+  std::vector<TokenLogprobs> prompt_logprobs;  ///< All of the result's, in a piece of their own.
 };
 
 struct GenerationStats {
@@ -112,6 +122,11 @@ struct GenerationResult {
   GenerationStats stats;
   /// The reply as a client receives it, and as it goes back into the conversation.
   ChatMessage message{.role = "assistant"};
+  /// One for each token of the prompt from PromptScoring::first on; none if it was cancelled
+  /// sooner.
+  std::vector<TokenLogprobs> prompt_logprobs;
+  /// Those of the end id, if one ended it and the sampling options ask for them.
+  std::optional<TokenLogprobs> end_logprobs;
 };
 
 }  // namespace calrt

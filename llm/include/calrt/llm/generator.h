@@ -30,7 +30,7 @@ struct GenerationCallbacks {
   /// Asked between jobs, and during a long one. True ends the generation as Cancelled. A job that
   /// is still running two seconds later is given up, where the device allows that.
   std::function<bool()> is_cancelled;
-  /// Sees the logits that each token is sampled from, if the graphs give logits.
+  /// Sees the logits that each token is sampled from or scored by, if the graphs give logits.
   std::function<void(const LogitsView&)> on_logits;
 };
 

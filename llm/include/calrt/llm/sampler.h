@@ -84,6 +84,10 @@ class Sampler {
   /// Those of the last token. Empty unless SamplingOptions::logprobs is set.
   const TokenLogprobs& logprobs() const;
 
+  /// Makes logprobs() those of a given token, and returns them. It records nothing. A token that
+  /// could never be chosen gets minus infinity. InvalidArgument without SamplingOptions::logprobs.
+  const TokenLogprobs& score(const LogitsView& logits, Token token);
+
  private:
   class State;
   std::unique_ptr<State> state_;
