@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "calrt/llm/engine.h"
 #include "serve/http/handler.h"
@@ -13,13 +14,20 @@ namespace calrt::tools {
 /// What an abandoned request answers, if anyone still listens.
 ApiError cancellation();
 
-/// Waits for the end of the generation. Throws an ApiError unless it finishes. A Writer is a
+/// One for each choice of a request.
+using Streams = std::vector<Stream>;
+
+/// Submits all of a request's choices, or throws and leaves none running.
+std::shared_ptr<Streams> submit_choices(Engine& engine, const ApiRequest& request,
+                                        const OnAbandon& on_abandon);
+
+/// Waits for the end of every choice. Throws an ApiError unless they all finish. A Writer is a
 /// ReplyWriter or a ResponsesWriter.
 template <typename Writer>
-HttpResponse whole_response(const Stream& stream, Writer writer, Metrics& metrics);
+HttpResponse whole_response(const Streams& streams, Writer writer, Metrics& metrics);
 
 /// Returns at once. The events follow as the tokens do, and a failure is the last of them.
 template <typename Writer>
-HttpResponse streamed_response(std::shared_ptr<Stream> stream, Writer writer, Metrics& metrics);
+HttpResponse streamed_response(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics);
 
 }  // namespace calrt::tools

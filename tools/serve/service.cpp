@@ -10,6 +10,7 @@
 #include "serve/generation_response.h"
 #include "serve/http/http_limits.h"
 #include "serve/openai/responses_request.h"
+#include "serve/tokenizing.h"
 #include "support/log.h"
 #include "text/text.h"
 
@@ -18,21 +19,34 @@ namespace {
 
 constexpr std::string_view kModelPrefix = "/v1/models/";
 
-enum class Route : std::uint8_t { Chat, Responses, Completions, Models, Model, Health, Metrics };
+enum class Route : std::uint8_t {
+  Chat,
+  Responses,
+  Completions,
+  Tokenize,
+  Detokenize,
+  Models,
+  Model,
+  Health,
+  Metrics
+};
 
 Route route_of(std::string_view path) {
   if (path.ends_with('/')) path.remove_suffix(1);
   if (path == "/v1/chat/completions") return Route::Chat;
   if (path == "/v1/responses") return Route::Responses;
   if (path == "/v1/completions") return Route::Completions;
+  if (path == "/tokenize") return Route::Tokenize;
+  if (path == "/detokenize") return Route::Detokenize;
   if (path == "/v1/models") return Route::Models;
   if (path.starts_with(kModelPrefix)) return Route::Model;
   if (path == "/health") return Route::Health;
   if (path == "/metrics") return Route::Metrics;
-  throw ApiError(404, "unknown_url",
-                 fmt::format("nothing is at {}; the routes are /v1/chat/completions, "
-                             "/v1/responses, /v1/completions, /v1/models, /health and /metrics",
-                             quote(path)));
+  throw ApiError(
+      404, "unknown_url",
+      fmt::format("nothing is at {}; the routes are /v1/chat/completions, /v1/responses, "
+                  "/v1/completions, /v1/models, /tokenize, /detokenize, /health and /metrics",
+                  quote(path)));
 }
 
 std::string unique_reply_id() {
@@ -63,8 +77,9 @@ std::optional<HttpResponse> Service::screen(const HttpRequest& request) try {
   }
   const bool generates =
       route == Route::Chat || route == Route::Responses || route == Route::Completions;
-  if (generates ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
-    const std::string allowed = generates ? "POST" : "GET, HEAD";
+  const bool takes_body = generates || route == Route::Tokenize || route == Route::Detokenize;
+  if (takes_body ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
+    const std::string allowed = takes_body ? "POST" : "GET, HEAD";
     HttpResponse response = refuse(
         405, "method_not_allowed",
         fmt::format("{} takes {}, not {}", quote(request.path), allowed, quote(request.method)));
@@ -106,6 +121,15 @@ HttpResponse Service::route(const HttpRequest& request, std::string_view body,
       return generate_response(body, on_abandon);
     case Route::Completions:
       return generate(Endpoint::Completions, body, on_abandon);
+    case Route::Tokenize: {
+      const auto turn = turn_to_parse(body, on_abandon);
+      return {.body = tokenize_reply(body, model_, *engine_.plan().vocabulary_size,
+                                     engine_.context_length())};
+    }
+    case Route::Detokenize: {
+      const auto turn = turn_to_parse(body, on_abandon);
+      return {.body = detokenize_reply(body, model_, *engine_.plan().vocabulary_size)};
+    }
     case Route::Models:
       return {.body = dump_json({{"object", "list"}, {"data", Json::array({model_json()})}})};
     case Route::Model:
@@ -126,11 +150,10 @@ HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
   ApiRequest request = parse(endpoint, body, on_abandon);
   const std::string unique = unique_reply_id();
   request.generation.reply.call_id_prefix += unique;
-  auto stream = std::make_shared<Stream>(engine_.submit(std::move(request.generation)));
-  on_abandon([stream] { stream->cancel(); });
+  const auto streams = submit_choices(engine_, request, on_abandon);
   ReplyWriter writer(request.format, {unique, model_name_, std::time(nullptr)}, model_.tokenizer);
-  return request.format.stream ? streamed_response(stream, std::move(writer), metrics_)
-                               : whole_response(*stream, std::move(writer), metrics_);
+  return request.format.stream ? streamed_response(streams, std::move(writer), metrics_)
+                               : whole_response(*streams, std::move(writer), metrics_);
 }
 
 HttpResponse Service::generate_response(std::string_view body, const OnAbandon& on_abandon) {
@@ -141,11 +164,10 @@ HttpResponse Service::generate_response(std::string_view body, const OnAbandon& 
   }();
   const std::string unique = unique_reply_id();
   request.generation.reply.call_id_prefix += unique;
-  auto stream = std::make_shared<Stream>(engine_.submit(std::move(request.generation)));
-  on_abandon([stream] { stream->cancel(); });
+  const auto streams = submit_choices(engine_, {std::move(request.generation)}, on_abandon);
   ResponsesWriter writer(std::move(request.settings), {unique, model_name_, std::time(nullptr)});
-  return request.stream ? streamed_response(stream, std::move(writer), metrics_)
-                        : whole_response(*stream, std::move(writer), metrics_);
+  return request.stream ? streamed_response(streams, std::move(writer), metrics_)
+                        : whole_response(*streams, std::move(writer), metrics_);
 }
 
 std::unique_lock<std::mutex> Service::turn_to_parse(std::string_view body,

@@ -75,7 +75,7 @@ def tools(client):
         assert answer.message.content == "It snows.", answer
         assert answer.finish_reason == "stop"
 
-    error = refusal(openai.BadRequestError, lambda: ask(client, False, messages=messages, n=2))
+    error = refusal(openai.BadRequestError, lambda: ask(client, False, messages=messages, n=129))
     assert error.param == "n"
     refusal(openai.AuthenticationError, client.with_options(api_key="x").models.list)
 

@@ -82,7 +82,9 @@ TEST_CASE_FIXTURE(RequestReader, "a field that is wrong or would change the resu
     Endpoint endpoint = Endpoint::Chat;
   };
   const Case cases[] = {
-      {"n", "2", "set it to 1"},
+      {"n", "0", "from 1 to 128"},
+      {"n", "129", "from 1 to 128"},
+      {"best_of", "2", "set it to 1"},
       {"response_format", R"({"type": "json_object"})", "not supported"},
       {"verbosity", R"("high")", "not supported"},
       {"functions", R"([{"name": "f"}])", "not supported"},
@@ -105,10 +107,10 @@ TEST_CASE_FIXTURE(RequestReader, "a field that is wrong or would change the resu
       {"messages", R"([{"role": "robot", "content": ""}])", "messages[0].role"},
       {"messages", R"([{"role": "user"}])", "content"},
       {"messages", R"([{"role": "user", "content": [{"type": "image_url"}]}])", "image_url"},
-      {"echo", "true", "set it to false", Endpoint::Completions},
+      {"echo", "true", "set it to false"},
       {"suffix", R"("x")", "not supported", Endpoint::Completions},
       {"tools", R"([{"function": {"name": "f"}}])", "not supported", Endpoint::Completions},
-      {"prompt", R"(["a", "b"])", "several prompts", Endpoint::Completions},
+      {"prompt", R"(["a", 1])", "prompt[1]", Endpoint::Completions},
       {"prompt", "[1, 320]", "prompt[1]", Endpoint::Completions}};
   for (const Case& each : cases) {
     const std::string field = fmt::format(R"("{}": {})", each.name, each.value);

@@ -40,10 +40,22 @@ Json chat_token_json(const TokenLogprob& entry, const std::optional<Tokenizer>& 
       {"bytes", tokenizer ? Json(std::vector<std::uint8_t>(bytes.begin(), bytes.end())) : Json()}};
 }
 
+std::size_t characters_begun_in(std::string_view bytes) {
+  return std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
 std::size_t characters_begun_by(Token token, const std::optional<Tokenizer>& tokenizer) {
   if (!tokenizer || tokenizer->is_special(token)) return 0;
-  return std::ranges::count_if(tokenizer->bytes_of(token),
-                               [](char byte) { return (byte & 0xC0) != 0x80; });
+  return characters_begun_in(tokenizer->bytes_of(token));
+}
+
+/// The start of `text` that a prompt's token stands for. A tokenizer may add a special token or a
+/// space that the text does not have.
+std::string_view spelling_in(std::string_view text, Token token, const Tokenizer& tokenizer) {
+  const std::string bytes = tokenizer.bytes_of(token);
+  if (text.starts_with(bytes)) return text.substr(0, bytes.size());
+  if (tokenizer.is_special(token)) return {};
+  return text.substr(0, bytes.size() - (bytes.starts_with(' ') ? 1 : 0));
 }
 
 }  // namespace
@@ -75,6 +87,24 @@ Json completion_logprobs_json(std::span<const TokenLogprobs> tokens,
           {"token_logprobs", std::move(values)},
           {"top_logprobs", std::move(alternatives)},
           {"text_offset", std::move(offsets)}};
+}
+
+Json echo_logprobs_json(const Echo& echo, std::span<const TokenLogprobs> scores,
+                        const std::optional<Tokenizer>& tokenizer, std::size_t& offset) {
+  Json json = completion_logprobs_json(scores, tokenizer, offset);
+  for (Json& list : json) list.insert(list.begin(), Json());
+  if (!echo.tokens.empty()) json["tokens"][0] = token_name(echo.tokens[0], tokenizer);
+  Json& offsets = json["text_offset"] = Json::array();
+  offset = 0;
+  std::string_view rest = echo.text;
+  for (const Token token : echo.tokens) {
+    offsets.push_back(offset);
+    const std::string_view spelling = tokenizer ? spelling_in(rest, token, *tokenizer) : "";
+    offset += characters_begun_in(spelling);
+    rest.remove_prefix(spelling.size());
+  }
+  offset += characters_begun_in(rest);
+  return json;
 }
 
 }  // namespace calrt::tools

@@ -6,6 +6,7 @@
 #include "calrt/llm/sampler.h"
 #include "calrt/llm/tokenizer.h"
 #include "json/json.h"
+#include "serve/openai/request.h"
 
 namespace calrt::tools {
 
@@ -16,5 +17,9 @@ Json chat_logprob_json(const TokenLogprobs& token, const std::optional<Tokenizer
 /// moves on.
 Json completion_logprobs_json(std::span<const TokenLogprobs> tokens,
                               const std::optional<Tokenizer>& tokenizer, std::size_t& offset);
+
+/// The same for an echoed prompt. `scores` are of its tokens after the first, which has nulls.
+Json echo_logprobs_json(const Echo& echo, std::span<const TokenLogprobs> scores,
+                        const std::optional<Tokenizer>& tokenizer, std::size_t& offset);
 
 }  // namespace calrt::tools

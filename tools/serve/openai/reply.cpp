@@ -1,5 +1,7 @@
 #include "serve/openai/reply.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -21,53 +23,102 @@ std::span<const Item> none_or_one(const std::optional<Item>& item) {
   return item ? std::span(&*item, 1) : std::span<const Item>();
 }
 
+void append_lists(Json& lists, const Json& more) {
+  for (const auto& [name, list] : more.items()) {
+    Json& target = lists[name];
+    target.insert(target.end(), list.begin(), list.end());
+  }
+}
+
+/// Writes `count` items into the empty list that the last `opening` in `json` begins. A long
+/// reply's log-probabilities would take ten times the memory as one tree.
+template <typename Item>
+std::string with_list(std::string_view json, std::string_view opening, std::size_t count,
+                      Item item) {
+  const std::size_t place = json.rfind(opening) + opening.size();
+  std::string text(json.substr(0, place));
+  for (std::size_t index = 0; index < count; ++index) {
+    if (index > 0) text += ',';
+    text += item(index);
+  }
+  text += json.substr(place);
+  return text;
+}
+
 }  // namespace
 
 ReplyWriter::ReplyWriter(const ReplyFormat& format, ReplyIdentity identity,
                          std::optional<Tokenizer> tokenizer)
-    : format_(format), identity_(std::move(identity)), tokenizer_(std::move(tokenizer)) {}
+    : format_(format), identity_(std::move(identity)), tokenizer_(std::move(tokenizer)) {
+  for (std::size_t index = 0; index < format_.choices(); ++index) choices_.push_back({index});
+}
 
-std::string ReplyWriter::whole(const GenerationResult& result) {
+std::string ReplyWriter::whole(std::span<const GenerationResult> results) {
+  for (std::size_t index = 0; index < results.size(); ++index) count_usage(results[index], index);
+  return with_list(
+      document(nullptr, usage_json()), R"("choices":[)", results.size(),
+      [&](std::size_t index) { return whole_choice(results[index], choices_[index]); });
+}
+
+std::string ReplyWriter::whole_choice(const GenerationResult& result, Choice& choice) const {
   const ChatMessage& message = result.message;
   Part part{message.content, message.reasoning_content, message.tool_calls,
             result.tokens,   result.logprobs,           finish_reason(result)};
-  if (!is_chat() || !format_.logprobs) return document(choice_json(part), usage_json(result));
-  // A long chat's log-probabilities would take ten times the memory as one tree, so they are
-  // written token by token into the list that is left empty for them.
-  part.logprobs = {};
-  const std::string rest = document(choice_json(part), usage_json(result));
-  constexpr std::string_view kList = R"("content":[)";
-  const std::size_t place = rest.rfind(kList) + kList.size();
-  std::string body = rest.substr(0, place);
-  for (const TokenLogprobs& token : result.logprobs) {
-    if (body.size() > place) body += ',';
-    body += dump_json(chat_logprob_json(token, tokenizer_));
+  if (is_chat() && format_.logprobs) {
+    part.logprobs = {};
+    return with_list(dump_json(choice_json(part, choice)), R"("content":[)", result.logprobs.size(),
+                     [&](std::size_t index) {
+                       return dump_json(chat_logprob_json(result.logprobs[index], tokenizer_));
+                     });
   }
-  body.append(rest, place);
-  return body;
+  const Echo* echo = echo_for(choice);
+  if (echo == nullptr) return dump_json(choice_json(part, choice));
+
+  Json logprobs = std::move(echo_json(result.prompt_logprobs, choice)["logprobs"]);
+  const std::string text = echo->text + message.content;
+  part.content = text;
+  Json json = choice_json(part, choice);
+  if (format_.logprobs) {
+    append_lists(logprobs, json["logprobs"]);
+    // Harnesses drop the last entry as the generated token's, so an end token has one too.
+    append_lists(logprobs, logprobs_json(none_or_one(result.end_logprobs), choice));
+    json["logprobs"] = std::move(logprobs);
+  }
+  return dump_json(json);
 }
 
 std::string ReplyWriter::opening_events() const {
   if (!is_chat()) return {};
-  return server_sent_event(document({{"index", 0},
-                                     {"delta", {{"role", "assistant"}, {"content", ""}}},
-                                     {"logprobs", nullptr},
-                                     {"finish_reason", nullptr}},
-                                    nullptr));
+  std::string events;
+  for (const Choice& choice : choices_) {
+    events += server_sent_event(document({{"index", choice.index},
+                                          {"delta", {{"role", "assistant"}, {"content", ""}}},
+                                          {"logprobs", nullptr},
+                                          {"finish_reason", nullptr}},
+                                         nullptr));
+  }
+  return events;
 }
 
-std::string ReplyWriter::events_for(const Piece& piece) {
+std::string ReplyWriter::events_for(const Piece& piece, std::size_t choice) {
+  std::string events = echo_event(piece.prompt_logprobs, choices_[choice]);
   const bool reports_token = piece.token && (format_.token_ids || format_.logprobs);
   if (piece.content.empty() && piece.reasoning_content.empty() && piece.tool_calls.empty() &&
       !reports_token)
-    return {};
-  return event_for({piece.content, piece.reasoning_content, piece.tool_calls,
-                    none_or_one(piece.token), none_or_one(piece.logprobs)});
+    return events;
+  return events + event_for({piece.content, piece.reasoning_content, piece.tool_calls,
+                             none_or_one(piece.token), none_or_one(piece.logprobs)},
+                            choices_[choice]);
 }
 
-std::string ReplyWriter::closing_events(const GenerationResult& result) {
-  std::string events = event_for({.finish_reason = finish_reason(result)});
-  if (format_.include_usage) events += server_sent_event(document(nullptr, usage_json(result)));
+std::string ReplyWriter::closing_events(const GenerationResult& result, std::size_t choice) {
+  Part last{.finish_reason = finish_reason(result)};
+  if (!format_.echoes.empty()) last.logprobs = none_or_one(result.end_logprobs);
+  std::string events = echo_event(result.prompt_logprobs, choices_[choice]);
+  events += event_for(last, choices_[choice]);
+  count_usage(result, choice);
+  if (++closed_choices_ < choices_.size()) return events;
+  if (format_.include_usage) events += server_sent_event(document(nullptr, usage_json()));
   return events + server_sent_event("[DONE]");
 }
 
@@ -75,18 +126,30 @@ std::string ReplyWriter::error_event(const ApiError& error) {
   return server_sent_event(error.to_json());
 }
 
-Json ReplyWriter::usage_json(const GenerationResult& result) const {
-  const GenerationStats& stats = result.stats;
-  Json usage{{"prompt_tokens", stats.prompt_tokens},
-             {"completion_tokens", result.tokens.size()},
-             {"total_tokens", stats.prompt_tokens + result.tokens.size()},
-             {"prompt_tokens_details", {{"cached_tokens", stats.cached_tokens}}}};
+const Echo* ReplyWriter::echo_for(const Choice& choice) const {
+  if (format_.echoes.empty()) return nullptr;
+  return &format_.echoes[choice.index / format_.choices_per_prompt];
+}
+
+void ReplyWriter::count_usage(const GenerationResult& result, std::size_t choice) {
+  usage_.completion += result.tokens.size();
+  usage_.reasoning += result.stats.reasoning_tokens;
+  if (choice % format_.choices_per_prompt > 0) return;
+  usage_.prompt += result.stats.prompt_tokens;
+  usage_.cached += result.stats.cached_tokens;
+}
+
+Json ReplyWriter::usage_json() const {
+  Json usage{{"prompt_tokens", usage_.prompt},
+             {"completion_tokens", usage_.completion},
+             {"total_tokens", usage_.prompt + usage_.completion},
+             {"prompt_tokens_details", {{"cached_tokens", usage_.cached}}}};
   if (format_.separate_reasoning)
-    usage["completion_tokens_details"] = {{"reasoning_tokens", stats.reasoning_tokens}};
+    usage["completion_tokens_details"] = {{"reasoning_tokens", usage_.reasoning}};
   return usage;
 }
 
-Json ReplyWriter::message_json(const Part& part) {
+Json ReplyWriter::message_json(const Part& part, Choice& choice) const {
   Json message = Json::object();
   if (!format_.stream) {
     const bool only_calls = part.content.empty() && !part.calls.empty();
@@ -99,7 +162,7 @@ Json ReplyWriter::message_json(const Part& part) {
   if (!part.reasoning.empty()) message["reasoning_content"] = part.reasoning;
   for (const ToolCall& call : part.calls) {
     Json& entry = message["tool_calls"].emplace_back();
-    if (format_.stream) entry["index"] = call_count_++;
+    if (format_.stream) entry["index"] = choice.call_count++;
     entry["id"] = call.id;
     entry["type"] = "function";
     entry["function"] = {{"name", call.name}, {"arguments", call.arguments}};
@@ -107,26 +170,34 @@ Json ReplyWriter::message_json(const Part& part) {
   return message;
 }
 
-Json ReplyWriter::logprobs_json(std::span<const TokenLogprobs> tokens) {
+Json ReplyWriter::logprobs_json(std::span<const TokenLogprobs> tokens, Choice& choice) const {
   if (!format_.logprobs || (format_.stream && tokens.empty())) return nullptr;
-  if (!is_chat()) return completion_logprobs_json(tokens, tokenizer_, text_offset_);
+  if (!is_chat()) return completion_logprobs_json(tokens, tokenizer_, choice.text_offset);
   Json::array_t content;
   for (const TokenLogprobs& token : tokens) content.push_back(chat_logprob_json(token, tokenizer_));
   return {{"content", std::move(content)}, {"refusal", nullptr}};
 }
 
-Json ReplyWriter::choice_json(const Part& part) {
-  Json choice{{"index", 0}};
+Json ReplyWriter::choice_json(const Part& part, Choice& choice) const {
+  Json json{{"index", choice.index}};
   if (is_chat()) {
-    choice[format_.stream ? "delta" : "message"] = message_json(part);
+    json[format_.stream ? "delta" : "message"] = message_json(part, choice);
   } else {
-    choice["text"] = part.content;
+    json["text"] = part.content;
   }
-  if (format_.token_ids) choice["token_ids"] = std::vector(part.tokens.begin(), part.tokens.end());
-  choice["logprobs"] = nullptr;  // Filled in last, since an object that grows copies its members.
-  choice["finish_reason"] = part.finish_reason.empty() ? Json() : Json(part.finish_reason);
-  choice["logprobs"] = logprobs_json(part.logprobs);
-  return choice;
+  if (format_.token_ids) json["token_ids"] = std::vector(part.tokens.begin(), part.tokens.end());
+  json["logprobs"] = nullptr;  // Filled in last, since an object that grows copies its members.
+  json["finish_reason"] = part.finish_reason.empty() ? Json() : Json(part.finish_reason);
+  json["logprobs"] = logprobs_json(part.logprobs, choice);
+  return json;
+}
+
+Json ReplyWriter::echo_json(std::span<const TokenLogprobs> scores, Choice& choice) const {
+  const Echo& echo = *echo_for(choice);
+  Json json = choice_json({.content = echo.text}, choice);
+  if (format_.logprobs)
+    json["logprobs"] = echo_logprobs_json(echo, scores, tokenizer_, choice.text_offset);
+  return json;
 }
 
 std::string ReplyWriter::document(Json choice, Json usage) const {
@@ -142,8 +213,13 @@ std::string ReplyWriter::document(Json choice, Json usage) const {
   return dump_json(reply);
 }
 
-std::string ReplyWriter::event_for(const Part& part) {
-  return server_sent_event(document(choice_json(part), nullptr));
+std::string ReplyWriter::event_for(const Part& part, Choice& choice) const {
+  return server_sent_event(document(choice_json(part, choice), nullptr));
+}
+
+std::string ReplyWriter::echo_event(std::span<const TokenLogprobs> scores, Choice& choice) const {
+  if (format_.echoes.empty() || std::exchange(choice.has_echoed, true)) return {};
+  return server_sent_event(document(echo_json(scores, choice), nullptr));
 }
 
 }  // namespace calrt::tools

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "calrt/llm/model_text.h"
 
@@ -12,8 +14,18 @@ namespace calrt::tools {
 inline constexpr std::uint32_t kMaxTopLogprobs = 20;
 /// The API's default for /v1/completions. A chat has none.
 inline constexpr std::uint32_t kDefaultCompletionTokens = 16;
+/// The most that a request's prompts times its `n` may come to.
+inline constexpr std::uint32_t kMaxChoices = 128;
+/// The most tokens of prompts, and alternatives to them, that a reply echoes in all its choices.
+inline constexpr std::size_t kMaxEchoedTokens = std::size_t{1} << 20;
 
 enum class Endpoint : std::uint8_t { Chat, Completions };
+
+/// A prompt as a completion's choices repeat it.
+struct Echo {
+  std::string text;
+  std::vector<Token> tokens;
+};
 
 /// What a request says about the form of its reply.
 struct ReplyFormat {
@@ -24,11 +36,20 @@ struct ReplyFormat {
   bool token_ids = false;
   bool separate_reasoning = false;
   std::optional<std::size_t> dropped_messages;  ///< Told where truncate_history is on.
+  std::size_t prompts = 1;
+  std::size_t choices_per_prompt = 1;
+  std::vector<Echo> echoes;  ///< One for each prompt, or none.
+
+  std::size_t choices() const { return prompts * choices_per_prompt; }
 };
 
 struct ApiRequest {
-  GenerationRequest generation;
+  GenerationRequest generation;  ///< For the first choice.
   ReplyFormat format;
+  std::vector<std::vector<Token>> later_prompts;
+
+  /// The choices are in the order of their prompts.
+  GenerationRequest generation_for(std::size_t choice) const;
 };
 
 /// Reads a request's JSON body, and tokenizes its prompt. Whatever is wrong with it is an ApiError.

@@ -56,12 +56,13 @@ std::string ResponsesWriter::opening_events() {
   return events += event(kInProgress, members);
 }
 
-std::string ResponsesWriter::events_for(const Piece& piece) {
+std::string ResponsesWriter::events_for(const Piece& piece, std::size_t /*choice*/) {
   std::string events = add_text(TextKind::Thought, piece.reasoning_content);
   return events += add_text(TextKind::Words, piece.content);
 }
 
-std::string ResponsesWriter::closing_events(const GenerationResult& result) {
+std::string ResponsesWriter::closing_events(const GenerationResult& result,
+                                            std::size_t /*choice*/) {
   std::string events = has_message_item(result) ? open_item(TextKind::Words) : "";
   events += close_item(response_status(result));
   for (const ToolCall& call : result.message.tool_calls) events += call_events(call);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,10 +21,12 @@ class ResponsesWriter {
   ResponsesWriter(std::string settings, ReplyIdentity identity);
 
   std::string whole(const GenerationResult& result) const;
+  /// A response has one choice.
+  std::string whole(std::span<const GenerationResult> results) const { return whole(results[0]); }
 
   std::string opening_events();
-  std::string events_for(const Piece& piece);
-  std::string closing_events(const GenerationResult& result);
+  std::string events_for(const Piece& piece, std::size_t choice = 0);
+  std::string closing_events(const GenerationResult& result, std::size_t choice = 0);
   /// Ends a stream in place of closing_events().
   std::string error_event(const ApiError& error);
 
