@@ -33,14 +33,18 @@ install_package_lists() {
   install_packages "${packages[@]}"
 }
 
-# Makes build/venv hold what tools/scripts/setup/test-requirements.txt lists.
-install_python_tools() {
-  local wanted=tools/scripts/setup/test-requirements.txt installed=build/venv/installed.txt
+# Makes a Python environment hold what a file lists. Takes the file, then the folder.
+install_python_environment() {
+  local wanted=$1 folder=$2 installed=$2/installed.txt
   cmp -s "$wanted" "$installed" && return
-  say "Installing Python tools into build/venv"
-  python3 -m venv build/venv
-  build/venv/bin/pip install --quiet --requirement "$wanted"
+  say "Installing Python tools into $folder"
+  python3 -m venv "$folder"
+  "$folder/bin/pip" install --quiet --requirement "$wanted"
   cp "$wanted" "$installed"
+}
+
+install_python_tools() {
+  install_python_environment tools/scripts/setup/test-requirements.txt build/venv
 }
 
 # Configures a CMake preset and builds it; further arguments go to the build.
