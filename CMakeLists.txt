@@ -24,6 +24,7 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/XGrammar.cmake)
 
 add_subdirectory(calrt)
 add_subdirectory(device)

@@ -47,9 +47,18 @@ calrt_install_library(calrt_device MODULE calrt-device
   REQUIRES ${core} libhwy ${libusb})
 set(components calrt device)
 if(CALRT_BUILD_LLM)
+  set(llm_libraries -lcalrt_llm)
+  get_target_property(xgrammar calrt_llm CALRT_XGRAMMAR_ARCHIVE)
+  if(xgrammar)
+    string(APPEND llm_libraries " -lcalrt_xgrammar")
+    install(FILES ${xgrammar} TYPE LIB RENAME libcalrt_xgrammar.a COMPONENT libraries)
+    get_target_property(notices calrt_llm CALRT_XGRAMMAR_NOTICES)
+    install(FILES ${notices}/LICENSE ${notices}/NOTICE
+      DESTINATION ${CMAKE_INSTALL_DOCDIR}/xgrammar COMPONENT docs OPTIONAL)
+  endif()
   calrt_install_library(calrt_llm MODULE calrt-llm
     DESCRIPTION "CALRT's language-model engine (C++20)"
-    LIBS -lcalrt_llm
+    LIBS ${llm_libraries}
     REQUIRES ${core} libhwy libpcre2-8)
   calrt_install_library(calrt_c MODULE calrt DESCRIPTION "CALRT's C API" LIBS -lcalrt)
   list(APPEND components llm c)

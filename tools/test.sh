@@ -25,6 +25,7 @@ install_package_lists build test
 install_python_tools
 tools/scripts/fetch-model.sh >/dev/null || echo "The tests that need the real model will be skipped." >&2
 tools/scripts/fetch-templates.sh >/dev/null || echo "The tests that need published templates will be skipped." >&2
+tools/scripts/build-xgrammar.sh || echo "The tests of constraints will be skipped." >&2
 build_preset "$preset"
 [[ $preset != release ]] || tools/scripts/lint.sh
 

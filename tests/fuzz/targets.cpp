@@ -15,6 +15,7 @@ std::span<const FuzzTarget> fuzz_targets() {
       FuzzTarget{"settings", fuzz_settings},
       FuzzTarget{"tokenizer", fuzz_tokenizer},
       FuzzTarget{"templates", fuzz_templates},
+      FuzzTarget{"constraints", fuzz_constraints},
       FuzzTarget{"safetensors", fuzz_safetensors},
       FuzzTarget{"gguf", fuzz_gguf, false},
       FuzzTarget{"npy", fuzz_npy, false},

@@ -17,6 +17,7 @@ void fuzz_images(std::string_view input);
 void fuzz_settings(std::string_view input);
 void fuzz_tokenizer(std::string_view input);
 void fuzz_templates(std::string_view input);
+void fuzz_constraints(std::string_view input);
 void fuzz_safetensors(std::string_view input);
 void fuzz_gguf(std::string_view input);
 void fuzz_npy(std::string_view input);

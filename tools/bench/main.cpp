@@ -32,9 +32,13 @@ struct BenchOptions {
     options.text("--packed-model", "DIR", inputs.model,
                  "A real model from calrt-pack --logits tiled, for the last four suites");
     options.text("--chat-model", "DIR", inputs.chat_model,
-                 "Qwen3's tokenizer and template, for the conversations suite");
+                 "Qwen3's tokenizer and template, for the conversations and constraint suites");
     options.repeated("--python", "PROGRAM", "An interpreter with `tokenizers` (default python3)",
                      [this](const std::string& program) { inputs.pythons.push_back(program); });
+    options.text("--schemas", "FILE", inputs.schemas,
+                 "JSON schemas with documents, one to a line, for the constraint suite");
+    options.text("--llguidance", "PROGRAM", inputs.llguidance,
+                 "An interpreter with `llguidance` (default python3)");
   }
 };
 
@@ -54,8 +58,10 @@ BenchResults measure(const Options& command, BenchOptions& options) {
                    "is for measuring a package; give its folder too");
     return run_suites(options.suites, options.inputs);
   }
-  refuse_options(command, {"--suite", "--packed-model", "--chat-model", "--python"},
-                 "is for the host's own suites; leave the package's folder out");
+  refuse_options(
+      command,
+      {"--suite", "--packed-model", "--chat-model", "--python", "--schemas", "--llguidance"},
+      "is for the host's own suites; leave the package's folder out");
   const Calbin package = options.package.load();
   PathUses paths;
   options.device.list_paths(paths);

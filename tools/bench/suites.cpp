@@ -15,6 +15,7 @@ struct Suite {
   bool quick = false;  ///< Runs when none is named.
   bool needs_model = false;
   bool needs_chat_model = false;
+  bool needs_schemas = false;
 };
 
 constexpr std::string_view kEverySuite = "all";
@@ -27,6 +28,10 @@ constexpr Suite kSuites[] = {
     {.name = "busy", .run = busy_suite},
     {.name = "drafts", .run = drafts_suite},
     {.name = "conversations", .run = conversations_suite, .needs_chat_model = true},
+    {.name = "constraint",
+     .run = constraint_suite,
+     .needs_chat_model = true,
+     .needs_schemas = true},
     {.name = "frames", .run = frames_suite},
     {.name = "deploy", .run = deploy_suite},
     {.name = "link", .run = link_suite},
@@ -48,6 +53,10 @@ std::vector<Suite> choose_suites(const std::vector<std::string>& names, const Su
       if (!named(suite.name)) continue;
       fail(ErrorCode::Usage,
            "the suite {} needs Qwen3's tokenizer and template: give --chat-model DIR", suite.name);
+    }
+    if (suite.needs_schemas && inputs.schemas.empty()) {
+      if (!named(suite.name)) continue;
+      fail(ErrorCode::Usage, "the suite {} needs JSON schemas: give --schemas FILE", suite.name);
     }
     if (names.empty() ? suite.quick : named(suite.name) || named(kEverySuite)) {
       chosen.push_back(suite);

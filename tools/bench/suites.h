@@ -10,9 +10,11 @@
 namespace calrt::tools {
 
 struct SuiteInputs {
-  std::filesystem::path model;       ///< A real model, as calrt-pack made it, with tiled logits.
-  std::filesystem::path chat_model;  ///< A folder with Qwen3's tokenizer and chat template.
-  std::vector<std::string> pythons;  ///< Interpreters, each with a version of `tokenizers`.
+  std::filesystem::path model;         ///< A real model, as calrt-pack made it, with tiled logits.
+  std::filesystem::path chat_model;    ///< A folder with Qwen3's tokenizer and chat template.
+  std::vector<std::string> pythons;    ///< Interpreters, each with a version of `tokenizers`.
+  std::filesystem::path schemas;       ///< JSON schemas with their documents, one to a line.
+  std::string llguidance = "python3";  ///< An interpreter with that package.
 };
 
 /// "sampler, tiled, ..., all".
@@ -33,6 +35,7 @@ BenchResults conversations_suite(const SuiteInputs&);
 BenchResults frames_suite(const SuiteInputs&);
 BenchResults deploy_suite(const SuiteInputs&);
 BenchResults link_suite(const SuiteInputs&);
+BenchResults constraint_suite(const SuiteInputs&);
 BenchResults tokenizer_suite(const SuiteInputs&);
 BenchResults reference_suite(const SuiteInputs&);
 BenchResults speculation_suite(const SuiteInputs&);

@@ -38,6 +38,9 @@ Answer Answerer::answer(GenerationRequest request) {
     throw;
   }
   if (!options_.json) print("\n");
+  if (options_.constraint && answer.result.finish_reason == FinishReason::Length) {
+    log_warning("the answer was cut short, so it may not keep to the constraint");
+  }
   return answer;
 }
 
@@ -52,7 +55,10 @@ void Answerer::show(const Piece& piece) {
     // A model's text must not be able to drive the terminal.
     static const bool to_terminal = is_terminal(STDOUT_FILENO);
     static const bool dims_thoughts = wants_colour(STDOUT_FILENO);
-    const std::string text = to_terminal ? printable(piece.text, "\n\t") : piece.text;
+    // A constrained answer is for a program, so it is alone on stdout.
+    const std::string& shown = options_.constraint ? piece.content : piece.text;
+    if (options_.constraint) print_aside(printable(piece.reasoning_content, "\n\t"));
+    const std::string text = to_terminal ? printable(shown, "\n\t") : shown;
     // Each piece ends its own dimming, so that no way of ending leaves the terminal dim.
     print(dims_thoughts && piece.in_thought ? "\x1b[2m" + text + "\x1b[22m" : text);
   } else if (piece.token) {

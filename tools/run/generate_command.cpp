@@ -53,6 +53,8 @@ void check_paths(const Calbin& package, const RunOptions& options) {
   paths.reads_package(package);
   paths.reads_text_files("--tokenizer", options.tokenizer_folder);
   paths.reads("--prompt-file", options.prompt_file);
+  paths.reads("--json-schema", options.schema_file);
+  paths.reads("--grammar", options.grammar_file);
   paths.writes(options.json ? "--json" : "the answer", "-");
   paths.writes_within("--dump-out", options.dump_folder, LogitsDump::may_write);
   paths.check();
@@ -65,6 +67,7 @@ int run_language_model(RunOptions& options) {
   const auto started = std::chrono::steady_clock::now();
   const Calbin package = options.package.load();
   check_paths(package, options);
+  options.read_constraint();
   const ModelPlan plan = plan_for(package, options);
   const ModelText model = load_model_text(package, options);
   const auto first_question = options.chat ? read_prompt(options) : std::nullopt;

@@ -1,5 +1,6 @@
 #include "run/run_options.h"
 
+#include "files/input_file.h"
 #include "run/token_list.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -90,6 +91,13 @@ void RunOptions::add_to(Options& options) {
                      for (const Token id : parse_token_list(given)) end_ids.push_back(id);
                    });
 
+  options.section("Constraints on the answer (a thought then goes to stderr)");
+  options.text("--json-schema", "FILE", schema_file, "Answer with JSON that this schema allows");
+  options.flag("--strict", strict, "Refuse a schema with a keyword that cannot be enforced");
+  options.text("--regex", "R", regex, "Answer with a text that this matches whole");
+  options.text("--grammar", "FILE", grammar_file,
+               "Answer in this EBNF grammar, from its rule root");
+
   options.section("Sampling (defaults from generation_config.json, else greedy)");
   sampling.add_to(options);
   options.integer<std::uint32_t>("--speculate", generator.speculate,
@@ -121,9 +129,22 @@ void RunOptions::add_to(Options& options) {
   options.text("--html", "FILE", page, "Write the comparison as a page, with a map of the errors");
 }
 
+void RunOptions::read_constraint() {
+  if (regex) {
+    constraint = Constraint::regex(*regex);
+  } else if (!schema_file.empty()) {
+    constraint = Constraint::json_schema(read_text_file(schema_file, kMaxConstraintBytes),
+                                         {.strict = strict, .source = schema_file.string()});
+  } else if (!grammar_file.empty()) {
+    constraint = Constraint::grammar(read_text_file(grammar_file, kMaxConstraintBytes),
+                                     grammar_file.string());
+  }
+}
+
 GenerationRequest RunOptions::with_stopping(GenerationRequest request) const {
   request.max_new_tokens = max_new_tokens;
   request.stop = stop;
+  request.constraint = constraint;
   return request;
 }
 
@@ -150,7 +171,13 @@ void RunOptions::check(const Options& options) const {
                    "--frequency-penalty",
                    "--seed",
                    "--speculate",
-                   "--warm-ahead"});
+                   "--warm-ahead",
+                   "--json-schema",
+                   "--regex",
+                   "--grammar"});
+  refuse_together(options, {"--json-schema"}, {"--regex", "--grammar"});
+  refuse_together(options, {"--regex"}, {"--grammar"});
+  if (strict && schema_file.empty()) fail(ErrorCode::Usage, "--strict is for --json-schema FILE");
   refuse_together(options, {"--tokens"},
                   {"--prompt", "--prompt-file", "--system", "--chat", "--template-variables"});
   refuse_together(options, {"--prompt"}, {"--prompt-file"});

@@ -52,6 +52,11 @@ struct RunOptions {
   std::vector<Token> end_ids;
   std::optional<Token> bos_id;
   SamplingOverrides sampling;
+  std::filesystem::path schema_file;
+  bool strict = false;
+  std::optional<std::string> regex;
+  std::filesystem::path grammar_file;
+  std::optional<Constraint> constraint;  ///< What read_constraint() made of those four.
 
   std::optional<std::string> model;
   std::vector<std::string> inputs;
@@ -68,7 +73,9 @@ struct RunOptions {
   /// After parsing: Usage for options that contradict each other or ask for nothing.
   void check(const Options& options) const;
 
-  /// The request with --max-new-tokens and --stop.
+  void read_constraint();
+
+  /// The request with --max-new-tokens, --stop and the constraint.
   GenerationRequest with_stopping(GenerationRequest request) const;
 
   bool runs_one_graph() const {

@@ -6,8 +6,9 @@ source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 
 usage() {
   cat <<'END'
-Usage: tools/scripts/bench.sh [--json] [SUITE...]
+Usage: tools/scripts/bench.sh [--json] [--schemas=FILE] [--chat-model=DIR] [SUITE...]
   Suites: sampler tiled step tracing reads busy deploy link tokenizer reference speculation scaling
+          constraint, which needs both options (docs/performance.md)
   With none, it runs them all. What they need is installed into build/.
 Example: tools/scripts/bench.sh sampler step
 END
@@ -15,10 +16,14 @@ END
 
 suites=()
 arguments=()
+schemas=../shared/schemas.jsonl
+chat_model=../shared/models/qwen3
 for word in "$@"; do
   case $word in
     -h | --help) usage && exit ;;
     --json) arguments+=(--json) ;;
+    --schemas=*) schemas=$(cd "$OLDPWD" && realpath -e "${word#*=}") ;;
+    --chat-model=*) chat_model=$(cd "$OLDPWD" && realpath -e "${word#*=}") ;;
     -*) usage >&2 && exit 2 ;;
     *) suites+=("$word") ;;
   esac
@@ -65,6 +70,18 @@ install_tokenizers() {
   done
 }
 
+install_llguidance() {
+  local version=1.9.1
+  local folder=build/llguidance-$version
+  install_packages python3 python3-venv
+  if ! "$folder/bin/python" -c 'import llguidance' 2>/dev/null; then
+    say "Installing llguidance $version into $folder"
+    python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet "llguidance==$version" >&2
+  fi
+  arguments+=(--llguidance "$folder/bin/python")
+}
+
 pack_model() {
   local source
   source=$(tools/scripts/fetch-model.sh)
@@ -75,9 +92,14 @@ pack_model() {
 
 install_package_lists build
 if wanted sampler tiled; then install_llama_cpp; fi
+if wanted constraint && [[ -f $schemas ]]; then
+  tools/scripts/build-xgrammar.sh
+  install_llguidance
+  arguments+=(--schemas "$schemas")
+fi
 if wanted tokenizer; then install_tokenizers; fi
 if wanted tokenizer reference speculation scaling; then pack_model; fi
-[[ ! -d ../shared/models/qwen3 ]] || arguments+=(--chat-model ../shared/models/qwen3)
+[[ ! -d $chat_model ]] || arguments+=(--chat-model "$chat_model")
 build_preset release --target calrt-bench >&2
 
 say "Measuring on$(lscpu | sed -n 's/^Model name: */ /p' | head -n 1), $(nproc) cores"

@@ -69,6 +69,7 @@ for target in "${targets[@]}"; do
 done
 
 install_package_lists build fuzz
+tools/scripts/build-xgrammar.sh
 build_preset fuzz >&2
 
 say "Fuzzing"

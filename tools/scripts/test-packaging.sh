@@ -85,6 +85,7 @@ install_package_lists build
 install_packages dpkg-dev file git
 model=$(tools/scripts/fetch-model.sh)
 model=$(realpath "$model")
+tools/scripts/build-xgrammar.sh
 build_preset release --target calrt_installables
 
 work=$(mktemp -d)

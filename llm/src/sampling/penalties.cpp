@@ -14,12 +14,13 @@ Penalties::Penalties(const SamplingOptions& options, std::span<const Token> prom
   if (repetition_ != 1) prompt_.assign(prompt.begin(), prompt.end());
 }
 
-void Penalties::fit(const LogitsView& logits) {
-  if (!is_active() || block_count(logits) <= blocks_.size()) return;
-  const std::size_t tokens = std::size_t{block_count(logits)} * kLogitBlock;
+void Penalties::fit(std::uint32_t size) {
+  const std::size_t blocks = (std::size_t{size} + kLogitBlock - 1) / kLogitBlock;
+  if (!is_active() || blocks <= blocks_.size()) return;
+  const std::size_t tokens = blocks * kLogitBlock;
   if (presence_ != 0 || frequency_ != 0) times_generated_.resize(tokens);
   seen_.resize(tokens / kLogitGroup);
-  blocks_.resize(block_count(logits));
+  blocks_.resize(blocks);
   for (const Token token : prompt_) {
     if (token < tokens) mark(token);
   }

@@ -19,8 +19,8 @@ class Penalties {
   /// Whether a score can exceed its logit.
   bool can_raise() const { return repetition_ < 1 || presence_ < 0 || frequency_ < 0; }
 
-  /// Makes room for a row. The other calls stay within it, and allocate nothing.
-  void fit(const LogitsView& logits);
+  /// Makes room for a row of this size. The other calls stay within it, and allocate nothing.
+  void fit(std::uint32_t size);
 
   void record(Token generated);
 

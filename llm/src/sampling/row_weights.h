@@ -34,6 +34,11 @@ class RowWeights {
   /// The token that `uniform`, in [0, 1), falls on with all the weights laid out in token order.
   Token draw(ScoredRow& row, const WeightCurve& curve, double uniform);
 
+  /// The token at `point` in the weights that total() has just added up.
+  Token token_at(ScoredRow& row, const WeightCurve& curve, double point) {
+    return find(row, curve, point).token;
+  }
+
  private:
   struct Hit {
     Token token;

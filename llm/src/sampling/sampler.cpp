@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <numbers>
 
 #include "sampling/adjuster.h"
+#include "sampling/drawer.h"
+#include "sampling/filtered_drawer.h"
 #include "sampling/random.h"
-#include "sampling/row_weights.h"
-#include "sampling/shortlist.h"
 #include "support/fail.h"
 
 namespace calrt {
@@ -22,14 +21,6 @@ std::uint64_t fresh_seed() {
   return std::chrono::steady_clock::now().time_since_epoch().count();
 }
 
-WeightCurve curve_for(float best, float temperature, float min_p = 0) {
-  using Limits = std::numeric_limits<float>;
-  const double scale =
-      std::clamp<double>(std::numbers::log2e / temperature, Limits::min(), Limits::max());
-  return {best, static_cast<float>(scale),
-          std::max(std::log2(min_p), WeightCurve::kNegligibleExponent)};
-}
-
 }  // namespace
 
 class Sampler::State {
@@ -38,21 +29,19 @@ class Sampler::State {
       : options_(std::move(options)),
         penalties_(options_, prompt),
         adjuster_(options_.logit_bias, banned) {
-    if (!is_greedy()) seed_ = options_.seed ? *options_.seed : fresh_seed();
+    if (!is_greedy(options_)) seed_ = options_.seed ? *options_.seed : fresh_seed();
     if (options_.logprobs) {
       bans_.emplace(std::span<const LogitBias>{}, banned);
       logprobs_.top.reserve(*options_.logprobs);
     }
   }
 
-  Token sample(const LogitsView& logits) {
-    if (!is_greedy() || options_.logprobs) {
-      shortlist_.reserve(logits.size());
-      row_weights_.resize(block_count(logits));
-    }
-    penalties_.fit(logits);
-    row_.scan(logits, adjuster_.adjust(logits, &penalties_), &penalties_);
-    const Token token = is_greedy() || std::isinf(row_.best()) ? row_.argmax() : draw();
+  Token sample(const LogitsView& logits, TokenFilter* filter) {
+    if (!is_greedy(options_) || options_.logprobs || filter != nullptr) drawer_.reserve(logits);
+    penalties_.fit(logits.size());
+    drawer_.row.scan(logits, adjuster_.adjust(logits, &penalties_), &penalties_);
+    const Token token = filter != nullptr ? filtered_.draw(*filter, seed_, sampled_)
+                                          : drawer_.draw(options_, uniform_draw(seed_, sampled_));
     if (options_.logprobs) find_logprobs(logits, token);
     penalties_.record(token);
     adjuster_.count_chosen_token();
@@ -64,61 +53,49 @@ class Sampler::State {
     adjuster_.suppress(tokens, count);
   }
 
+  void record(Token token) {
+    penalties_.fit(token + 1);
+    penalties_.record(token);
+    adjuster_.count_chosen_token();
+  }
+
   const TokenLogprobs& logprobs() const { return logprobs_; }
 
   const TokenLogprobs& score(const LogitsView& logits, Token token) {
     if (!options_.logprobs) fail(ErrorCode::InvalidArgument, "to score a token, set logprobs");
-    shortlist_.reserve(logits.size());
-    row_weights_.resize(block_count(logits));
+    drawer_.reserve(logits);
     const bool has_logit = token < logits.size();
     find_logprobs(logits, has_logit ? token : 0);
     const bool is_possible =
-        has_logit && row_.block(token / kLogitBlock)[token % kLogitBlock] > kMinusInfinity;
+        has_logit && drawer_.row.block(token / kLogitBlock)[token % kLogitBlock] > kMinusInfinity;
     if (!is_possible) logprobs_.chosen = {token, kMinusInfinity};
     return logprobs_;
   }
 
  private:
-  bool is_greedy() const { return options_.temperature == 0 || options_.top_k == 1; }
-
-  Token draw() {
-    const WeightCurve curve = curve_for(row_.best(), options_.temperature);
-    // Top-p measures against all the weight, so only the final draw applies min-p.
-    const WeightCurve final_curve = curve_for(row_.best(), options_.temperature, options_.min_p);
-    const double uniform = uniform_draw(seed_, sampled_);
-    if (options_.top_k != 0 && options_.top_k < row_.size()) {
-      shortlist_.take_best(row_, options_.top_k);
-      if (options_.top_p < 1) shortlist_.keep_nucleus(curve, options_.top_p);
-    } else if (options_.top_p < 1) {
-      shortlist_.take_nucleus(row_, curve, row_weights_.total(row_, curve), options_.top_p);
-    } else {
-      return row_weights_.draw(row_, final_curve, uniform);
-    }
-    double point = uniform * shortlist_.weigh(final_curve);
-    return shortlist_.tokens()[locate(shortlist_.weights(), point)];
-  }
-
   void find_logprobs(const LogitsView& logits, Token chosen) {
-    row_.scan(logits, bans_->adjust(logits));
+    ScoredRow& row = drawer_.row;
+    row.scan(logits, bans_->adjust(logits));
     std::vector<TokenLogprob>& top = logprobs_.top;
     top.clear();
-    if (std::isinf(row_.best())) {  // The first infinite logit has all the probability.
-      const Token certain = row_.argmax();
+    if (std::isinf(row.best())) {  // The first infinite logit has all the probability.
+      const Token certain = row.argmax();
       logprobs_.chosen = {chosen, chosen == certain ? 0 : kMinusInfinity};
       if (*options_.logprobs > 0) top.push_back({certain, 0});
       return;
     }
 
-    const double log_total = std::log(row_weights_.total(row_, curve_for(row_.best(), 1)));
+    const double log_total = std::log(drawer_.weights.total(row, curve_for(row.best(), 1)));
     const auto logprob = [&](float logit) {
-      return (logit - row_.best()) - static_cast<float>(log_total);
+      return (logit - row.best()) - static_cast<float>(log_total);
     };
     logprobs_.chosen = {chosen, logprob(load_logit(logits, chosen))};
     if (*options_.logprobs == 0) return;
 
     // Sorted as logits, since two that differ can round to one log-probability.
-    shortlist_.take_best(row_, *options_.logprobs);
-    for (const Token token : shortlist_.tokens()) top.push_back({token, load_logit(logits, token)});
+    drawer_.shortlist.take_best(row, *options_.logprobs);
+    for (const Token token : drawer_.shortlist.tokens())
+      top.push_back({token, load_logit(logits, token)});
     std::sort(top.begin(), top.end(), [](const TokenLogprob& a, const TokenLogprob& b) {
       return a.logprob > b.logprob || (a.logprob == b.logprob && a.token < b.token);
     });
@@ -134,9 +111,8 @@ class Sampler::State {
   TokenLogprobs logprobs_;
 
   // Scratch space, which carries nothing from one call to the next.
-  ScoredRow row_;
-  Shortlist shortlist_;
-  RowWeights row_weights_;
+  Drawer drawer_;
+  FilteredDrawer filtered_{options_, drawer_};
 };
 
 Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt,
@@ -153,7 +129,13 @@ void Sampler::suppress(std::span<const Token> tokens, std::uint64_t count) {
   state_->suppress(tokens, count);
 }
 
-Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits); }
+Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits, nullptr); }
+
+Token Sampler::sample(const LogitsView& logits, TokenFilter& filter) {
+  return state_->sample(logits, &filter);
+}
+
+void Sampler::record(Token token) { state_->record(token); }
 
 const TokenLogprobs& Sampler::logprobs() const { return state_->logprobs(); }
 

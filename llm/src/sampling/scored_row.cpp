@@ -1,5 +1,6 @@
 #include "sampling/scored_row.h"
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -23,6 +24,19 @@ void ScoredRow::scan(const LogitsView& logits, std::span<const TokenScore> repla
   if (!replaced.empty()) apply_replacements();
   find_best();
   if (best_ == kMinusInfinity) fail_no_usable_logit(logits);
+}
+
+void ScoredRow::strike(std::span<const TokenScore> tokens) {
+  with_struck_.clear();
+  for (const TokenScore& entry : tokens) {
+    with_struck_.push_back({entry.token, load_logit(logits_, entry.token), kMinusInfinity});
+  }
+  with_struck_.insert(with_struck_.end(), replaced_.begin(), replaced_.end());
+  std::ranges::stable_sort(with_struck_, {}, &TokenScore::token);
+  const auto is_same = [](const TokenScore& a, const TokenScore& b) { return a.token == b.token; };
+  with_struck_.erase(std::unique(with_struck_.begin(), with_struck_.end(), is_same),
+                     with_struck_.end());
+  scan(logits_, with_struck_, penalties_);
 }
 
 // Reads the block with the highest bound, until that bound turns out to be a score.

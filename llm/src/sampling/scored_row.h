@@ -24,6 +24,9 @@ class ScoredRow {
   void scan(const LogitsView& logits, std::span<const TokenScore> replaced,
             Penalties* penalties = nullptr);
 
+  /// Scans again, with `tokens` ruled out. Once at most after each scan().
+  void strike(std::span<const TokenScore> tokens);
+
   std::uint32_t size() const { return logits_.size(); }
   float best() const { return best_; }
   bool has_penalties() const { return penalties_ != nullptr; }
@@ -56,6 +59,7 @@ class ScoredRow {
 
   LogitsView logits_;
   std::span<const TokenScore> replaced_;
+  std::vector<TokenScore> with_struck_;
   Penalties* penalties_ = nullptr;
   std::vector<std::uint32_t> replaced_before_;  ///< For each block, and for the row's end.
   std::vector<float> maxima_;

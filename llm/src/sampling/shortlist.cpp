@@ -112,12 +112,12 @@ std::optional<Shortlist::Ranked> Shortlist::last_needed(double weight) {
   for (std::uint32_t i = 0; i < size_; ++i) {
     if (buckets.of(scores_[i]) == bucket) *end++ = {scores_[i], i};
   }
-  const auto ranks_before = [](Ranked a, Ranked b) {
+  const auto comes_before = [](Ranked a, Ranked b) {
     return a.score > b.score || (a.score == b.score && a.index < b.index);
   };
   // A large bucket of bf16 scores is usually one value many times.
-  if (!std::is_sorted(border_.get(), end, ranks_before)) {
-    std::sort(border_.get(), end, ranks_before);
+  if (!std::is_sorted(border_.get(), end, comes_before)) {
+    std::sort(border_.get(), end, comes_before);
   }
   const Ranked* last = border_.get();
   for (; last + 1 != end && weights_[last->index] < weight; ++last) weight -= weights_[last->index];

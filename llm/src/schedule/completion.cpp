@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "executor/device_limits.h"
+#include "grammar/reply_constraint.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -128,6 +129,23 @@ std::unique_ptr<PromptScorer> scorer_for(const GenerationRequest& request,
       tokenizer ? tokenizer->missing_ids() : std::span<const Token>());
 }
 
+/// Also has the request's text read as the constraint sees it.
+std::unique_ptr<ReplyConstraint> constraint_for(GenerationRequest& request,
+                                                const ModelLimits& limits,
+                                                const std::optional<Tokenizer>& tokenizer) {
+  if (!request.constraint) return nullptr;
+  if (!tokenizer) {
+    fail(ErrorCode::Unsupported, "a constraint needs a tokenizer, and the package has none");
+  }
+  if (!limits.gives_logits) {
+    fail(ErrorCode::Unsupported,
+         "a constraint needs logits, and the package samples on the device");
+  }
+  request.continues_text = true;
+  request.reply.separate_reasoning = true;
+  return std::make_unique<ReplyConstraint>(request, *tokenizer, limits.vocabulary);
+}
+
 std::optional<TokenReader> reader_for(const GenerationRequest& request,
                                       const std::optional<Tokenizer>& tokenizer) {
   if (tokenizer) return TokenReader(request, *tokenizer);
@@ -164,19 +182,20 @@ ModelLimits ModelLimits::of(const ModelPlan& plan, const DeviceCapabilities& dev
 }
 
 Completion::Completion(GenerationRequest request, const ModelLimits& limits,
-                       const std::optional<Tokenizer>& tokenizer, TokenConstraint constraint)
-    : runs_ahead_(limits.ahead_context > 0 && !constraint && takes_largest_logit(request.sampling)),
+                       const std::optional<Tokenizer>& tokenizer)
+    : runs_ahead_(limits.ahead_context > 0 && !request.constraint &&
+                  takes_largest_logit(request.sampling)),
       max_length_(admit_prompt(request, limits, runs_ahead_)),
       candidates_(tokenizer ? tokenizer->size() : limits.vocabulary),
       samples_on_host_(must_sample_on_host(request.sampling, limits) ||
-                       (limits.gives_logits && !request.suppression.empty()) || constraint),
+                       (limits.gives_logits && !request.suppression.empty()) || request.constraint),
       temperature_(request.sampling.temperature),
       wants_logprobs_(request.sampling.logprobs.has_value()),
       scorer_(scorer_for(request, limits, tokenizer)),
+      constraint_(constraint_for(request, limits, tokenizer)),
       reader_(reader_for(request, tokenizer)),
       sampler_(std::move(request.sampling), request.prompt,
                tokenizer ? tokenizer->missing_ids() : std::span<const Token>()),
-      constraint_(std::move(constraint)),
       end_ids_(std::move(request.end_ids)),
       history_(std::move(request.prompt)) {
   sampler_.suppress(request.suppression.suppress_tokens, max_length_);
@@ -202,6 +221,10 @@ Piece Completion::end_scoring() {
   return {.prompt_logprobs = result_.prompt_logprobs};
 }
 
+Completion::Completion(Completion&&) noexcept = default;
+Completion& Completion::operator=(Completion&&) noexcept = default;
+Completion::~Completion() = default;
+
 void Completion::fetch(const Step& step, std::size_t result) const {
   if (samples_on_host_) {
     step.logits(result);
@@ -213,31 +236,44 @@ void Completion::fetch(const Step& step, std::size_t result) const {
 Token Completion::draw(const Step& step, std::size_t result) {
   if (!samples_on_host_) return step.sampled_token(result);
   const LogitsView logits = step.logits(result).first(candidates_);
-  return constraint_ ? constraint_(sampler_, logits) : sampler_.sample(logits);
+  return constraint_ ? constraint_->sample(sampler_, logits) : sampler_.sample(logits);
+}
+
+std::optional<Token> Completion::forced_token() const {
+  const std::optional<Token> ending_thought = reader_ ? reader_->forced_token() : std::nullopt;
+  return ending_thought || !constraint_ ? ending_thought : constraint_->forced_token();
 }
 
 const Piece* Completion::advance(const Step& step, std::size_t result) {
-  const std::optional<Token> forced = reader_ ? reader_->forced_token() : std::nullopt;
-  const Token token = forced ? *forced : draw(step, result);
+  return forced_token() ? advance_forced() : take(draw(step, result), false);
+}
+
+const Piece* Completion::take(Token token, bool is_forced) {
+  if (is_forced) sampler_.record(token);
   count_sampled_token();
   clear(piece_);
   if (std::ranges::find(end_ids_, token) != end_ids_.end()) {
     if (wants_logprobs_) {
-      result_.end_logprobs = forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs();
+      result_.end_logprobs = is_forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs();
     }
-    finish(FinishReason::Stop, !forced);
+    finish(FinishReason::Stop, !is_forced);
     return publish_piece();
   }
 
+  if (constraint_) constraint_->accept(token);
   history_.push_back(token);
   piece_.token = token;
   if (wants_logprobs_) {
     piece_.logprobs =
-        result_.logprobs.emplace_back(forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs());
+        result_.logprobs.emplace_back(is_forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs());
   }
   const bool has_met_stop_string = reader_ && reader_->push(token, piece_);
   if (piece_.in_thought) result_.stats.reasoning_tokens = result_.stats.sampled_tokens;
-  if (has_met_stop_string || remaining() == 0) finish(FinishReason::Length, false);
+  if (!has_met_stop_string && constraint_ && constraint_->has_ended()) {
+    finish(FinishReason::Stop, true);
+  } else if (has_met_stop_string || remaining() == 0) {
+    finish(FinishReason::Length, false);
+  }
   return publish_piece();
 }
 
@@ -267,7 +303,13 @@ void Completion::count_sampled_token() {
 
 void Completion::finish(FinishReason reason, bool has_ended_turn) {
   const bool has_met_stop_string = reader_ && reader_->finish(has_ended_turn, piece_);
-  result_.finish_reason = has_met_stop_string ? FinishReason::Stop : reason;
+  result_.finish_reason = reason;
+  if (has_met_stop_string) {
+    // Stop promises an answer that keeps to the constraint.
+    const bool is_cut_short =
+        constraint_ && !constraint_->is_whole_reply(result_.text + piece_.text);
+    result_.finish_reason = is_cut_short ? FinishReason::Length : FinishReason::Stop;
+  }
   finished_ = true;
 }
 

@@ -32,9 +32,7 @@ struct ModelLimits {
                         std::uint32_t speculate);
 };
 
-/// Draws a request's next token in its sampler's place, so that it can rule tokens out. It is
-/// called once for each token, whatever is drafted or replayed.
-using TokenConstraint = std::function<Token(Sampler&, const LogitsView&)>;
+class ReplyConstraint;
 
 /// One request on its way to a result: it turns steps into tokens and text, and knows when to end.
 /// It knows nothing of KV rows or jobs, so it lasts through a device's recovery.
@@ -42,7 +40,10 @@ class Completion {
  public:
   /// Throws for a request that cannot be served. Its clock starts here.
   Completion(GenerationRequest request, const ModelLimits& limits,
-             const std::optional<Tokenizer>& tokenizer, TokenConstraint constraint = {});
+             const std::optional<Tokenizer>& tokenizer);
+  Completion(Completion&&) noexcept;
+  Completion& operator=(Completion&&) noexcept;
+  ~Completion();
 
   /// The prompt and the tokens so far. The next token follows all of them.
   std::span<const Token> history() const { return history_; }
@@ -72,8 +73,14 @@ class Completion {
   void fetch(const Step& step, std::size_t result) const;
 
   /// Takes the next token from a step's result, which it waits for. Returns what to stream, or null
-  /// if there is nothing; that is valid until the next call. A call that throws changes nothing.
+  /// if there is nothing; that is valid until the next call. A fault of the device changes nothing.
   const Piece* advance(const Step& step, std::size_t result);
+
+  bool is_constrained() const { return constraint_ != nullptr; }
+  /// The token that the constraint or the thought's budget puts next, whatever the logits say.
+  std::optional<Token> forced_token() const;
+  /// Takes that token with no step, as advance() would.
+  const Piece* advance_forced() { return take(*forced_token(), true); }
 
   /// Ends the completion early, and returns the last piece as advance() does.
   const Piece* cancel();
@@ -87,6 +94,7 @@ class Completion {
   using Clock = std::chrono::steady_clock;
 
   Token draw(const Step& step, std::size_t result);
+  const Piece* take(Token token, bool is_forced);
   void count_sampled_token();
   void finish(FinishReason reason, bool has_ended_turn);
   const Piece* publish_piece();
@@ -99,9 +107,9 @@ class Completion {
   float temperature_;
   bool wants_logprobs_;
   std::unique_ptr<PromptScorer> scorer_;
+  std::unique_ptr<ReplyConstraint> constraint_;
   std::optional<TokenReader> reader_;
   Sampler sampler_;
-  TokenConstraint constraint_;
   std::vector<Token> end_ids_;
   std::vector<Token> history_;
   Piece piece_;

@@ -12,6 +12,8 @@ constexpr std::chrono::milliseconds kShortestTimedJob{1};
 constexpr int kDecodeJobsPerAllowance = 20;
 /// In jobs with a draft. A good past must not pay for a long run of bad drafts.
 constexpr int kLargestBalance = 4;
+/// A prefill job for forced tokens is timed again after this many decode jobs without one.
+constexpr std::size_t kDecodeJobsPerRetiming = 1000;
 
 }  // namespace
 
@@ -36,6 +38,19 @@ void DraftLedger::record_draft(Duration time, Duration reading, std::size_t toke
                                std::size_t batch) {
   draft_.add(time);
   if (draft_.count() >= kDraftsBeforeJudging) deposit(gain_of(tokens, batch) - reading);
+}
+
+bool DraftLedger::prefers_prefill(std::size_t tokens, std::size_t batch) const {
+  if (decode_.count() == 0 || forced_.count() < kDraftsBeforeJudging) return true;
+  if (decode_.count() - decodes_at_forced_ >= kDecodeJobsPerRetiming) return true;
+  return forced_.get() < kShortestTimedJob ||
+         forced_.get() * static_cast<Duration::rep>(batch) <
+             decode_.get() * static_cast<Duration::rep>(tokens);
+}
+
+void DraftLedger::record_forced(Duration time) {
+  forced_.add(time);
+  decodes_at_forced_ = decode_.count();
 }
 
 DraftLedger::Duration DraftLedger::gain_of(std::size_t tokens, std::size_t batch) const {

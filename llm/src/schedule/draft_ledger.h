@@ -6,7 +6,8 @@
 
 namespace calrt {
 
-/// Decides from the times of a device's jobs whether drafting pays.
+/// Decides from the times of a device's jobs whether drafting pays, and how forced tokens should
+/// go.
 ///
 /// Each job with a draft earns the time that its tokens would have taken as decode steps, and costs
 /// its own. Drafting stops while the balance is negative. Decode jobs pay in a twentieth of their
@@ -22,6 +23,11 @@ class DraftLedger {
   void record_decode(Duration time);
   /// Here the reading is apart, since it grows with the tokens accepted.
   void record_draft(Duration time, Duration reading, std::size_t tokens, std::size_t batch);
+
+  /// Whether `tokens` that are known already go sooner as one prefill job than as decode steps.
+  bool prefers_prefill(std::size_t tokens, std::size_t batch) const;
+  /// Of such a prefill job.
+  void record_forced(Duration time);
 
  private:
   /// The shortest of the last few times, since a busy host only ever adds to one.
@@ -41,6 +47,8 @@ class DraftLedger {
 
   JobTime decode_;
   JobTime draft_;
+  JobTime forced_;
+  std::size_t decodes_at_forced_ = 0;  ///< How many had been timed by the last of those.
   Duration balance_{};
 };
 

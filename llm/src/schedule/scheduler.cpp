@@ -36,6 +36,8 @@ void Scheduler::admit(Task& task, std::uint32_t index) {
   row.task = &task;
   row.draft.clear();
   row.has_drafted = false;
+  row.has_forced = false;
+  constrained_ += task.completion.is_constrained() ? 1 : 0;
   row.last_served = 0;
   row.device_time_before = executor_.runtime().stats().device_time();
   GenerationStats& stats = task.completion.stats();
@@ -62,6 +64,7 @@ bool Scheduler::step() {
 void Scheduler::depart(std::uint32_t index, Departure::Kind kind, std::exception_ptr cause) {
   Row& row = rows_[index];
   Task& task = *std::exchange(row.task, nullptr);
+  constrained_ -= task.completion.is_constrained() ? 1 : 0;
   GenerationStats& stats = task.completion.stats();
   stats.device_time += executor_.runtime().stats().device_time() - row.device_time_before;
   for (Flight& flight : flights_) {
@@ -87,7 +90,7 @@ void Scheduler::drop_flight(std::size_t index) {
 }
 
 std::chrono::nanoseconds Scheduler::now() const {
-  return options_.speculate > 0 && options_.clock ? options_.clock() : std::chrono::nanoseconds{};
+  return is_timing() ? options_.clock() : std::chrono::nanoseconds{};
 }
 
 std::size_t Scheduler::decoding_tasks() const {

@@ -25,7 +25,7 @@ struct SchedulerOptions {
   bool overlaps_decodes = true;
   /// Whether a token makes up for the faults before it, for its task and for the device.
   bool token_forgives = true;
-  /// Times jobs. Without one, every draft is taken to pay.
+  /// Times jobs. Without one, every draft is taken to pay, and forced tokens are prefilled.
   std::function<std::chrono::nanoseconds()> clock;
 };
 
@@ -113,6 +113,8 @@ class Scheduler {
     /// Guesses at what follows the task's history. `has_drafted` is set once they were asked for.
     std::vector<Token> draft;
     bool has_drafted = false;
+    /// Whether the pending tokens are the last that was drawn and some that were forced after it.
+    bool has_forced = false;
     std::uint64_t last_served = 0;
     std::chrono::nanoseconds device_time_before{};
   };
@@ -130,7 +132,7 @@ class Scheduler {
     std::optional<Step> step;
     Phase phase = Phase::Decode;
     std::vector<Member> members;
-    std::chrono::nanoseconds started{};
+    std::optional<std::chrono::nanoseconds> started;  ///< Empty if it is not timed.
   };
 
   /// What came of one job.
@@ -143,6 +145,8 @@ class Scheduler {
 
   std::span<Flight> flights() { return std::span(flights_).first(flying_); }
   void drop_flight(std::size_t index);
+  /// Jobs are timed only while a choice may depend on it.
+  bool is_timing() const { return options_.clock && (options_.speculate > 0 || constrained_ > 0); }
   std::chrono::nanoseconds now() const;
   /// How many tasks are past their prompt.
   std::size_t decoding_tasks() const;
@@ -150,6 +154,8 @@ class Scheduler {
 
   // Starting jobs, in scheduler_jobs.cpp.
   std::optional<Phase> choose_next_job();
+  /// How many tokens the row would have its next job take.
+  std::uint32_t tokens_wanted(const Row& row) const;
   void make_draft(std::uint32_t row);
   Member member_for(std::uint32_t row, Phase phase) const;
   void start_job(Phase phase);
@@ -163,6 +169,7 @@ class Scheduler {
   void take_tokens(const Member& member, std::size_t first_result, Harvest& harvest);
   /// Returns whether the task can take another.
   bool take_token(const Member& member, std::size_t result, Harvest& harvest);
+  void take_forced_tokens(std::uint32_t row);
   void note_progress(Task& task, Harvest& harvest);
 
   // Scoring prompts, in scheduler_scores.cpp.
@@ -181,6 +188,7 @@ class Scheduler {
   std::array<Flight, 2> flights_;  ///< Oldest first. Their lists are reused from job to job.
   std::size_t flying_ = 0;
   std::uint64_t jobs_started_ = 0;
+  std::size_t constrained_ = 0;  ///< Of the tasks in rows.
   bool last_was_decode_ = false;
   std::chrono::nanoseconds last_job_end_{};
   DraftLedger ledger_;

@@ -23,8 +23,7 @@ std::optional<Phase> Scheduler::choose_next_job() {
     Demand& demand = demands_.emplace_back();
     if (row.task == nullptr || row.pending().empty()) continue;
     if (row.task->is_idle_work && has_request) continue;
-    demand = {static_cast<std::uint32_t>(row.pending().size() + row.draft.size()), row.last_served,
-              row.task->is_suspect()};
+    demand = {tokens_wanted(row), row.last_served, row.task->is_suspect()};
     if (const PromptScorer* scorer = row.task->completion.scorer()) {
       demand.pending = scorer->job_after(row.submitted, executor_.plan()).tokens;
     }
@@ -36,6 +35,16 @@ std::optional<Phase> Scheduler::choose_next_job() {
   });
   return choose_job(demands_, {executor_.plan().prefill_chunk, decode_in_flight, last_was_decode_},
                     chosen_);
+}
+
+std::uint32_t Scheduler::tokens_wanted(const Row& row) const {
+  const std::size_t pending = row.pending().size();
+  if (row.has_forced && row.draft.empty() && is_timing() &&
+      !ledger_.prefers_prefill(std::min<std::size_t>(pending, executor_.plan().prefill_chunk),
+                               decoding_tasks())) {
+    return 1;
+  }
+  return static_cast<std::uint32_t>(pending + row.draft.size());
 }
 
 void Scheduler::make_draft(std::uint32_t index) try {
@@ -68,7 +77,7 @@ Scheduler::Member Scheduler::member_for(std::uint32_t index, Phase phase) const 
 void Scheduler::start_job(Phase phase) {
   Flight& flight = flights_[flying_];
   flight.phase = phase;
-  flight.started = now();
+  flight.started = is_timing() ? std::optional(now()) : std::nullopt;
   flight.members.clear();
   for (const std::size_t index : chosen_) {
     flight.members.push_back(member_for(static_cast<std::uint32_t>(index), phase));

@@ -17,12 +17,19 @@ bool has_usable_logit(const Step& step, std::size_t result) try {
 
 void Scheduler::finish_job() {
   const Flight& flight = flights_[0];
+  const bool is_timed = flight.started && is_timing();
   Harvest harvest;
   try {
     flight.step->wait();
-    const auto end = now();
-    harvest.job_time = end - std::max(flight.started, last_job_end_);
-    last_job_end_ = end;
+    if (is_timed) {
+      const auto end = now();
+      harvest.job_time = end - std::max(*flight.started, last_job_end_);
+      last_job_end_ = end;
+      const Member& first = flight.members[0];
+      if (flight.phase == Phase::Prefill && first.task != nullptr && rows_[first.row].has_forced) {
+        ledger_.record_forced(harvest.job_time);
+      }
+    }
     std::size_t result = 0;
     for (const Member& member : flight.members) {
       if (member.scores > 0 && member.task != nullptr) take_scores(member, result, harvest);
@@ -33,7 +40,7 @@ void Scheduler::finish_job() {
   } catch (...) {
     return handle_fault(flight);
   }
-  if (harvest.tokens > 0 && flight.phase == Phase::Decode) {
+  if (is_timed && harvest.tokens > 0 && flight.phase == Phase::Decode) {
     ledger_.record_decode(harvest.job_time + harvest.read_time);
   } else if (harvest.tokens == 0 && harvest.has_useless_logits) {
     last_fault_.emplace(ErrorCode::DeviceFailed, "the device gives only NaN or minus infinity");
@@ -66,7 +73,23 @@ void Scheduler::take_tokens(const Member& member, std::size_t first_result, Harv
   }
   row.draft.clear();
   row.has_drafted = false;
-  if (completion.finished()) depart(member.row, Departure::Kind::Done);
+  take_forced_tokens(member.row);
+}
+
+// They need no logits, unless those are to be shown, so no job waits for them one by one.
+void Scheduler::take_forced_tokens(std::uint32_t index) try {
+  Row& row = rows_[index];
+  Task& task = *row.task;
+  row.has_forced = false;
+  while (!task.completion.finished() && task.completion.forced_token() && !task.wants_logits() &&
+         !task.completion.runs_ahead() && !task.is_cancelled()) {
+    row.has_forced = true;
+    if (const Piece* piece = task.completion.advance_forced()) task.on_piece(*piece);
+  }
+  if (task.completion.finished()) depart(index, Departure::Kind::Done);
+} catch (...) {
+  if (rows_[index].task == nullptr) throw;
+  depart(index, Departure::Kind::Failed, std::current_exception());
 }
 
 void Scheduler::note_progress(Task& task, Harvest& harvest) {

@@ -67,7 +67,7 @@ TEST_CASE("after 40,960 different tokens, a step scores few of them") {
   std::ranges::generate(logits, [&] { return Bf16::from_float(noise(random)); });
   const LogitsView view(logits);
   Penalties penalties({.repetition_penalty = 1.1F, .frequency_penalty = 0.2F}, {});
-  penalties.fit(view);
+  penalties.fit(view.size());
   for (std::uint32_t i = 0; i < kTokens; ++i) penalties.record(i * 7919 % view.size());
 
   ScoredRow row;

@@ -4,10 +4,12 @@
 #include <random>
 
 #include "harness/check.h"
+#include "harness/constraints.h"
 #include "harness/fake_model.h"
 #include "harness/formula.h"
 #include "llm/schedule/troubled_device.h"
 #include "schedule/scheduler.h"
+#include "text/utf8.h"
 
 namespace calrt::test {
 namespace {
@@ -49,19 +51,49 @@ struct Mishaps {
   std::uint32_t sampler_throws_at = kNeverReached;
 };
 
+/// Of every five new tokens, the last three are these where there is a constraint.
+constexpr std::array<Token, 3> kForcedTokens{0, 1, 0};
+constexpr char32_t kFirstLetter = U'一';
+
+/// Each token is one letter.
+Tokenizer letter_tokenizer(std::uint32_t size) {
+  std::string vocabulary;
+  for (Token token = 0; token < size; ++token) {
+    vocabulary += token == 0 ? "\"" : ", \"";
+    append_utf8(vocabulary, kFirstLetter + token);
+    vocabulary += "\": " + std::to_string(token);
+  }
+  return Tokenizer::parse(
+      R"({"decoder": {"type": "Fuse"}, "model": {"type": "BPE", "merges": [], "vocab": {)" +
+          vocabulary + "}}}",
+      "tokenizer.json");
+}
+
+std::vector<Token> expected_tokens(const GenerationRequest& request, std::size_t count,
+                                   std::uint32_t vocabulary) {
+  if (!request.constraint) return formula_tokens(request.prompt, count, vocabulary);
+  std::vector<Token> history = request.prompt;
+  for (std::size_t index = 0; index < count; ++index) {
+    history.push_back(index % 5 < 2 ? formula_best(history, vocabulary)
+                                    : kForcedTokens.at(index % 5 - 2));
+  }
+  return {history.end() - static_cast<std::ptrdiff_t>(count), history.end()};
+}
+
 class SimulatedRequest final : public Task {
  public:
   SimulatedRequest(const GenerationRequest& request, const ModelLimits& limits,
-                   std::uint32_t retry_limit, const Mishaps& planned)
-      : Task(Completion(request, limits, {},
-                        [this](Sampler& sampler, const LogitsView& logits) {
-                          if (streamed.size() == mishaps.sampler_throws_at) throw std::bad_alloc();
-                          return sampler.sample(logits);
-                        }),
+                   const Tokenizer& tokenizer, std::uint32_t retry_limit, const Mishaps& planned)
+      : Task(Completion(request, limits,
+                        request.constraint ? std::optional(tokenizer) : std::nullopt),
              retry_limit),
         mishaps(planned),
-        expected(formula_tokens(request.prompt, completion.remaining(), limits.vocabulary)) {}
+        expected(expected_tokens(request, completion.remaining(), limits.vocabulary)) {}
 
+  bool wants_logits() const override { return mishaps.sampler_throws_at != kNeverReached; }
+  void on_logits(const LogitsView& /*logits*/) override {
+    if (streamed.size() == mishaps.sampler_throws_at) throw std::bad_alloc();
+  }
   bool is_cancelled() noexcept override { return streamed.size() >= mishaps.cancel_at; }
   void on_piece(const Piece& piece) override {
     if (streamed.size() == mishaps.callback_throws_at) throw Error(ErrorCode::DeviceLost, "mine");
@@ -98,8 +130,9 @@ using Tally = std::map<std::string, std::uint64_t>;
 
 class Mix {
  public:
-  Mix(const Calbin& package, std::uint32_t seed, Tally& tally)
+  Mix(const Calbin& package, const Tokenizer& tokenizer, std::uint32_t seed, Tally& tally)
       : package_(package),
+        tokenizer_(tokenizer),
         dice_(seed),
         tally_(tally),
         retries_(dice_.one_in(4) ? dice_.below(3) : 500) {
@@ -168,9 +201,12 @@ class Mix {
     }
     request.prompt.resize(std::min<std::size_t>(request.prompt.size(), limits_.context_length - 1));
     if (!dice_.one_in(5)) request.max_new_tokens = 1 + dice_.below(16);
+    if (dice_.one_in(4) && Constraint::is_available()) {
+      request.constraint = Constraint::regex("(..一丁一)+");
+    }
     const auto sometimes = [&] { return dice_.one_in(10) ? dice_.below(6) : kNeverReached; };
     SimulatedRequest& added = requests_.emplace_back(
-        request, limits_, retries_, Mishaps{sometimes(), sometimes(), sometimes()});
+        request, limits_, tokenizer_, retries_, Mishaps{sometimes(), sometimes(), sometimes()});
     added.is_idle_work = dice_.one_in(8);
     queue_.push_back(&added);
     ++unfinished_;
@@ -228,6 +264,7 @@ class Mix {
     const auto history = request.completion.history();
     histories_.emplace_back(history.begin(), history.end());
     tally_["tokens"] += count;
+    tally_["constrained tokens"] += request.completion.is_constrained() ? count : 0;
     tally_["cached tokens"] += request.completion.stats().cached_tokens;
     tally_["accepted tokens"] += request.completion.stats().accepted_tokens;
 
@@ -265,6 +302,7 @@ class Mix {
   }
 
   const Calbin& package_;
+  const Tokenizer& tokenizer_;
   Dice dice_;
   Tally& tally_;
   std::uint32_t retries_;
@@ -303,10 +341,12 @@ TEST_CASE(
   for (std::uint32_t shape = 0; shape < kShapes; ++shape) {
     Dice dice(shape);
     const Scratch scratch;
-    const Calbin package = build_language_package(scratch.path(), random_shape(dice));
+    const LanguagePackageSpec spec = random_shape(dice);
+    const Calbin package = build_language_package(scratch.path(), spec);
+    const Tokenizer tokenizer = letter_tokenizer(spec.vocabulary);
     for (std::uint32_t seed = shape * kMixesPerShape; seed < (shape + 1) * kMixesPerShape; ++seed) {
       CAPTURE(seed);
-      Mix(package, seed, tally).run();
+      Mix(package, tokenizer, seed, tally).run();
     }
   }
   for (const std::string event :
@@ -315,6 +355,7 @@ TEST_CASE(
         "callbacks that threw", "refused", "useless logits", "out of retries"}) {
     CHECK_MESSAGE(tally[event] >= 100, event);
   }
+  if (!lacks_xgrammar()) CHECK(tally["constrained tokens"] >= 100);
 }
 
 }  // namespace calrt::test

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "calrt/llm/chat_template.h"
+#include "calrt/llm/constraint.h"
 #include "calrt/llm/sampler.h"
 
 // What is asked of a generation and what comes back, from a Generator or an Engine alike.
@@ -64,6 +65,9 @@ struct GenerationRequest {
   /// space.
   bool continues_text = false;
   ReplyOptions reply;
+  /// What the answer must be, if it ends with Stop. A thought before it is free, and goes to
+  /// `reasoning_content`. It needs a tokenizer.
+  std::optional<Constraint> constraint;
   /// From ModelText::request_for_chat(). It tells which conversation the request belongs to, and
   /// how its next prompt will begin, so that this can be prefilled ahead.
   std::shared_ptr<const ChatForecast> forecast;

@@ -61,6 +61,8 @@ struct TokenLogprobs {
   bool operator==(const TokenLogprobs&) const = default;
 };
 
+class TokenFilter;
+
 /// Chooses the tokens of one sequence. One thread at a time may use it.
 class Sampler {
  public:
@@ -80,6 +82,12 @@ class Sampler {
   /// seed, the values of the logits and the tokens before it. InvalidLogits if no token can be
   /// chosen; a call that throws changes nothing.
   Token sample(const LogitsView& logits);
+
+  /// For the library's own use: as if what `filter` refuses had a logit of minus infinity.
+  Token sample(const LogitsView& logits, TokenFilter& filter);
+
+  /// Counts a token that was generated without sample() for the penalties.
+  void record(Token token);
 
   /// Those of the last token. Empty unless SamplingOptions::logprobs is set.
   const TokenLogprobs& logprobs() const;

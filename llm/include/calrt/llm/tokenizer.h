@@ -14,6 +14,8 @@
 
 namespace calrt {
 
+class TokenTrie;
+
 struct EncodeOptions {
   /// Adds what the file's post-processor adds, such as BOS, unless the text already starts with it.
   bool add_special_tokens = true;
@@ -62,6 +64,7 @@ class Tokenizer {
 
  private:
   friend class Detokenizer;
+  friend class TokenTrie;
   struct Parts;
   explicit Tokenizer(std::shared_ptr<const Parts> parts);
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
+
 #include "calrt/llm/tokenizer.h"
 #include "text/tokenizer/added_token_finder.h"
 #include "text/tokenizer/bpe_model.h"
@@ -27,6 +30,10 @@ struct Tokenizer::Parts {
   BpeModel model;
   PostProcessor post_processor;
   TokenDecoder decoder;
+
+  // Only constraints need this, so TokenTrie::of() builds it.
+  mutable std::mutex trie_mutex;
+  mutable std::shared_ptr<const TokenTrie> trie;
 };
 
 }  // namespace calrt

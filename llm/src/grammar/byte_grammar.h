@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// All that we ask of XGrammar. It sees bytes and no vocabulary, since its table of a vocabulary
+// takes a hundred times as long as the rest of a compilation. A function here throws BadInput with
+// XGrammar's reason, or Unsupported in a build without it.
+namespace calrt {
+
+bool has_xgrammar();
+void require_xgrammar();
+
+/// While it lives, it takes XGrammar's warnings on this thread, which otherwise go to the log.
+class GrammarWarnings {
+ public:
+  GrammarWarnings();
+  GrammarWarnings(const GrammarWarnings&) = delete;
+  GrammarWarnings& operator=(const GrammarWarnings&) = delete;
+  ~GrammarWarnings();
+
+  std::vector<std::string> messages;
+
+ private:
+  GrammarWarnings* outer_;
+};
+
+/// With fixed white space. What the schema does not offer is not allowed.
+std::string ebnf_of_schema(const std::string& schema);
+
+struct ByteGrammar;
+std::shared_ptr<const ByteGrammar> compile_ebnf(const std::string& ebnf);
+std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string& json);
+std::size_t memory_of(const ByteGrammar& grammar);
+
+/// A place in a grammar's texts.
+class ByteMatcher {
+ public:
+  explicit ByteMatcher(std::shared_ptr<const ByteGrammar> grammar);
+  ~ByteMatcher();
+
+  /// Goes on by all of `bytes`, or by none.
+  bool push(std::string_view bytes);
+  /// Undoes so many calls of push() that succeeded.
+  void pop(std::size_t pushes = 1);
+
+  bool is_complete() const;
+  /// What must come next, if the text is not complete.
+  std::string forced_bytes();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace calrt

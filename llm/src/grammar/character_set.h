@@ -1,0 +1,34 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace calrt {
+
+/// Code points, as a regular expression's class has them.
+class CharacterSet {
+ public:
+  using Range = std::pair<char32_t, char32_t>;  ///< With both ends.
+
+  CharacterSet() = default;
+  CharacterSet(std::initializer_list<Range> ranges) : ranges_(ranges) {}
+  static CharacterSet of(char32_t only) { return {Range{only, only}}; }
+
+  void add(const CharacterSet& other);
+  CharacterSet complement() const;
+  /// Its member, if it was made of one.
+  std::optional<char32_t> single() const;
+
+  /// EBNF for one member. In a JSON string, that has its short escape where it needs one.
+  std::string ebnf(bool in_json_string) const;
+
+ private:
+  bool contains(char32_t code_point) const;
+
+  std::vector<Range> ranges_;  ///< In any order, and they may overlap.
+};
+
+}  // namespace calrt

@@ -1,0 +1,226 @@
+#include "grammar/regex_text.h"
+
+#include <algorithm>
+#include <cctype>
+#include <vector>
+
+#include "grammar/character_set.h"
+#include "support/fail.h"
+#include "text/text.h"
+#include "text/utf8.h"
+
+namespace calrt {
+namespace {
+
+/// Takes an escape or a character off `regex`.
+std::string_view take_regex_character(std::string_view& regex) {
+  std::size_t length = decode_utf8(regex).length;
+  if (regex.starts_with("\\u{")) {
+    length = std::min(regex.find('}'), regex.size()) + 1;
+  } else if (regex.size() > 1 && regex[0] == '\\') {
+    length = regex[1] == 'u' ? 6 : regex[1] == 'x' ? 4 : 1 + decode_utf8(regex.substr(1)).length;
+  }
+  const std::string_view part = regex.substr(0, length);
+  regex.remove_prefix(part.size());
+  return part;
+}
+
+/// The same, or a class, a count in braces or a group's opening.
+std::string_view take_regex_part(std::string_view& regex) {
+  std::size_t length = 0;
+  if (regex[0] == '[') {
+    length = 1;
+    while (length < regex.size() && regex[length] != ']') length += regex[length] == '\\' ? 2 : 1;
+    if (length++ >= regex.size()) fail(ErrorCode::BadInput, "a [ is not closed");
+  } else if (regex[0] == '{') {
+    const std::size_t end = regex.find_first_not_of("0123456789,", 1);
+    if (end != std::string_view::npos && end > 1 && regex[end] == '}' && regex[1] != ',')
+      length = end + 1;
+  } else if (regex.starts_with("(?")) {
+    const std::size_t end = regex.find_first_of(":=!>)");
+    length = std::min(end, regex.size()) + 1;
+  }
+  if (length == 0) return take_regex_character(regex);
+  const std::string_view part = regex.substr(0, length);
+  regex.remove_prefix(part.size());
+  return part;
+}
+
+CharacterSet characters_of(std::string_view part) {
+  if (part[0] != '\\') return CharacterSet::of(decode_utf8(part).code_point);
+  if (part.size() == 1) fail(ErrorCode::BadInput, "it ends with a backslash");
+  const auto letter = static_cast<unsigned char>(part[1]);
+  if (letter >= 0x80 || std::isalnum(letter) == 0)
+    return CharacterSet::of(decode_utf8(part.substr(1)).code_point);
+  const auto or_others = [&](const CharacterSet& set) {
+    return letter < 'a' ? set.complement() : set;
+  };
+  if (letter == 'd' || letter == 'D') return or_others({{'0', '9'}});
+  if (letter == 'w' || letter == 'W')
+    return or_others({{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}});
+  if (letter == 's' || letter == 'S') {
+    return or_others({{'\t', '\r'},
+                      {' ', ' '},
+                      {0xA0, 0xA0},
+                      {0x1680, 0x1680},
+                      {0x2000, 0x200A},
+                      {0x2028, 0x2029},
+                      {0x202F, 0x202F},
+                      {0x205F, 0x205F},
+                      {0x3000, 0x3000},
+                      {0xFEFF, 0xFEFF}});
+  }
+  if (const std::size_t at = std::string_view("tnvfr").find(part[1]);
+      at != std::string_view::npos) {
+    return CharacterSet::of(static_cast<char32_t>('\t' + at));
+  }
+  if (letter != 'u' && letter != 'x')
+    fail(ErrorCode::Unsupported, "{} is not supported", quote(part));
+  const std::string_view digits =
+      part.ends_with('}') ? part.substr(3, part.size() - 4) : part.substr(2);
+  const auto code_point = parse_unsigned("0x" + std::string(digits));
+  if (!code_point || *code_point > 0x10FFFF)
+    fail(ErrorCode::BadInput, "{} is no character", quote(part));
+  if (*code_point >= 0xD800 && *code_point <= 0xDFFF) {
+    fail(ErrorCode::Unsupported, "{} is a surrogate; write the character as \\u{{...}}",
+         quote(part));
+  }
+  return CharacterSet::of(static_cast<char32_t>(*code_point));
+}
+
+/// Given what is between the brackets.
+CharacterSet characters_of_class(std::string_view members) {
+  const bool is_negated = members.starts_with('^');
+  members.remove_prefix(is_negated ? 1 : 0);
+  CharacterSet set;
+  while (!members.empty()) {
+    const CharacterSet first = characters_of(take_regex_character(members));
+    set.add(first);
+    if (!first.single() || members.size() < 2 || members[0] != '-') continue;
+    members.remove_prefix(1);
+    const CharacterSet last = characters_of(take_regex_character(members));
+    if (last.single() && *last.single() < *first.single()) {
+      fail(ErrorCode::BadInput, "a range in a class runs backwards");
+    }
+    set.add(last);
+    set.add(last.single() ? CharacterSet{{*first.single(), *last.single()}}
+                          : CharacterSet::of('-'));
+  }
+  return is_negated ? set.complement() : set;
+}
+
+/// An anchor means nothing where the text must start or end anyway. This refuses any other.
+class AnchorCheck {
+ public:
+  void take(std::string_view part) {
+    if (part[0] == '(') {
+      groups_.push_back({.before = now_, .anchors_before = anchors_});
+    } else if (part == "|") {
+      groups_.back().after |= now_;
+      now_ = groups_.back().before;
+    } else if (part == ")") {
+      if (groups_.size() == 1) fail(ErrorCode::BadInput, "a ) closes nothing");
+      now_ |= groups_.back().after;
+      closed_anchor_ = anchors_ > groups_.back().anchors_before;
+      groups_.pop_back();
+    } else if (part == "^" || part == "$") {
+      require(part == "$" || (now_ & kPastStart) == 0);
+      now_ |= part == "$" ? kAtEnd : 0;
+      ++anchors_;
+    } else {
+      require((now_ & kAtEnd) == 0);
+      now_ |= kPastStart;
+      closed_anchor_ = false;
+    }
+  }
+
+  void repeat() const { require(!closed_anchor_); }
+  bool has_open_group() const { return groups_.size() > 1; }
+
+ private:
+  static constexpr unsigned kPastStart = 1;
+  static constexpr unsigned kAtEnd = 2;
+
+  struct Group {
+    unsigned before = 0;
+    unsigned after = 0;
+    std::size_t anchors_before = 0;
+  };
+
+  static void require(bool holds) {
+    if (!holds) fail(ErrorCode::Unsupported, "a ^ or $ in the middle is not supported");
+  }
+
+  std::vector<Group> groups_ = std::vector<Group>(1);
+  unsigned now_ = 0;
+  std::size_t anchors_ = 0;
+  bool closed_anchor_ = false;  ///< Whether the last atom is a group with one.
+};
+
+}  // namespace
+
+std::string whole_text_regex(std::string_view pattern) {
+  std::string whole;
+  std::string branch;
+  bool has_start = false;
+  bool has_end = false;
+  const auto end_branch = [&] {
+    whole +=
+        fmt::format("{}{}{}", has_start ? "" : R"([\s\S]*)", branch, has_end ? "" : R"([\s\S]*)");
+    branch.clear();
+    has_start = has_end = false;
+  };
+  for (int depth = 0; !pattern.empty();) {
+    const std::string_view part = take_regex_part(pattern);
+    depth += part.starts_with('(') ? 1 : part == ")" ? -1 : 0;
+    has_start |= part == "^";
+    has_end |= part == "$";
+    if (part == "|" && depth == 0) {
+      end_branch();
+      whole += '|';
+    } else {
+      branch += part;
+    }
+  }
+  end_branch();
+  return whole;
+}
+
+std::string ebnf_of_regex(std::string_view regex, bool in_json_string) {
+  // A branch starts with the empty text, since it may have nothing else.
+  std::string ebnf = R"(("")";
+  AnchorCheck anchors;
+  for (bool can_repeat = false; !regex.empty();) {
+    const std::string_view part = take_regex_part(regex);
+    if (part == "?" || part == "*" || part == "+" || (part[0] == '{' && part.size() > 1)) {
+      if (!can_repeat) fail(ErrorCode::BadInput, "{} has nothing to repeat", quote(part));
+      if (part != "?") anchors.repeat();
+      ebnf += part;
+      // A lazy quantifier matches the same whole texts.
+      if (regex.starts_with('?')) regex.remove_prefix(1);
+      can_repeat = false;
+      continue;
+    }
+    anchors.take(part);
+    can_repeat = part[0] != '(' && part != "|" && part != "^" && part != "$";
+    if (part[0] == '(' && part != "(" && part != "(?:" &&
+        !(part.size() > 3 && part.ends_with('>'))) {
+      fail(ErrorCode::Unsupported, "{} is not supported", quote(part));
+    }
+    if (part[0] == '(' || part == "|") {
+      ebnf += fmt::format(R"( {} "")", part[0]);
+    } else if (part == ")") {
+      ebnf += ')';
+    } else if (can_repeat) {
+      const CharacterSet set =
+          part == "."      ? CharacterSet{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}.complement()
+          : part[0] == '[' ? characters_of_class(part.substr(1, part.size() - 2))
+                           : characters_of(part);
+      ebnf += ' ' + set.ebnf(in_json_string);
+    }
+  }
+  if (anchors.has_open_group()) fail(ErrorCode::BadInput, "a ( is not closed");
+  return ebnf + ')';
+}
+
+}  // namespace calrt

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "calrt/llm/generation.h"
+#include "grammar/constrained_text.h"
+
+namespace calrt {
+
+/// A request's constraint, from token to token. A reasoning model may think before its answer. Each
+/// call is within kMatchingLimits.
+class ReplyConstraint {
+ public:
+  /// No token from `vocabulary` on is forced. Throws as Constraint::check() does.
+  ReplyConstraint(const GenerationRequest& request, const Tokenizer& tokenizer,
+                  std::uint32_t vocabulary);
+
+  /// The token that has to come next, if there is one.
+  std::optional<Token> forced_token() const {
+    return forced_.empty() ? std::nullopt : std::optional(forced_.front());
+  }
+  Token sample(Sampler& sampler, const LogitsView& logits);
+  /// Goes on by a token that is not an end id.
+  void accept(Token token);
+
+  /// Whether the reply is complete, and nothing can be added.
+  bool has_ended() const { return has_ended_; }
+  bool is_whole_reply(std::string_view text) const { return text_.matches(text); }
+
+ private:
+  void look_ahead();
+
+  ConstrainedText text_;
+  std::uint32_t vocabulary_;
+  std::span<const Token> forced_;
+  bool has_ended_ = false;
+};
+
+}  // namespace calrt

@@ -1,0 +1,235 @@
+#include "grammar/schema_set.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "grammar/work_meter.h"
+#include "text/text.h"
+
+namespace calrt {
+namespace {
+
+constexpr std::size_t kMaxSchemasForOneValue = 256;
+
+long double exact_number(const Json& value) {
+  if (value.is_number_unsigned()) return static_cast<long double>(value.get<std::uint64_t>());
+  if (value.is_number_integer()) return static_cast<long double>(value.get<std::int64_t>());
+  return value.get<double>();
+}
+
+/// A step of a JSON pointer in a URI's fragment.
+std::string pointer_step(std::string_view text) {
+  std::string step;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = text[at] == '%' && at + 2 < text.size()
+                          ? parse_unsigned("0x" + std::string(text.substr(at + 1, 2)))
+                          : std::nullopt;
+    if (byte) {
+      step += static_cast<char>(*byte);
+      at += 2;
+    } else if (text[at] == '~' && at + 1 < text.size()) {
+      step += text[++at] == '1' ? '/' : '~';
+    } else {
+      step += text[at];
+    }
+  }
+  return step;
+}
+
+}  // namespace
+
+unsigned JsonTypes::named(std::string_view name) {
+  for (const auto& [known, types] :
+       std::initializer_list<std::pair<std::string_view, unsigned>>{{"object", kObject},
+                                                                    {"array", kArray},
+                                                                    {"string", kString},
+                                                                    {"integer", kInteger},
+                                                                    {"number", kNumber},
+                                                                    {"boolean", kBoolean},
+                                                                    {"null", kNull}}) {
+    if (name == known) return types;
+  }
+  return 0;
+}
+
+unsigned JsonTypes::of(const Json& value) {
+  if (!value.is_number()) return named(value.type_name());
+  return std::floor(value.get<double>()) == value.get<double>() ? kInteger : kFraction;
+}
+
+void SchemaSet::add(const JsonField& schema) {
+  WorkMeter::charge(sizeof schema);
+  if (schema.is_bool()) {
+    is_false_ |= !schema.as_bool();
+    return;
+  }
+  if (!schema.is_object()) schema.fail("a schema must be an object, true or false");
+  const auto is_same = [&](const JsonField& other) { return &other.value() == &schema.value(); };
+  if (std::ranges::any_of(schemas_, is_same)) return;
+  if (schemas_.size() == kMaxSchemasForOneValue) {
+    schema.fail(fmt::format("more than {} schemas apply to one value", kMaxSchemasForOneValue),
+                ErrorCode::LimitExceeded);
+  }
+  schemas_.push_back(schema);
+  if (const auto ref = schema.find("$ref")) {
+    has_followed_ref_ = true;
+    const std::optional<JsonField> target = target_of(*ref);
+    target ? add(*target) : foreign_refs_.push_back(*ref);
+  }
+  if (const auto parts = schema.find("allOf")) {
+    for (const JsonField& part : parts->elements()) add(part);
+  }
+}
+
+std::optional<JsonField> SchemaSet::target_of(const JsonField& ref) const {
+  std::string_view uri = ref.as_string();
+  for (const std::string_view keyword : {"$id", "id"}) {
+    const auto id = root_.find(keyword);
+    if (!id || !id->is_string()) continue;
+    const std::string_view base = split(id->as_string(), '#').front();
+    if (split(uri, '#').front() == base) uri.remove_prefix(base.size());
+  }
+  if (uri.empty() || uri == "#") return root_;
+  if (!uri.starts_with("#/")) return std::nullopt;
+  std::optional<JsonField> place = root_;
+  for (const std::string_view step : split(uri.substr(2), '/')) {
+    if (place->is_array()) {
+      const std::vector<JsonField> elements = place->elements();
+      const std::uint64_t index = parse_unsigned(step).value_or(elements.size());
+      place = index < elements.size() ? std::optional(elements[index]) : std::nullopt;
+    } else {
+      place = place->is_object() ? place->find(pointer_step(step)) : std::nullopt;
+    }
+    if (!place) ref.fail(fmt::format("the schema has nothing at {}", quote(uri)));
+  }
+  return place;
+}
+
+std::vector<JsonField> SchemaSet::all(std::string_view keyword) const {
+  std::vector<JsonField> values;
+  for (const JsonField& schema : schemas_) {
+    if (const auto value = schema.find(keyword)) values.push_back(*value);
+  }
+  return values;
+}
+
+std::optional<SchemaSet::Choice> SchemaSet::open_choice() const {
+  for (const std::string_view keyword : {"oneOf", "anyOf"}) {
+    for (const JsonField& branches : all(keyword)) {
+      if (std::ranges::count(chosen_, &branches.value()) == 0) return Choice{keyword, branches};
+    }
+  }
+  return std::nullopt;
+}
+
+SchemaSet SchemaSet::choose(const Choice& choice, const JsonField& branch) const {
+  SchemaSet narrower = *this;
+  narrower.chosen_.push_back(&choice.branches.value());
+  narrower.has_followed_ref_ = false;
+  narrower.add(branch);
+  return narrower;
+}
+
+std::vector<const Json*> SchemaSet::identity() const {
+  std::vector<const Json*> members = chosen_;
+  for (const JsonField& schema : schemas_) {
+    // Every reference to a definition is then the same set.
+    if (schema.value().size() > 1 || !schema.find("$ref")) members.push_back(&schema.value());
+  }
+  std::ranges::sort(members);
+  return members;
+}
+
+unsigned SchemaSet::types() const {
+  unsigned common = is_false_ ? 0 : JsonTypes::kAll;
+  for (const JsonField& type : all("type")) {
+    unsigned listed = 0;
+    for (const JsonField& name : type.is_array() ? type.elements() : std::vector{type}) {
+      const unsigned named = JsonTypes::named(name.as_string());
+      if (named == 0) {
+        name.fail(fmt::format(
+            "{} is no type; use object, array, string, integer, number, boolean or null",
+            quote(name.as_string())));
+      }
+      listed |= named;
+    }
+    common &= listed;
+  }
+  return common;
+}
+
+std::optional<std::vector<const Json*>> SchemaSet::listed_values() const {
+  std::optional<std::vector<const Json*>> common;
+  const auto keep = [&](std::vector<const Json*> listed) {
+    if (common) {
+      std::erase_if(listed, [&](const Json* value) {
+        WorkMeter::charge(common->size());
+        return std::ranges::none_of(*common, [&](const Json* kept) { return *kept == *value; });
+      });
+    }
+    common = std::move(listed);
+  };
+  for (const JsonField& schema : schemas_) {
+    // find() would take a null for none.
+    if (schema.value().contains("const")) keep({&schema.value().at("const")});
+  }
+  for (const JsonField& list : all("enum")) {
+    std::vector<const Json*> listed;
+    for (const JsonField& value : list.elements()) listed.push_back(&value.value());
+    keep(std::move(listed));
+  }
+  return common;
+}
+
+bool SchemaSet::may_admit(const Json& value) const {
+  if ((types() & JsonTypes::of(value)) == 0) return false;
+  if (value.is_string()) {
+    const auto length = static_cast<std::uint64_t>(std::ranges::count_if(
+        value.get_ref<const std::string&>(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+    return length >= least("minLength") && length <= most("maxLength").value_or(length);
+  }
+  if (!value.is_number()) return true;
+  const auto is_within = [&](const std::optional<NumberBound>& bound, int sign) {
+    const long double margin = bound ? sign * (exact_number(value) - bound->value) : 1;
+    return margin > 0 || (margin == 0 && !bound->is_exclusive);
+  };
+  return is_within(minimum(), 1) && is_within(maximum(), -1);
+}
+
+std::uint64_t SchemaSet::least(std::string_view keyword) const {
+  std::uint64_t count = 0;
+  for (const JsonField& value : all(keyword)) count = std::max(count, value.as_uint64());
+  return count;
+}
+
+std::optional<std::uint64_t> SchemaSet::most(std::string_view keyword) const {
+  std::optional<std::uint64_t> count;
+  for (const JsonField& value : all(keyword)) {
+    count = std::min(count.value_or(value.as_uint64()), value.as_uint64());
+  }
+  return count;
+}
+
+std::optional<NumberBound> SchemaSet::bound(std::string_view inclusive, std::string_view exclusive,
+                                            int sign) const {
+  std::optional<NumberBound> tightest;
+  const auto tighten = [&](const JsonField& field, bool is_exclusive) {
+    field.as_number();
+    const long double value = exact_number(field.value());
+    const long double gain = tightest ? sign * (value - tightest->value) : 1;
+    if (gain > 0 || (gain == 0 && is_exclusive)) tightest = {value, is_exclusive};
+  };
+  for (const JsonField& schema : schemas_) {
+    const auto apart = schema.find(exclusive);
+    // In draft 4 the exclusive keyword is a flag on the other.
+    const bool is_flag = apart && apart->is_bool();
+    if (const auto value = schema.find(inclusive)) tighten(*value, is_flag && apart->as_bool());
+    if (apart && !is_flag) tighten(*apart, true);
+  }
+  return tightest;
+}
+
+}  // namespace calrt

@@ -1,0 +1,101 @@
+#include "grammar/work_meter.h"
+
+#include <pthread.h>
+
+#include <ctime>
+#include <exception>
+#include <new>
+#include <system_error>
+#include <utility>
+
+#include "support/fail.h"
+#include "text/text.h"
+
+namespace calrt {
+namespace {
+
+constexpr std::size_t kChargesPerClockRead = 4096;
+/// Only what is touched takes memory.
+constexpr std::size_t kLargeStackBytes = std::size_t{512} << 20;
+
+thread_local WorkMeter* active_meter = nullptr;
+
+std::chrono::nanoseconds thread_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+WorkMeter::WorkMeter(const WorkLimits& limits) : limits_(limits) {
+  if (active_meter == nullptr) active_meter = this;
+}
+
+WorkMeter::~WorkMeter() {
+  if (active_meter == this) active_meter = nullptr;
+}
+
+WorkMeter::Pause::Pause() : paused_(std::exchange(active_meter, nullptr)) {}
+WorkMeter::Pause::~Pause() { active_meter = paused_; }
+
+void WorkMeter::charge(std::size_t bytes) {
+  WorkMeter* meter = active_meter;
+  if (meter == nullptr) return;
+  meter->bytes_ += bytes;
+  if (++meter->charges_ % kChargesPerClockRead == 0) {
+    const auto now = thread_time();
+    if (!meter->started_) meter->started_ = now;
+    meter->is_late_ = now - *meter->started_ > meter->limits_.processor_time;
+  }
+  const bool has_run_out = meter->is_late_ || meter->bytes_ > meter->limits_.allocated_bytes;
+  if (has_run_out && std::uncaught_exceptions() == 0) check();
+}
+
+void WorkMeter::check() {
+  WorkMeter* meter = active_meter;
+  if (meter == nullptr) return;
+  const WorkLimits& limits = meter->limits_;
+  if (!meter->is_late_ && meter->bytes_ <= limits.allocated_bytes) return;
+  // The linker may have given the message's own code XGrammar's copy of a template.
+  const Pause unmetered;
+  fail(ErrorCode::LimitExceeded, "{} takes more than {}; make it simpler", limits.work,
+       meter->is_late_ ? fmt::format("{} s", limits.processor_time.count())
+                       : format_bytes(limits.allocated_bytes));
+}
+
+void run_on_large_stack(const std::function<void()>& work) {
+  struct Call {
+    const std::function<void()>& work;
+    std::exception_ptr thrown;
+  } call{work, {}};
+  const auto run = [](void* argument) -> void* {
+    Call& given = *static_cast<Call*>(argument);
+    try {
+      given.work();
+    } catch (...) {
+      given.thrown = std::current_exception();
+    }
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kLargeStackBytes);
+  pthread_t thread{};
+  const int failure = pthread_create(&thread, &attributes, run, &call);
+  pthread_attr_destroy(&attributes);
+  if (failure != 0) {
+    fail(ErrorCode::Internal, "cannot start a thread to compile the constraint: {}",
+         std::generic_category().message(failure));
+  }
+  pthread_join(thread, nullptr);
+  if (call.thrown) std::rethrow_exception(call.thrown);
+}
+
+}  // namespace calrt
+
+/// XGrammar's operator new; see cmake/xgrammar.
+extern "C" void* calrt_metered_new(std::size_t bytes) {
+  calrt::WorkMeter::charge(bytes);
+  return ::operator new(bytes);
+}

@@ -1,0 +1,1 @@
+calrt_add_test_suite(grammar LIBRARIES calrt::llm calrt::device PRIVATE_OF llm)

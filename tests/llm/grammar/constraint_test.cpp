@@ -1,0 +1,178 @@
+// Which texts each kind of constraint allows, and what is refused.
+#include <future>
+
+#include <fmt/format.h>
+
+#include "grammar/compiler.h"
+#include "harness/check.h"
+#include "harness/constraints.h"
+
+namespace calrt::test {
+namespace {
+
+using Texts = std::initializer_list<std::string_view>;
+
+void check_texts(const Constraint& constraint, Texts allowed, Texts refused) {
+  for (const std::string_view text : allowed) CHECK_MESSAGE(constraint.matches(text), text);
+  for (const std::string_view text : refused) CHECK_FALSE_MESSAGE(constraint.matches(text), text);
+}
+
+Constraint strict(std::string schema) {
+  return Constraint::json_schema(std::move(schema), {.strict = true});
+}
+
+std::string repeated(std::string_view text, std::size_t times) {
+  std::string result;
+  while (times-- > 0) result += text;
+  return result;
+}
+
+TEST_CASE("a build without XGrammar says so") {
+  if (Constraint::is_available()) return report_skip("this build has XGrammar");
+  CHECK_ERROR(Constraint::any_json().check(), Unsupported, "XGrammar", "build-xgrammar.sh");
+}
+
+TEST_CASE("a regular expression, a grammar and any JSON") {
+  if (lacks_xgrammar()) return;
+  check_texts(Constraint::regex(R"(^\d{2,3}-(é|"b")+$)"), {"12-é", "123-\"b\"é"},
+              {"1-é", "12-", "12-éx", "12-\xC3"});
+  check_texts(Constraint::grammar("root ::= \"(\" root \")\" | [a-c]+ # a comment"),
+              {"a", "((abc))"}, {"(a", "()"});
+  check_texts(Constraint::any_json(), {R"({"a": [1, -2.5e3, null], "b": "\ud83d\ude00\n"})", "3"},
+              {"{", R"({"a":  1})", "\"\t\"", R"("\ud83d")", "01", " 3"});
+}
+
+TEST_CASE("parts make up a reply with calls") {
+  if (lacks_xgrammar()) return;
+  using C = Constraint;
+  const auto call = [](const std::string& name, const std::string& type) {
+    return C::sequence({C::literal(name + " "), strict(R"({"type": ")" + type + "\"}")});
+  };
+  const C body =
+      C::sequence({C::one_of({call("add", "integer"), call("say", "string")}), C::literal("</c>")});
+  check_texts(C::triggered("<c>", body),
+              {"", "no <c call", "so <c>add 1</c> and <c>say \"<c>\"</c>."},
+              {"<c>", "<c>add \"1\"</c>", "<c>add 1</c><c>mul 1</c>"});
+  check_texts(C::triggered("<c>", body, false), {"a", "a<c>add 1</c>"}, {"<c>add 1</c>a"});
+  check_texts(C::repeat(body, 1, 2), {"add 1</c>", "add 1</c>add 2</c>"},
+              {"", "add 1</c>add 2</c>add 3</c>"});
+  check_texts(C::sequence({C::free_text({"END"}), C::literal("END")}), {"END", "ENENéEND"},
+              {"EN", "ENDEND"});
+}
+
+TEST_CASE("tagged parameters have bare strings, and JSON for the rest") {
+  if (lacks_xgrammar()) return;
+  const Constraint parameters = Constraint::json_schema(
+      R"({"properties": {"text": {"type": "string"}, "unit": {"enum": ["C", 4]},
+          "code": {"type": "string", "maxLength": 2}, "days": {"$ref": "#/$defs/days"}},
+          "required": ["text"], "$defs": {"days": {"items": {"type": "integer"}}}})",
+      {.strict = true, .tagged_parameters = true});
+  const auto tagged = [](std::string_view key, std::string_view value) {
+    return fmt::format("<parameter={}>\n{}\n</parameter>\n", key, value);
+  };
+  const std::string text = tagged("text", "a \"b\"\n<c>");
+  check_texts(parameters,
+              {text, text + tagged("unit", "C") + tagged("code", "\"é") + tagged("days", "[1, 2]")},
+              {"", text + text, text + tagged("unit", "\"C\""), text + tagged("code", "abc"),
+               text + tagged("days", "[1.5]")});
+  CHECK_ERROR(Constraint::json_schema(R"({"type": "null"})", {.tagged_parameters = true}).check(),
+              Unsupported, "one object");
+}
+
+TEST_CASE("keywords that XGrammar alone would drop are enforced") {
+  if (lacks_xgrammar()) return;
+  check_texts(strict(R"({"type": "string", "minLength": 1, "maxLength": 3})"),
+              {R"("a\n\"")", "\"ééé\""}, {"\"\"", "\"\t\"", "\"abcd\""});
+  check_texts(strict(R"({"pattern": "^a|b$|c"})"), {"\"ax\"", "\"xb\"", "\"xcx\""}, {"\"xabx\""});
+  check_texts(strict(R"json({"pattern": "(^[^a]\\s$)|(^é(\\.\\d+)?$)"})json"),
+              {R"("\"\n")", "\"é.5\""}, {R"(""\n")", "\"b\t\"", "\"é5\""});
+  check_texts(strict(R"({"format": "date"})"), {"\"2024-02-29\"", "\"2000-02-29\""},
+              {"\"2023-02-29\"", "\"1900-02-29\"", "\"2024-04-31\""});
+  check_texts(strict(R"({"type": "object", "required": ["a"]})"), {R"({"a": 1})"}, {"{}"});
+  check_texts(strict(R"({"allOf": [{"type": "integer", "minimum": 2.5}, {"maximum": 4}]})"),
+              {"3", "4"}, {"2", "5", "3.5"});
+  check_texts(strict(R"({"type": "number", "minimum": 0, "exclusiveMinimum": true})"), {"0.5"},
+              {"0", "0.0"});
+  check_texts(strict(R"({"type": ["number", "null"], "enum": [0.1, "a", null]})"), {"0.1", "null"},
+              {"\"a\""});
+  check_texts(strict(R"({"properties": {"a": {"type": "null"}, "b": {"type": "null"}},
+                         "anyOf": [{"required": ["a"]}, {"required": ["b"]}]})"),
+              {R"({"a": null})", R"({"b": null})"}, {"{}", R"({"a": 1})"});
+  check_texts(Constraint::json_schema(R"({"properties": {"é": {"type": "null"}}})"),
+              {R"({"é": null, "éa": 1})", R"({"": 1})"}, {R"({"é": 1})", R"({"\u00e9": 1})"});
+  check_texts(strict(R"({"oneOf": [{"properties": {"k": {"const": 1}}, "required": ["k"]},
+                                   {"properties": {"k": {"const": 2}}, "required": ["k"]}]})"),
+              {R"({"k": 2})"}, {R"({"k": 3})"});
+  check_texts(strict(R"({"const": "hole0", "description": "holehole"})"), {"\"hole0\""}, {"0"});
+}
+
+TEST_CASE("a keyword that cannot be enforced is refused by name if strict, and else warned of") {
+  if (lacks_xgrammar()) return;
+  for (const auto& entry : std::vector<std::pair<std::string, std::string>>{
+           {"oneOf", R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})"},
+           {"not", R"({"type": "string", "not": {"const": "a"}})"},
+           {"if", R"({"if": {"type": "string"}, "then": false})"},
+           {"uniqueItems", R"({"type": "array", "uniqueItems": true})"},
+           {"contains", R"({"contains": {"const": 1}})"},
+           {"maxLength", R"({"pattern": "^a+$", "maxLength": 3})"},
+           {"minLength", R"({"format": "email", "minLength": 9})"},
+           {"pattern", R"({"pattern": "^(?!a).$"})"},
+           {"format", R"({"format": "regex"})"},
+           {"multipleOf", R"({"multipleOf": 0.1})"},
+           {"dependentRequired", R"({"dependentRequired": {"a": ["b"]}})"},
+           {"patternProperties", R"({"patternProperties": {"a": {"type": "null"}, "b": {}}})"},
+           {"$ref", R"({"$ref": "other.json"})"}}) {
+    const std::string& keyword = entry.first;
+    CAPTURE(keyword);
+    const std::string nested = R"({"properties": {"x": )" + entry.second + "}}";
+    CHECK_ERROR(strict(nested).check(), Unsupported, "properties.x", keyword, "cannot be enforced");
+    const std::vector<std::string> warnings = Constraint::json_schema(nested).check();
+    REQUIRE(warnings.size() == 1);
+    CHECK_CONTAINS(warnings[0], keyword);
+  }
+}
+
+TEST_CASE("a bad constraint says what is wrong, and where") {
+  if (lacks_xgrammar()) return;
+  CHECK_ERROR(Constraint::json_schema("{", {.source = "s.json"}).check(), BadInput, "s.json");
+  CHECK_ERROR(strict(R"({"items": {"type": "text"}})").check(), BadInput, "items.type", "text");
+  CHECK_ERROR(strict(R"({"$ref": "#/$defs/a"})").check(), BadInput, "#/$defs/a");
+  CHECK_ERROR(strict(R"({"type": "null", "const": 1})").check(), BadInput, "allows no value");
+  CHECK_ERROR(Constraint::regex("(a").check(), BadInput, "the regular expression");
+  CHECK_ERROR(Constraint::regex("a(?=b)").check(), Unsupported, "(?=");
+  for (const char* anchored : {"a^b", "(a$)b", "(^a)+", R"(\bb)"}) {
+    CHECK_ERROR(Constraint::regex(anchored).check(), Unsupported, "not supported");
+  }
+  CHECK_ERROR(Constraint::regex("\xFF").check(), BadInput, "UTF-8");
+  CHECK_ERROR(Constraint::grammar("root ::= a", "g.ebnf").check(), BadInput, "g.ebnf", "line 1");
+  CHECK_ERROR(Constraint::one_of({}), InvalidArgument, "one_of");
+}
+
+TEST_CASE("what is too large, too deep or too slow is refused") {
+  CHECK_ERROR(Constraint::regex(std::string(kMaxConstraintBytes + 1, 'a')), LimitExceeded, "1 MiB");
+  const auto doubled = [] {
+    for (Constraint part = Constraint::literal("");;) part = Constraint::sequence({part, part});
+  };
+  CHECK_ERROR(doubled(), LimitExceeded, "the constraint");
+  if (lacks_xgrammar()) return;
+
+  CHECK_ERROR(strict(repeated(R"({"items": )", 500) + "{}" + repeated("}", 500)).check(),
+              LimitExceeded, "the schema");
+  const std::string choice = R"({"anyOf": [{}, {}, {}, {}]}, )";
+  CHECK_ERROR(strict(R"({"allOf": [)" + repeated(choice, 9) + "{}]}").check(), LimitExceeded,
+              "make it simpler");
+  std::string doubling = "root ::= r0\nr40 ::= \"a\"\n";
+  for (int rule = 0; rule < 40; ++rule)
+    doubling += fmt::format("r{0} ::= r{1} r{1}\n", rule, rule + 1);
+  CHECK_FALSE(Constraint::grammar(doubling).matches("aaaa"));
+}
+
+TEST_CASE("a compilation is cached, and threads share it") {
+  if (lacks_xgrammar()) return;
+  const auto compiled = compile(Constraint::regex("a+b"));
+  CHECK(std::async([] { return compile(Constraint::regex("a+b")); }).get() == compiled);
+  CHECK(compile(Constraint::literal("a+b")) != compiled);
+}
+
+}  // namespace
+}  // namespace calrt::test

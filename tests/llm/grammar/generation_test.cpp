@@ -1,0 +1,133 @@
+// Constraints in whole generations.
+#include "calrt/llm/engine.h"
+#include "calrt/llm/generator.h"
+#include "harness/byte_tokenizer.h"
+#include "harness/check.h"
+#include "harness/constraints.h"
+#include "harness/fake_model.h"
+#include "llm/schedule/troubled_device.h"
+#include "schedule/scheduler.h"
+#include "text/reply/reply_syntax.h"
+
+namespace calrt::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Token kThink = kFirstExtraToken;
+constexpr Token kEndThink = kFirstExtraToken + 1;
+constexpr LanguagePackageSpec kByteModel{.vocabulary = 261, .context_length = 2048};
+constexpr ReplySyntax kThinkingSyntax;
+
+Tokenizer thinking_tokenizer() {
+  const Scratch scratch;
+  write_byte_tokenizer(scratch.path(), kByteModel.vocabulary, {"<think>", "</think>"});
+  return Tokenizer::load(scratch.path());
+}
+
+std::vector<Token> byte_tokens(std::string_view text) { return {text.begin(), text.end()}; }
+
+GenerationRequest request_for(Constraint constraint) {
+  return {.prompt = {1, 2}, .end_ids = {kImEnd}, .constraint = std::move(constraint)};
+}
+
+TEST_CASE("forced text goes to the device in one job, and a finished text needs no end token") {
+  if (lacks_xgrammar()) return;
+  FakeModel model(kByteModel, {.script = {{{2}, byte_tokens("b-----c!")}}});
+  GenerationRequest request = request_for(Constraint::regex("[ab]-----[cd]!"));
+  request.sampling.logprobs = 0;
+  const GenerationResult result = Generator(model.executor, thinking_tokenizer()).generate(request);
+  CHECK(result.text == "b-----c!");
+  CHECK(result.finish_reason == FinishReason::Stop);
+  CHECK(model.device->job_count() == 2);
+  CHECK(result.logprobs.at(0).chosen.logprob < 0);
+  CHECK(result.logprobs.at(1).chosen.logprob == 0);
+}
+
+TEST_CASE("a reasoning model thinks freely, and its answer keeps to the constraint") {
+  if (lacks_xgrammar()) return;
+  const std::vector<Token> thought = byte_tokens("\nNot {JSON.\n") + std::vector<Token>{kEndThink};
+  FakeModel model(kByteModel,
+                  {.script = {{{2}, std::vector<Token>{kThink} + thought + byte_tokens("\n\nno")},
+                              {{3}, thought + byte_tokens("\n\n\n\n")}}});
+  Generator generator(model.executor, thinking_tokenizer());
+  GenerationRequest request = request_for(Constraint::regex("yes|no"));
+  request.reply.syntax = &kThinkingSyntax;
+  const auto check = [&](std::string_view reasoning) {
+    const GenerationResult result = generator.generate(request);
+    CHECK(result.message.reasoning_content == reasoning);
+    CHECK(request.constraint->matches(result.message.content));
+    CHECK(result.finish_reason == FinishReason::Stop);
+  };
+  check("Not {JSON.");
+  request.reply.thinking_budget = 4;
+  check("Not");
+  request.reply.thinking_budget.reset();
+  request.prompt = {kEndThink, 2};
+  check("");
+  request.prompt = {3};
+  request.reply.starts_in_thought = true;
+  check("Not {JSON.");
+}
+
+TEST_CASE("a stop string gives Stop only if what is left keeps to the constraint") {
+  if (lacks_xgrammar()) return;
+  FakeModel model(kByteModel, {.script = {{{2}, byte_tokens("abcd")}}});
+  Generator generator(model.executor, thinking_tokenizer());
+  GenerationRequest request = request_for(Constraint::regex("[a-z]{2,}"));
+  request.stop = {"b"};
+  CHECK(generator.generate(request).finish_reason == FinishReason::Length);
+  request.stop = {"c"};
+  CHECK(generator.generate(request).finish_reason == FinishReason::Stop);
+}
+
+TEST_CASE("a bad constraint fails only its own request") {
+  if (lacks_xgrammar()) return;
+  const Scratch scratch;
+  LanguagePackageSpec spec = kByteModel;
+  spec.kv_rows = 2;
+  Engine engine(build_language_package(scratch.path(), spec), {std::make_shared<FakeDevice>()},
+                thinking_tokenizer());
+  const Constraint digits = Constraint::regex(R"(\d{200})");
+  Stream good = engine.submit(request_for(digits));
+  CHECK_ERROR(engine.submit(request_for(Constraint::json_schema("[]"))), BadInput, "the schema");
+  Stream stuck =
+      engine.submit(request_for(Constraint::grammar(R"(root ::= [ab] [^\x00-\U0010ffff])")));
+  CHECK_ERROR(stuck.result(), BadInput, "allows no token");
+  const GenerationResult result = good.result();
+  CHECK(digits.matches(result.text));
+  CHECK(result.stats.retries == 0);
+}
+
+TEST_CASE("a constraint needs a tokenizer") {
+  FakeModel model(kByteModel);
+  CHECK_ERROR(Generator(model.executor).generate(request_for(Constraint::any_json())), Unsupported,
+              "tokenizer");
+}
+
+TEST_CASE("forced tokens go as a prefill job only where that is quicker") {
+  if (lacks_xgrammar()) return;
+  // Fifty times, two tokens are drawn and three forced.
+  const auto time_with = [](std::chrono::milliseconds prefill_time) {
+    const Scratch scratch;
+    const auto device = std::make_shared<TroubledDevice>(
+        FakeOptions{}, Trouble{.decode_time = 5ms, .prefill_time = prefill_time});
+    Executor executor(build_language_package(scratch.path(), kByteModel), device);
+    Scheduler scheduler(executor, {.clock = [&] { return device->now; }});
+    Task task(Completion(request_for(Constraint::regex("([a-z]{2}---){50}")),
+                         ModelLimits::of(executor.plan(), device->capabilities(), 0),
+                         thinking_tokenizer()),
+              0);
+    scheduler.admit(task, 0);
+    while (scheduler.step()) {
+    }
+    const GenerationResult result = task.completion.take_result();
+    CHECK_MESSAGE(result.tokens.size() == 250, result.text);
+    return device->now;
+  };
+  CHECK(time_with(6ms) <= 50 * (5ms + 6ms));
+  CHECK(time_with(60ms) <= 250 * 5ms + 3 * 60ms);
+}
+
+}  // namespace
+}  // namespace calrt::test

@@ -1,0 +1,61 @@
+// Random regular expressions and grammars against std::regex.
+#include <random>
+#include <regex>
+
+#include <fmt/format.h>
+
+#include "grammar/compiler.h"
+#include "harness/check.h"
+#include "harness/constraints.h"
+
+namespace calrt::test {
+namespace {
+
+/// One language, written both ways.
+struct Language {
+  std::string regex;
+  std::string ebnf;
+};
+
+Language random_language(std::mt19937& random, int depth) {
+  constexpr std::array kQuantifiers{"", "", "?", "*", "+", "{2}", "{0,2}", "{2,}", "{1,}", "{0,}"};
+  Language language;
+  for (auto parts = 1 + random() % 3; parts > 0; --parts) {
+    Language atom = random() % 2 == 0 ? Language{"a", "\"a\""} : Language{"[bc]", "[bc]"};
+    if (depth > 0 && random() % 2 == 0) {
+      atom = random_language(random, depth - 1);
+      atom = {"(" + atom.regex + ")", "(" + atom.ebnf + ")"};
+    }
+    const std::string quantifier = kQuantifiers.at(random() % kQuantifiers.size());
+    const char* const next = parts > 1 && random() % 4 == 0 ? "|" : "";
+    const bool is_lazy = !quantifier.empty() && random() % 8 == 0;
+    language.regex += fmt::format("{}{}{}{}", atom.regex, quantifier, is_lazy ? "?" : "", next);
+    language.ebnf += fmt::format("{}{} {} ", atom.ebnf, quantifier, next);
+  }
+  return language;
+}
+
+TEST_CASE("regular expressions and grammars match what std::regex matches") {
+  if (lacks_xgrammar()) return;
+  std::vector<std::string> texts{""};
+  for (std::size_t index = 0; texts[index].size() < 5; ++index) {
+    for (const char letter : {'a', 'b'}) texts.push_back(texts[index] + letter);
+  }
+  std::mt19937 random(1);
+  for (int round = 0; round < 1000; ++round) {
+    const Language language = random_language(random, 1);
+    CAPTURE(language.regex);
+    const std::regex judge(language.regex);
+    const auto regex = compile(Constraint::regex(language.regex))->grammar;
+    const auto grammar = compile(Constraint::grammar("root ::= " + language.ebnf))->grammar;
+    for (const std::string& text : texts) {
+      CAPTURE(text);
+      const bool is_matched = std::regex_match(text, judge);
+      REQUIRE(matches_whole(regex, text) == is_matched);
+      REQUIRE(matches_whole(grammar, text) == is_matched);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace calrt::test
