@@ -256,7 +256,7 @@ const Piece* Completion::take(Token token, bool is_forced) {
     if (wants_logprobs_) {
       result_.end_logprobs = is_forced ? TokenLogprobs{{token, 0}} : sampler_.logprobs();
     }
-    finish(FinishReason::Stop, !is_forced);
+    finish(FinishReason::Stop, !is_forced && reader_ && reader_->can_end_turn(token));
     return publish_piece();
   }
 

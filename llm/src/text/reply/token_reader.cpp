@@ -31,7 +31,7 @@ TokenReader::TokenReader(const GenerationRequest& request, const Tokenizer& toke
 bool TokenReader::push(Token token, Piece& piece) {
   const bool was_thinking = is_thinking();
   const bool had_closed_thought = reader_.has_closed_thought();
-  if (!tokenizer_.is_special(token) || std::ranges::count(tags_, token) > 0) {
+  if (is_text(token)) {
     decoded_.clear();
     detokenizer_.push(token, decoded_);
     has_stopped_ = reader_.push(decoded_, piece);
@@ -54,6 +54,10 @@ bool TokenReader::finish(bool has_ended_turn, Piece& piece) {
 std::optional<Token> TokenReader::forced_token() const {
   if (!is_ending_thought_ || forced_count_ >= thought_ending_.size()) return std::nullopt;
   return thought_ending_[forced_count_];
+}
+
+bool TokenReader::is_text(Token token) const {
+  return !tokenizer_.is_special(token) || std::ranges::count(tags_, token) > 0;
 }
 
 void TokenReader::keep_budget(bool was_thinking) {

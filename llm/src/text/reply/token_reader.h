@@ -22,12 +22,16 @@ class TokenReader {
   bool push(Token token, Piece& piece);
   bool finish(bool has_ended_turn, Piece& piece);
 
+  /// Whether a model ends its turn with such a token. At any other, a caller has cut it short.
+  bool can_end_turn(Token token) const { return !is_text(token); }
+
   /// The token that has to come next, to close a thought that has used up its budget.
   std::optional<Token> forced_token() const;
 
   bool is_thinking() const { return reader_.is_thinking(); }
 
  private:
+  bool is_text(Token token) const;
   void keep_budget(bool was_thinking);
 
   Tokenizer tokenizer_;

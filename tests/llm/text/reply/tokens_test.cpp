@@ -91,6 +91,12 @@ TEST_CASE_FIXTURE(ScriptedModel, "a thought that is cut short makes no call") {
   CHECK(said(reply) == "<think>|f{}");
   request.max_new_tokens = tokenizer.encode(reply).size();
   CHECK(said(reply) == reply);
+
+  request.max_new_tokens = 100;
+  for (const std::string stop : {"</think>", ";"}) {
+    request.end_ids = {kImEnd, tokenizer.encode(stop).at(0)};
+    CHECK(said(reply + stop + "No.") == reply);
+  }
 }
 
 TEST_CASE_FIXTURE(ScriptedModel,
