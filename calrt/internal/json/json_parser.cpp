@@ -56,9 +56,11 @@ MaskedText mask_python_numbers(std::string_view text) {
 // The library's own builder has no limits, and is quadratic in the keys of an ordered object.
 class BoundedBuilder {
  public:
-  BoundedBuilder(std::string_view text, std::string_view source, ErrorCode blame, std::span<const PythonNumber* const> nulls)
+  BoundedBuilder(std::string_view text, std::string_view source, ErrorCode blame,
+                 std::span<const PythonNumber* const> nulls)
       : text_(text), source_(source), blame_(blame), nulls_(nulls) {}
 
+  void keep_long_integers() { keeps_long_integers_ = true; }
   Json take() { return std::move(open_.front().values.front()); }
 
   bool null() {
@@ -68,7 +70,11 @@ class BoundedBuilder {
   bool boolean(bool value) { return add(value); }
   bool number_integer(std::int64_t value) { return add(value); }
   bool number_unsigned(std::uint64_t value) { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool number_float(double value, const std::string& text) {
+    if (!keeps_long_integers_ || text.find_first_not_of("-0123456789") != text.npos)
+      return add(value);
+    return add(Json::binary({text.begin(), text.end()}));
+  }
   bool string(std::string& value) { return add(value); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
   bool start_array(std::size_t /*size*/) { return open(); }
@@ -162,21 +168,36 @@ class BoundedBuilder {
   ErrorCode blame_;
   std::span<const PythonNumber* const> nulls_;
   std::size_t null_count_ = 0;
+  bool keeps_long_integers_ = false;
   std::vector<Container> open_{1};  // The first receives the root.
   std::size_t value_count_ = 0;
 };
 
-}  // namespace
-
-Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame, JsonDialect dialect) {
+void reject_nul(std::string_view text, std::string_view source, ErrorCode blame) {
   // The library takes a NUL for the end of the text, and would ignore all that follows.
   if (const std::size_t nul = text.find('\0'); nul != std::string_view::npos) {
     fail(blame, "{}:{}: not valid JSON: it has a NUL byte; save it as UTF-8 text", source,
          std::ranges::count(text.substr(0, nul), '\n') + 1);
   }
-  const MaskedText masked = dialect == JsonDialect::Python ? mask_python_numbers(text) : MaskedText();
+}
+
+}  // namespace
+
+Json parse_bounded_json(std::string_view text, std::string_view source, ErrorCode blame,
+                        JsonDialect dialect) {
+  reject_nul(text, source, blame);
+  const MaskedText masked =
+      dialect == JsonDialect::Python ? mask_python_numbers(text) : MaskedText();
   if (!masked.text.empty()) text = masked.text;
   BoundedBuilder builder(text, source, blame, masked.nulls);
+  Json::sax_parse(text, &builder);
+  return builder.take();
+}
+
+Json parse_keeping_long_integers(std::string_view text, std::string_view source) {
+  reject_nul(text, source, ErrorCode::BadInput);
+  BoundedBuilder builder(text, source, ErrorCode::BadInput, {});
+  builder.keep_long_integers();
   Json::sax_parse(text, &builder);
   return builder.take();
 }

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "json/json.h"
+#include "json/json_parser.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -43,6 +44,11 @@ Value callers_json(const Json& json) {
   }
   if (json.is_boolean()) return Value::boolean(json.get<bool>()).marked();
   if (fits_int64(json)) return Value::integer(json.get<std::int64_t>()).marked();
+  if (json.is_number_unsigned()) return Value::long_integer(json.dump()).marked();
+  if (json.is_binary()) {
+    const Json::binary_t& digits = json.get_binary();
+    return Value::long_integer(std::string(digits.begin(), digits.end())).marked();
+  }
   return (json.is_number() ? Value::real(json.get<double>()) : Value::none()).marked();
 }
 
@@ -51,13 +57,13 @@ Value call_arguments(std::string_view text, MessageStyle style) {
   // Clients send these for a call with no arguments.
   if (trim(text).empty() || trim(text) == "null") text = "{}";
   if (!style.parses_arguments) return callers_text(text);
-  std::optional<JsonDocument> document;
+  Json arguments;
   try {
-    document = JsonDocument::parse(text, "arguments");
+    arguments = parse_keeping_long_integers(text, "arguments");
   } catch (const Error&) {
     return callers_text(text);
   }
-  return callers_json(document->root().value());
+  return callers_json(arguments);
 }
 
 void set_unless_empty(Dict& dict, std::string_view key, std::string_view text) {

@@ -43,6 +43,7 @@ class Serializer {
  private:
   std::string spell_scalar(const Value& value) const {
     if (value.is(Kind::Int)) return std::to_string(value.whole());
+    if (!value.digits().empty()) return std::string(value.digits());
     if (value.is(Kind::None)) return json_ ? "null" : "None";
     if (value.is(Kind::Bool) && value.is_true()) return json_ ? "true" : "True";
     if (value.is(Kind::Bool)) return json_ ? "false" : "False";

@@ -1,6 +1,8 @@
 #include "text/jinja/value.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <string>
 
 #include "support/fail.h"
 #include "text/text.h"
@@ -40,6 +42,16 @@ Value Value::real(double number) {
   Value value(Kind::Float);
   value.real_ = number;
   return value;
+}
+
+Value Value::long_integer(std::string_view digits) {
+  Value value(Kind::Float, make_metered(Text(digits)));
+  value.real_ = std::strtod(std::string(digits).c_str(), nullptr);
+  return value;
+}
+
+std::string_view Value::digits() const {
+  return is(Kind::Float) && object_ ? static_cast<const Text*>(object_.get())->view() : "";
 }
 
 Value Value::string(Text text) {

@@ -46,6 +46,8 @@ class Value {
   static Value integer(std::int64_t number);
   static Value count(std::size_t number) { return integer(static_cast<std::int64_t>(number)); }
   static Value real(double number);
+  /// An integer beyond 64 bits: a float that prints as these digits.
+  static Value long_integer(std::string_view digits);
   static Value string(Text text);
   /// Text of the template's own.
   static Value string(std::string_view text) { return string(Text(text)); }
@@ -80,6 +82,8 @@ class Value {
   // Each of these throws BadInput if the value is of another kind.
   std::int64_t whole() const;
   double number() const;
+  /// Empty unless it is a long integer.
+  std::string_view digits() const;
   const Text& text() const;
   std::string_view view() const { return text().view(); }
   const Values& items() const;

@@ -35,6 +35,16 @@ TEST_CASE("a call with no arguments has an empty object") {
   }
 }
 
+TEST_CASE("a long integer in an earlier call keeps its digits") {
+  const ModelText model = chat_model(
+      "{% set a = messages[0].tool_calls[0].function.arguments %}"
+      "{{ a | tojson }} {{ a.x | string }} {{ a.x > 1e19 }}");
+  const std::string arguments =
+      R"({"x": 100000000000000000001, "y": [18446744073709551615, -9223372036854775809, 1e+20]})";
+  CHECK(prompt_text(model, {{.role = "assistant", .tool_calls = {{"1", "f", arguments}}}}) ==
+        arguments + " 100000000000000000001 True");
+}
+
 TEST_CASE("a template that appends a call's arguments gets them as text") {
   const ModelText model = chat_model("{{ '<' + messages[0].tool_calls[0].function.arguments }}");
   const auto call = [](const char* arguments) {
