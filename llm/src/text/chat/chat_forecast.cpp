@@ -13,6 +13,9 @@ namespace {
 /// a KV row useless where that cannot be rewound. So these begin in ways that join differently.
 constexpr std::array<std::string_view, 3> kProbeMessages = {"A", "\n1", "."};
 
+constexpr std::size_t kHeldBytesPerToken = 32;
+constexpr std::size_t kHeldBytesAtLeast = std::size_t{1} << 20;
+
 std::size_t key_after(std::size_t key, std::string_view text) {
   return (key ^ std::hash<std::string_view>()(text)) * 0x9E3779B97F4A7C15U + 1;
 }
@@ -34,6 +37,20 @@ ChatForecast::ChatForecast(ModelText model, std::span<const ChatMessage> message
       keys_.push_back(key_after(keys_.back(), message.content));
     }
   }
+}
+
+bool ChatForecast::can_hold(std::span<const ChatMessage> messages, const ChatOptions& options,
+                            std::optional<std::uint32_t> context_length) {
+  if (!context_length) return true;
+  std::size_t bytes = options.tools.size() + options.variables.size();
+  for (const ChatMessage& message : messages) {
+    bytes += sizeof message + message.role.size() + message.content.size() + message.name.size() +
+             message.tool_call_id.size() + message.reasoning_content.size();
+    for (const ToolCall& call : message.tool_calls) {
+      bytes += sizeof call + call.id.size() + call.name.size() + call.arguments.size();
+    }
+  }
+  return bytes <= std::max(kHeldBytesAtLeast, kHeldBytesPerToken * *context_length);
 }
 
 bool ChatForecast::continues(const ChatForecast& earlier) const {

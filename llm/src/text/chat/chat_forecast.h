@@ -17,6 +17,11 @@ class ChatForecast {
   ChatForecast(ModelText model, std::span<const ChatMessage> messages, ChatOptions options,
                std::optional<std::uint32_t> context_length);
 
+  /// Whether a copy of these is small enough to wait in a queue, and to be rendered on a device's
+  /// thread. A prompt is no measure of that: truncation and templates leave out any amount.
+  static bool can_hold(std::span<const ChatMessage> messages, const ChatOptions& options,
+                       std::optional<std::uint32_t> context_length);
+
   /// How the prompt will begin that follows `reply` with a user's message, or its calls' results.
   std::vector<Token> next_prompt(ChatMessage reply) const;
   /// How the first prompt of any chat with this system prompt and these tools begins.

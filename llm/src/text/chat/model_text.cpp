@@ -164,6 +164,13 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
   }
   ReplyOptions reply{.tools = offers_tools(options) ? options.tools : ""};
   reply.syntax = &chat_template->reply_syntax(!reply.tools.empty());
+  const auto forecast_of = [&](std::span<const ChatMessage> turns) {
+    const bool has_next_turn = options.add_generation_prompt && !options.continue_final_message;
+    return has_next_turn && ChatForecast::can_hold(turns, options, context_length)
+               ? std::make_shared<ChatForecast>(*this, turns, options, context_length)
+               : nullptr;
+  };
+  const auto whole_forecast = forecast_of(messages);
   const auto request_for = [&](std::span<const ChatMessage> kept) {
     const auto encode = [&](std::optional<std::size_t> most) {
       jinja::OutputWatch watch;
@@ -183,19 +190,16 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
     GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
     request.continues_text = options.continue_final_message && !kept.back().content.empty();
     request.reply = reply;
+    // The kept turns foretell the next prompt too, until the place of the cut moves.
+    request.forecast = whole_forecast ? whole_forecast : forecast_of(kept);
     return request;
   };
   if (options.truncate_history && !context_length) {
     fail(ErrorCode::InvalidArgument, "truncate_history needs the model's context length; give it");
   }
-  GenerationRequest request =
-      options.truncate_history
-          ? fit_history(messages, prompt_budget(options, *context_length), request_for)
-          : request_for(messages);
-  if (options.add_generation_prompt && !options.continue_final_message) {
-    request.forecast = std::make_shared<ChatForecast>(*this, messages, options, context_length);
-  }
-  return request;
+  return options.truncate_history
+             ? fit_history(messages, prompt_budget(options, *context_length), request_for)
+             : request_for(messages);
 }
 
 }  // namespace calrt

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <random>
 
 #include "calrt/llm/generator.h"
 #include "chat_model.h"
 #include "harness/check.h"
 #include "harness/fake_model.h"
+#include "text/chat/chat_forecast.h"
 #include "text/chat/history_fit.h"
 
 namespace calrt::test {
@@ -42,6 +44,27 @@ TEST_CASE("truncation keeps the system prompt and the newest whole turns, with r
     chat.erase(chat.begin() + 2, chat.begin() + 2 + static_cast<long>(request.dropped_messages));
     CHECK(request.prompt == model.request_for_chat(chat).prompt);
   }
+}
+
+TEST_CASE("a request holds no copy of a huge history, and its next prompt is still foretold") {
+  const ModelText model = chat_model();
+  const auto request_for = [&](const Chat& chat) {
+    return model.request_for_chat(chat, {.truncate_history = true}, 1000);
+  };
+  const std::string huge(2 << 20, 'x');
+  Chat chat{{"system", "s"}, {"user", huge}, {"assistant", "a"}, {"user", "q"}};
+  const auto forecast = request_for(chat).forecast;
+  REQUIRE(forecast);
+  CHECK(request_for({chat[0], chat[3]}).forecast->continues(*forecast));
+
+  const ChatMessage reply{"assistant", "b"};
+  chat.insert(chat.end(), {reply, {"user", "Z"}});
+  std::vector<Token> next = request_for(chat).prompt;
+  next.erase(std::ranges::find(next, Token{'Z'}), next.end());
+  CHECK(forecast->next_prompt(reply) == next);
+
+  // This template shows no thoughts.
+  CHECK_FALSE(request_for({{.role = "assistant", .reasoning_content = huge}, chat[3]}).forecast);
 }
 
 TEST_CASE("an agent's one long turn keeps its question and its newest calls") {
