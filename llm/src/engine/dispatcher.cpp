@@ -30,6 +30,7 @@ std::size_t Dispatcher::add_device(const Executor& executor, bool warms_ahead) {
                    .stats = executor.runtime().stats()};
   device.can_rewind = executor.can_rewind();
   device.warms_ahead = warms_ahead;
+  has_recording_ |= capabilities.repeatable;
   device.rows.resize(executor.kv_rows());
   return devices_.size() - 1;
 }
@@ -213,8 +214,9 @@ bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
   if (free_rows.empty() && !(request->insists && has_other_device_for(*request))) gather(true);
   if (free_rows.empty()) return false;
 
+  const auto choose = has_recording_ ? place_as_recorded : place_request;
   const auto [device, row] =
-      places[place_request(request->completion.reusable_history(), free_rows, prefill_chunk_).row];
+      places[choose(request->completion.reusable_history(), free_rows, prefill_chunk_).row];
   device->arrivals.push_back({request.get(), row});
   device->rows[row].request = request;
   device->rows[row].memory.order.reset();

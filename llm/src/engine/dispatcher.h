@@ -109,6 +109,7 @@ class Dispatcher {
   mutable std::mutex mutex_;
   std::deque<std::shared_ptr<EngineRequest>> queue_;
   std::deque<Device> devices_;
+  bool has_recording_ = false;  ///< Some device is being recorded or replayed.
   EngineStatus totals_;
   std::uint64_t uses_ = 0;
   std::optional<Clock::time_point> stopped_at_;

@@ -17,6 +17,11 @@ bool is_spare(const FreeRow& row) {
          (row.holder == FreeRow::Holder::Same && row.cached.empty());
 }
 
+bool is_trivial(const PrefixReuse& reuse, std::size_t prompt_length, std::uint32_t prefill_chunk) {
+  return reuse.reason == PrefixReuse::Reason::Rewinds && reuse.kept < prefill_chunk &&
+         reuse.kept < prompt_length / 4;
+}
+
 }  // namespace
 
 Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
@@ -29,9 +34,8 @@ Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> 
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const FreeRow& row = rows[index];
     const PrefixReuse reuse = plan_prefix_reuse(row.cached, prompt, row.can_rewind);
-    const bool is_trivial = reuse.reason == PrefixReuse::Reason::Rewinds &&
-                            reuse.kept < prefill_chunk && reuse.kept < prompt.size() / 4;
-    const bool is_own = row.holder == FreeRow::Holder::Same && !is_trivial;
+    const bool is_own =
+        row.holder == FreeRow::Holder::Same && !is_trivial(reuse, prompt.size(), prefill_chunk);
     const std::uint64_t halvings = (latest - row.last_used) / (kRoundsToHalve * rows.size());
     const std::size_t destroyed =
         is_own ? 0 : (row.cached.size() - reuse.kept) >> std::min<std::uint64_t>(halvings, 32);
@@ -43,6 +47,19 @@ Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> 
     best = {index, reuse.kept};
   }
   return best;
+}
+
+Placement place_as_recorded(std::span<const Token> prompt, std::span<const FreeRow> rows,
+                            std::uint32_t prefill_chunk) {
+  const auto reuse_of = [&](const FreeRow& row) {
+    return plan_prefix_reuse(row.cached, prompt, row.can_rewind);
+  };
+  const auto best = std::ranges::min_element(rows, {}, [&](const FreeRow& row) {
+    const PrefixReuse reuse = reuse_of(row);
+    const std::size_t kept = is_trivial(reuse, prompt.size(), prefill_chunk) ? 0 : reuse.kept;
+    return std::tuple(prompt.size() - kept, row.device_load, !row.cached.empty(), row.last_used);
+  });
+  return {static_cast<std::size_t>(best - rows.begin()), reuse_of(*best).kept};
 }
 
 }  // namespace calrt

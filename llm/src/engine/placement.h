@@ -36,4 +36,9 @@ struct Placement {
 Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
                         std::uint32_t prefill_chunk);
 
+/// The choice on which recordings depend, so it must never change: the longest usable prefix, then
+/// the least busy device, an empty row, and the one used longest ago.
+Placement place_as_recorded(std::span<const Token> prompt, std::span<const FreeRow> rows,
+                            std::uint32_t prefill_chunk);
+
 }  // namespace calrt

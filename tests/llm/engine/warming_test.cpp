@@ -10,6 +10,7 @@
 #include "harness/check.h"
 #include "harness/fake_model.h"
 #include "harness/formula.h"
+#include "harness/paths.h"
 
 namespace calrt::test {
 namespace {
@@ -189,6 +190,19 @@ TEST_CASE("a recorded chat is not warmed, so it plays however long the pauses ar
     ChatUser user(model, "Ann");
     for (int turn = 0; turn < 3; ++turn) user.turn(engine, records);
     CHECK(engine.status().warmed_tokens == 0);
+  }
+}
+
+TEST_CASE("an engine's recording of release 0e5099c plays, on the rows that it chose") {
+  const Calbin package = load_calbin(source_path("testdata/small-llm"));
+  const std::string file = source_path("testdata/recordings/small-llm-engine-version-1.rec");
+  Engine engine(package, {open_device("replay:path=" + file)}, std::nullopt);
+  std::vector<Token> prompt(20, 5);
+  for (const Token last : {6, 7}) {
+    prompt.back() = last;
+    const auto result = engine.submit({.prompt = prompt, .max_new_tokens = 1}).result();
+    CHECK(result.tokens == formula_tokens(prompt, 1, 1000));
+    CHECK(result.stats.cached_tokens == (last == 6 ? 0 : 19));
   }
 }
 
