@@ -5,11 +5,12 @@
 
 int main(int argc, char** argv) {
   using namespace calrt::tools;
-  CommandLine command_line("calrt-device", "Lists, checks and serves devices, and shows who has one.",
+  CommandLine command_line("calrt-device",
+                           "Lists, checks and serves devices, and shows who has one.",
                            "  calrt-device list\n"
                            "  calrt-device check plugin:path=libmydriver.so --package my-model\n"
                            "  calrt-device serve --device reference --socket npu.sock\n"
-"  calrt-device status socket:path=npu.sock");
+                           "  calrt-device status socket:path=npu.sock");
   ListCommand list(command_line);
   CheckCommand check(command_line);
   ServeCommand serve(command_line);

@@ -52,9 +52,11 @@ std::string header_values(const HeaderChange& change) {
 void write_section_change(Page& page, const SectionChange& change) {
   const ByteChange& bytes = change.bytes;
   if (!bytes.size_before) {
-    page.add("  + section " + change.name, Ink::Green).line(": " + count_of(*bytes.size_after, "byte"));
+    page.add("  + section " + change.name, Ink::Green)
+        .line(": " + count_of(*bytes.size_after, "byte"));
   } else if (!bytes.size_after) {
-    page.add("  - section " + change.name, Ink::Red).line(": " + count_of(*bytes.size_before, "byte"));
+    page.add("  - section " + change.name, Ink::Red)
+        .line(": " + count_of(*bytes.size_before, "byte"));
   } else {
     std::vector<std::string> parts = byte_phrases(bytes);
     for (const HeaderChange& field : change.header) {

@@ -39,7 +39,8 @@ Page& Page::add(std::string_view text, Ink ink) {
   constexpr std::array kCodes{0, 1, 2, 31, 32, 33};
   constexpr std::array kClasses{"", "strong", "muted", "bad", "good", "warn"};
   if (medium_ == Medium::Html) {
-    text_ += fmt::format("<span class=\"{}\">{}</span>", kClasses.at(static_cast<std::size_t>(ink)), escape_html(printable(text)));
+    text_ += fmt::format("<span class=\"{}\">{}</span>", kClasses.at(static_cast<std::size_t>(ink)),
+                         escape_html(printable(text)));
   } else if (medium_ == Medium::Terminal && ink != Ink::Plain) {
     text_ +=
         fmt::format("\x1B[{}m{}\x1B[0m", kCodes.at(static_cast<std::size_t>(ink)), printable(text));

@@ -30,7 +30,8 @@ std::vector<Row> cut_short(std::vector<Row> rows, std::size_t shown) {
 }
 
 /// Images, each with its sections, and then streams.
-std::vector<Row> program_rows(const Submodel& graph, const std::vector<ProgramFile>& files, std::size_t shown) {
+std::vector<Row> program_rows(const Submodel& graph, const std::vector<ProgramFile>& files,
+                              std::size_t shown) {
   std::vector<Row> rows;
   for (const bool images : {true, false}) {
     std::size_t count = 0;
@@ -71,8 +72,12 @@ void write_graph(Page& page, const Inspection& inspection, const Submodel& graph
   }
   page.table("", tensors, "lllr");
   page.table("", cut_short(csr_rows(graph, language || shown == kAllRows), shown));
-  const std::vector<Row> programs = program_rows(graph, read_program_files(inspection.package, graph, images), shown);
-  page.table("", language && shown != kAllRows ? programs_in_a_line(programs, graph.programs.size()) : programs, "llr");
+  const std::vector<Row> programs =
+      program_rows(graph, read_program_files(inspection.package, graph, images), shown);
+  page.table("",
+             language && shown != kAllRows ? programs_in_a_line(programs, graph.programs.size())
+                                           : programs,
+             "llr");
 }
 
 }  // namespace

@@ -74,14 +74,18 @@ std::vector<Row> model_rows(const Inspection& inspection) {
   const Calbin& package = inspection.package;
   const bool language = is_language_model(inspection);
   const std::uint64_t required = package.device_memory_required_mb;
-  const std::string asks = required == 0 ? "" : fmt::format("asks for {} MB (not enforced)", required);
+  const std::string asks =
+      required == 0 ? "" : fmt::format("asks for {} MB (not enforced)", required);
   const std::string identity =
-      phrase({package.architecture, language || package.type != "llm" ? if_stated("type", package.type) : "",
+      phrase({package.architecture,
+              language || package.type != "llm" ? if_stated("type", package.type) : "",
               if_stated("target", join(package.targets, "+")),
               if_stated("compiler", package.compiler_version), format_chips(package.chips())});
   if (!language) return {{phrase({identity, asks})}};
-  return {{identity},
-          {phrase({fmt::format("max_seq_len {}, n_batch {}", package.max_sequence_length, package.batch_size),
+  return {
+      {identity},
+      {phrase({fmt::format("max_seq_len {}, n_batch {}", package.max_sequence_length,
+                           package.batch_size),
                if_stated("n_layer", package.layer_count), if_stated("n_head", package.head_count),
                if_stated("n_dim", package.dimension), asks})}};
 }
@@ -90,14 +94,14 @@ std::vector<Row> plan_rows(const Inspection& inspection) {
   if (!is_language_model(inspection)) return {};
   if (!inspection.plan) return {{"none: the package breaks the language-model contract"}};
   const ModelPlan& plan = *inspection.plan;
-  return {{phrase({plan.vocabulary_size ? if_stated("vocabulary", *plan.vocabulary_size)
-                                            : "vocabulary unknown (state it with --vocab N)",
-                       if_stated("context", plan.maximum_sequence_length),
-                       count_of(plan.kv_rows, "KV row"),
-                       plan.decode.contract.rewindable ? "rewindable" : ""})},
-              {phrase({plan.is_decode_only() ? "decode-only" : "",
-                       count_of(plan.prefill_chunk, "prompt token") + " a job",
-                       plan.jobs_can_overlap ? "jobs can overlap" : "jobs cannot overlap"})}};
+  return {
+      {phrase({plan.vocabulary_size ? if_stated("vocabulary", *plan.vocabulary_size)
+                                    : "vocabulary unknown (state it with --vocab N)",
+               if_stated("context", plan.maximum_sequence_length), count_of(plan.kv_rows, "KV row"),
+               plan.decode.contract.rewindable ? "rewindable" : ""})},
+      {phrase({plan.is_decode_only() ? "decode-only" : "",
+               count_of(plan.prefill_chunk, "prompt token") + " a job",
+               plan.jobs_can_overlap ? "jobs can overlap" : "jobs cannot overlap"})}};
 }
 
 std::vector<Row> phase_rows(const Inspection& inspection) {
@@ -151,9 +155,9 @@ std::string graph_summary(const Inspection& inspection, const Submodel& graph) {
     return count == 0 ? "" : count_of(count, noun);
   };
   return phrase({is_language_model(inspection) || !graph.type.starts_with("llm") ? graph.type : "",
-                format_chips(graph.chips()), if_stated("units", join(graph.units, "+")),
-                programs(ProgramKind::Image, "image"), programs(ProgramKind::Stream, "stream"),
-                programs(ProgramKind::PreloadStream, "pld stream")});
+                 format_chips(graph.chips()), if_stated("units", join(graph.units, "+")),
+                 programs(ProgramKind::Image, "image"), programs(ProgramKind::Stream, "stream"),
+                 programs(ProgramKind::PreloadStream, "pld stream")});
 }
 
 std::vector<Row> tensor_rows(const Inspection& inspection, const Submodel& graph, bool outputs) {
@@ -165,7 +169,8 @@ std::vector<Row> tensor_rows(const Inspection& inspection, const Submodel& graph
     rows.push_back({outputs ? "out" : "in", tensor.name, view ? view_phrase(*view) : declared,
                     format_bytes(tensor.byte_size), "ping " + format_address(ping),
                     ping == pong ? "pong the same" : "pong " + format_address(pong),
-                    phrase({std::string(role_of(inspection, graph, tensor)), view ? "declared " + declared : ""})});
+                    phrase({std::string(role_of(inspection, graph, tensor)),
+                            view ? "declared " + declared : ""})});
     if (!outputs) continue;
     for (const auto& [name, part] : parts_of(inspection.package, graph, tensor)) {
       rows.push_back({"part", name, view_phrase(part), format_bytes(part.byte_size()), "", "", ""});
@@ -177,7 +182,8 @@ std::vector<Row> tensor_rows(const Inspection& inspection, const Submodel& graph
 std::vector<Row> csr_rows(const Submodel& graph, bool with_kv) {
   std::vector<Csr> sorted = graph.csrs;
   std::erase_if(sorted, [&](const Csr& csr) {
-    return !with_kv && (csr.name.starts_with("cur_seq_len[") || csr.name.starts_with("past_kv_cur_seq_len["));
+    return !with_kv &&
+           (csr.name.starts_with("cur_seq_len[") || csr.name.starts_with("past_kv_cur_seq_len["));
   });
   std::ranges::stable_sort(sorted, {}, &Csr::offset);
   std::vector<Row> rows;
@@ -207,7 +213,8 @@ std::vector<Row> section_rows(const ProgramFile& file) {
   for (const ElfSection& section : *file.image.elf->sections) {
     const std::string_view use = use_of(section);
     rows.push_back({section.name, format_bytes(section.size),
-                    use == "not loaded" ? "" : "at " + format_address(section.address), std::string(use)});
+                    use == "not loaded" ? "" : "at " + format_address(section.address),
+                    std::string(use)});
   }
   return rows;
 }

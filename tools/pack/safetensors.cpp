@@ -56,7 +56,8 @@ SourceTensor parse_safetensors_entry(std::string_view name, const JsonField& ent
 }
 
 std::set<std::string> shards_listed_in(const std::filesystem::path& index) {
-  const auto document = JsonDocument::load(index, kMaxHeaderBytes, ErrorCode::BadInput, JsonDialect::Python);
+  const auto document =
+      JsonDocument::load(index, kMaxHeaderBytes, ErrorCode::BadInput, JsonDialect::Python);
   std::set<std::string> shards;
   for (const auto& [tensor, field] : document.root().at("weight_map").members()) {
     const std::string& shard = field.as_string();

@@ -46,7 +46,8 @@ const Submodel& choose_submodel(const Calbin& package, const RunOptions& options
   fail(ErrorCode::Usage, "choose a graph with --model: {}", names_of(package.submodels));
 }
 
-std::vector<CsrValue> read_csrs(const Submodel& graph, const std::vector<std::string>& assignments) {
+std::vector<CsrValue> read_csrs(const Submodel& graph,
+                                const std::vector<std::string>& assignments) {
   std::vector<CsrValue> csrs;
   for (const std::string& assignment : assignments) {
     const auto [csr, text] = split_assignment(graph.csrs, assignment, "--csr");

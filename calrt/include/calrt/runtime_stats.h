@@ -25,7 +25,8 @@ struct RuntimeStats {
   std::chrono::nanoseconds job_time{};  ///< Spent submitting jobs and waiting for them.
   /// The device memory that the weights and the loaded graphs' tensors take, on all chiplets.
   std::uint64_t device_memory = 0;
-  /// With a job in flight: from its submit, or the end of the one before, until the host saw it end.
+  /// With a job in flight: from its submit, or the end of the one before, until the host saw it
+  /// end.
   std::chrono::nanoseconds busy_time{};
 
   /// The time that the host spent inside the device's calls, deployment apart.

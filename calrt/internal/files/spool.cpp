@@ -41,7 +41,8 @@ Spool::Spool(std::uint64_t capacity) {
   // Asking for more than there is would fill the disk before it failed.
   int problem = std::filesystem::space(folder.path()).available < capacity ? ENOSPC : 0;
   if (problem == 0) {
-    file_ = Descriptor(::open((folder.path() / "bytes").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    file_ =
+        Descriptor(::open((folder.path() / "bytes").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     problem = file_ ? ::posix_fallocate(file_.get(), 0, static_cast<off_t>(capacity)) : errno;
   }
   if (problem != 0) {

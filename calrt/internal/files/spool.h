@@ -9,8 +9,8 @@
 
 namespace calrt {
 
-/// Bytes that are put aside to be read later: a few in memory, and more in a file below $TMPDIR. The
-/// file has no name, so nothing is left however the process ends.
+/// Bytes that are put aside to be read later: a few in memory, and more in a file below $TMPDIR.
+/// The file has no name, so nothing is left however the process ends.
 class Spool {
  public:
   /// Sets the room aside at once. Io if there is not enough.

@@ -51,7 +51,8 @@ std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-JsonDocument JsonDocument::parse(std::string_view text, std::string source, ErrorCode blame, JsonDialect dialect) {
+JsonDocument JsonDocument::parse(std::string_view text, std::string source, ErrorCode blame,
+                                 JsonDialect dialect) {
   Json root = parse_bounded_json(text, source, blame, dialect);
   JsonDocument document;
   document.tree_ =
@@ -94,7 +95,8 @@ std::int64_t JsonField::as_int64() const {
 }
 
 std::uint64_t JsonField::as_uint64(std::uint64_t min, std::uint64_t max) const {
-  if (value_->is_number_unsigned() || (is_exact_whole_float(*value_) && value_->get<double>() >= 0)) {
+  if (value_->is_number_unsigned() ||
+      (is_exact_whole_float(*value_) && value_->get<double>() >= 0)) {
     const auto number = value_->get<std::uint64_t>();
     if (number >= min && number <= max) return number;
   }

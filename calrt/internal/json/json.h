@@ -83,10 +83,12 @@ class JsonDocument {
  public:
   /// `source` names the text in messages. Errors have the code `blame`, or LimitExceeded.
   static JsonDocument parse(std::string_view text, std::string source,
-                            ErrorCode blame = ErrorCode::BadInput, JsonDialect dialect = JsonDialect::Strict);
+                            ErrorCode blame = ErrorCode::BadInput,
+                            JsonDialect dialect = JsonDialect::Strict);
   /// Reads the file as read_text_file() does.
   static JsonDocument load(const std::filesystem::path& path, std::uint64_t max_bytes,
-                           ErrorCode blame = ErrorCode::BadInput, JsonDialect dialect = JsonDialect::Strict);
+                           ErrorCode blame = ErrorCode::BadInput,
+                           JsonDialect dialect = JsonDialect::Strict);
 
   JsonField root() const&;
   JsonField root() const&& = delete;

@@ -91,7 +91,8 @@ class ElfParser {
     if (offset == 0) return std::vector<ElfSection>();
     // The first entry is no section. It holds the two numbers that the header has no room for.
     const auto first = read_one<Section>(offset, kTable);
-    const std::uint64_t count = header.e_shnum != 0 ? native(header.e_shnum) : native(first.sh_size);
+    const std::uint64_t count =
+        header.e_shnum != 0 ? native(header.e_shnum) : native(first.sh_size);
     const std::uint32_t names_index =
         native(header.e_shstrndx) != SHN_XINDEX ? native(header.e_shstrndx) : native(first.sh_link);
 

@@ -34,13 +34,15 @@ std::vector<TensorPort> input_ports(const Calbin& package, const Submodel& submo
 std::vector<TensorPort> output_ports(const Calbin& package, const Submodel& submodel);
 
 /// A shape with the frames as one more leading axis, if it is a stream's.
-std::vector<std::uint64_t> stream_shape(const TensorView& view, std::optional<std::uint64_t> frames);
+std::vector<std::uint64_t> stream_shape(const TensorView& view,
+                                        std::optional<std::uint64_t> frames);
 
-/// Reads an .npy file, known by its first bytes, or else raw bytes: the whole tensor's or the view's.
+/// Reads an .npy file, known by its first bytes, or else raw bytes: the whole tensor's or the
+/// view's.
 class TensorReader {
  public:
-  /// "-" is stdin. Raw bytes cannot say how many frames they hold, so `raw_frames` does. All that is
-  /// wrong with the file's form or its first frame is refused here, with the file's name.
+  /// "-" is stdin. Raw bytes cannot say how many frames they hold, so `raw_frames` does. All that
+  /// is wrong with the file's form or its first frame is refused here, with the file's name.
   TensorReader(const std::filesystem::path& path, TensorPort port,
                std::optional<std::uint64_t> raw_frames = {});
   TensorReader(TensorReader&&) noexcept;
@@ -50,8 +52,8 @@ class TensorReader {
   /// The length of the leading axis, if the file has one more than the view.
   std::optional<std::uint64_t> frames() const;
 
-  /// The next frame as a whole tensor's bytes, with zeros where the file gives none. They last until
-  /// the next call. A file that is no stream gives its one frame each time.
+  /// The next frame as a whole tensor's bytes, with zeros where the file gives none. They last
+  /// until the next call. A file that is no stream gives its one frame each time.
   std::span<const std::byte> next();
 
  private:
@@ -59,8 +61,8 @@ class TensorReader {
   std::unique_ptr<State> state_;
 };
 
-/// Writes the view as an .npy file if the path ends so, with bf16 as float32. Otherwise it writes raw
-/// bytes: the whole tensor's, or a part's. The file appears on commit(), as an OutputFile does.
+/// Writes the view as an .npy file if the path ends so, with bf16 as float32. Otherwise it writes
+/// raw bytes: the whole tensor's, or a part's. The file appears on commit(), as an OutputFile does.
 class TensorWriter {
  public:
   TensorWriter(const std::filesystem::path& path, TensorPort port,

@@ -41,8 +41,8 @@ struct Payload {
 
 /// Empty, with a finding, if the file is not there to be deployed. An image needs `images`.
 std::optional<Payload> probe_payload(const std::filesystem::path& path, const std::string& name,
-                                     Place place, const FindingKind& missing,
-                                     FindingList& findings, ImageReader* images = nullptr) {
+                                     Place place, const FindingKind& missing, FindingList& findings,
+                                     ImageReader* images = nullptr) {
   std::error_code error;
   if (std::filesystem::status(path, error).type() == std::filesystem::file_type::not_found) {
     findings.add(missing, place, "{} is {}", quote(name),
@@ -100,9 +100,10 @@ void check_weight_files(const Calbin& package, FindingList& findings) {
 }
 
 void check_program_file(const std::filesystem::path& path, const Program& program, Place place,
-ImageReader& images, FindingList& findings) {
+                        ImageReader& images, FindingList& findings) {
   const bool is_image = program.kind == ProgramKind::Image;
-  const auto payload = probe_payload(path, program.file, place, kMissingProgram, findings, is_image ? &images : nullptr);
+  const auto payload = probe_payload(path, program.file, place, kMissingProgram, findings,
+                                     is_image ? &images : nullptr);
   if (!payload) return;
   // A preload stream is optional, so nothing says that it may not be empty.
   if (payload->size == 0 && program.kind != ProgramKind::PreloadStream) {
@@ -111,11 +112,13 @@ ImageReader& images, FindingList& findings) {
     findings.add(kNotElf, place, "the image {} does not start with the ELF magic bytes",
                  quote(program.file));
   } else if (!payload->image.damage.empty()) {
-    findings.add(kDamagedImage, place, "the image {} is no whole ELF file: {}", quote(program.file), payload->image.damage);
+    findings.add(kDamagedImage, place, "the image {} is no whole ELF file: {}", quote(program.file),
+                 payload->image.damage);
   }
 }
 
-void check_program_files(const Calbin& package, const Submodel& submodel, ImageReader& images, FindingList& findings) {
+void check_program_files(const Calbin& package, const Submodel& submodel, ImageReader& images,
+                         FindingList& findings) {
   const std::string manifest = submodel.manifest();
   if (!check_confined(submodel.name, {manifest}, findings)) return;
   std::set<std::string_view> seen;

@@ -153,7 +153,8 @@ Calbin load_calbin(const fs::path& root) {
   package.submodels = load_submodels(root, files);
   // Said here, since a package without one of its graphs may fail before it is checked, or run.
   if (const auto skipped = skipped_entries(package); !skipped.empty()) {
-    log_warning("{}: skipped {}{}; calrt-inspect --check says more", (root / skipped[0].name).string(), skipped[0].reason,
+    log_warning("{}: skipped {}{}; calrt-inspect --check says more",
+                (root / skipped[0].name).string(), skipped[0].reason,
                 skipped.size() == 1 ? "" : fmt::format(", and {} more", skipped.size() - 1));
   }
   if (const fs::path path = root / kSettingsFile; is_present(path)) {

@@ -11,7 +11,8 @@ constexpr std::chrono::milliseconds kShortestRest{50};
 constexpr std::chrono::milliseconds kLongestRest{30'000};
 constexpr std::uint64_t kSuccessesForTrust = 64;
 
-void retry_faults(const DeviceCapabilities& device, std::uint32_t limit, const std::function<void(const DeviceHealth&)>& attempt) {
+void retry_faults(const DeviceCapabilities& device, std::uint32_t limit,
+                  const std::function<void(const DeviceHealth&)>& attempt) {
   Retries retries(device.forbids_retry ? 0 : limit);
   for (DeviceHealth health;; health.report_fault()) {
     std::this_thread::sleep_for(std::min(health.take_rest(), kLongestRestAlone));

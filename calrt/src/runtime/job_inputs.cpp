@@ -34,7 +34,8 @@ PassedBytes passed_bytes(const TensorView& source, std::uint64_t source_size,
 
 }  // namespace
 
-void RuntimeState::check_input(const Submodel& submodel, const Tensor& tensor, const Input& input) const {
+void RuntimeState::check_input(const Submodel& submodel, const Tensor& tensor,
+                               const Input& input) const {
   if (input.tensor_ != nullptr) {
     check_same_form(tensor, view_of(package_, submodel, tensor), input.tensor_->view());
   } else if (input.job_ != nullptr) {
@@ -44,7 +45,8 @@ void RuntimeState::check_input(const Submodel& submodel, const Tensor& tensor, c
            quote(tensor.name));
     }
     const Tensor& source = live_output(*input.job_, input.output_);
-    check_same_form(tensor, view_of(package_, submodel, tensor), view_of(package_, graphs_[input.job_->graph_].submodel(), source));
+    check_same_form(tensor, view_of(package_, submodel, tensor),
+                    view_of(package_, graphs_[input.job_->graph_].submodel(), source));
   } else if (!AddressRange{0, tensor.byte_size}.contains({input.offset_, input.bytes_.size()})) {
     fail(ErrorCode::InvalidArgument,
          "{} bytes at offset {} do not fit the {} bytes of the input {}", input.bytes_.size(),
@@ -97,8 +99,9 @@ void RuntimeState::write_inputs(const LoadedGraph& graph, Slot slot,
     const Tensor& tensor = submodel.inputs[input_named(submodel, input.name_)];
     const TensorBuffer* buffer = !staged.empty() && staged[index] ? &*staged[index] : input.tensor_;
     if (buffer != nullptr) {
-      const auto [from, to, size] = passed_bytes(buffer->view(), buffer->bytes().size(),
-                                                 view_of(package_, submodel, tensor), tensor.byte_size);
+      const auto [from, to, size] =
+          passed_bytes(buffer->view(), buffer->bytes().size(), view_of(package_, submodel, tensor),
+                       tensor.byte_size);
       queue_.write(graph.address_of(tensor, slot, to), buffer->bytes().subspan(from, size));
     } else if (input.job_ != nullptr) {
       const LoadedGraph& origin = graphs_[input.job_->graph_];

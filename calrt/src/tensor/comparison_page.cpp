@@ -34,13 +34,14 @@ std::string ulp_class_name(std::size_t index) {
 
 std::string histogram_of(const Comparison& comparison) {
   const std::vector<std::uint64_t>& counts = comparison.ulp_histogram;
-  std::string html = "<h3>How large the errors are</h3>\n<figure><table class=\"bars\">\n"
-                     R"(<tr><th class="number">ULP apart<th class="number">Values<th>)";
+  std::string html =
+      "<h3>How large the errors are</h3>\n<figure><table class=\"bars\">\n"
+      R"(<tr><th class="number">ULP apart<th class="number">Values<th>)";
   const auto add_bar = [&](std::string_view name, std::uint64_t count, std::string_view kind) {
     const double length = 100 * std::log1p(static_cast<double>(count)) /
                           std::log1p(static_cast<double>(comparison.count));
-    html += fmt::format("\n<tr class=\"{}\"><td class=\"number\">{}<td class=\"number\">{}<td>", kind,
-                        name, count);
+    html += fmt::format("\n<tr class=\"{}\"><td class=\"number\">{}<td class=\"number\">{}<td>",
+                        kind, name, count);
     if (count > 0) html += fmt::format(R"(<div style="width:{:.1f}%"></div>)", length);
   };
   for (std::size_t index = 0; index < counts.size(); ++index) {
@@ -82,10 +83,10 @@ std::string cells_of(const ErrorMap& map, const Comparison& comparison) {
 std::string picture_of(const ErrorMap& map, const Comparison& comparison) {
   const double width = map.row_axis ? kMapPixels : kStripPixels;
   const double height = map.row_axis ? kMapPixels : kStripHeight;
-  std::string labels = fmt::format(
-      R"(<text y="-6">0</text><text x="{}" y="-6" text-anchor="middle">axis {}</text>)"
-      R"(<text x="{}" y="-6" text-anchor="end">{}</text>)",
-      width / 2, map.column_axis, width, comparison.shape[map.column_axis] - 1);
+  std::string labels =
+      fmt::format(R"(<text y="-6">0</text><text x="{}" y="-6" text-anchor="middle">axis {}</text>)"
+                  R"(<text x="{}" y="-6" text-anchor="end">{}</text>)",
+                  width / 2, map.column_axis, width, comparison.shape[map.column_axis] - 1);
   if (map.row_axis) {
     labels += fmt::format(R"(<g text-anchor="end"><text x="-6" y="10">0</text>)"
                           R"(<text x="-6" y="{}">axis {}</text><text x="-6" y="{}">{}</text></g>)",
@@ -104,19 +105,20 @@ std::string maps_of(const Comparison& comparison) {
   if (comparison.maps.empty()) return {};
   std::string html = "<h3>Where they are</h3>\n<figure><div class=\"maps\">\n";
   for (const ErrorMap& map : comparison.maps) html += picture_of(map, comparison);
-  return html + fmt::format(
-                    "</div><figcaption>A cell shows the largest absolute error over all other axes: "
-                    "blank for none, full blue for {:.6g}, and red for a NaN or an infinity that "
-                    "does not match. Point at one for its indices.</figcaption></figure>\n",
-                    comparison.max_abs_error);
+  return html +
+         fmt::format(
+             "</div><figcaption>A cell shows the largest absolute error over all other axes: "
+             "blank for none, full blue for {:.6g}, and red for a NaN or an infinity that "
+             "does not match. Point at one for its indices.</figcaption></figure>\n",
+             comparison.max_abs_error);
 }
 
 std::string section_of(const Comparison& comparison) {
-  std::string html = fmt::format(
-      "<h2><code>{}</code> <span class=\"muted\">{} {}</span> {}</h2>\n",
-      escape_html(comparison.name), to_string(comparison.type), format_shape(comparison.shape),
-      comparison.passed() ? R"(<span class="good">passed</span>)"
-                          : R"(<span class="bad">failed</span>)");
+  std::string html = fmt::format("<h2><code>{}</code> <span class=\"muted\">{} {}</span> {}</h2>\n",
+                                 escape_html(comparison.name), to_string(comparison.type),
+                                 format_shape(comparison.shape),
+                                 comparison.passed() ? R"(<span class="good">passed</span>)"
+                                                     : R"(<span class="bad">failed</span>)");
   html += "<table>\n";
   for (const std::string& failure : comparison.failures) {
     html += fmt::format("<tr><th>failure<td class=\"bad\">{}\n", escape_html(failure));

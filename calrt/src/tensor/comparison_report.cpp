@@ -55,11 +55,10 @@ std::vector<std::pair<std::string, std::string>> comparison_facts(const Comparis
       {"infinite",
        fmt::format("{} ({} expected)", comparison.inf_count, comparison.expected_inf_count)}};
   if (comparison.equal_count < comparison.count) {
-    facts.emplace_back("worst",
-                       fmt::format("{} is {}, and {} was expected",
-                                   format_shape(comparison.worst_index),
-                                   element_text(comparison.worst_actual, comparison.type),
-                                   element_text(comparison.worst_expected, comparison.type)));
+    facts.emplace_back(
+        "worst", fmt::format("{} is {}, and {} was expected", format_shape(comparison.worst_index),
+                             element_text(comparison.worst_actual, comparison.type),
+                             element_text(comparison.worst_expected, comparison.type)));
   }
   return facts;
 }

@@ -93,7 +93,8 @@ class NpyDictionary {
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     const auto* found = std::ranges::find(kNpyCodes, code == "b1" ? "u1" : code);
     if (found == kNpyCodes.end()) {
-      refuse_npy_type(code == "O" ? "pickled objects" : fmt::format("the type {}", quote(spelling)));
+      refuse_npy_type(code == "O" ? "pickled objects"
+                                  : fmt::format("the type {}", quote(spelling)));
     }
     header.type = static_cast<NumberType>(found - kNpyCodes.begin());
     header.is_opaque = header.type == NumberType::Bf16;

@@ -103,7 +103,8 @@ std::uint64_t convert_numbers(NumberType from_type, std::span<const std::byte> f
         const auto value = element_at<From>(from, index);
         const std::optional<To> result = converted<To>(value);
         if (!result) {
-          refuse_number(from_type, from.subspan(index * sizeof value), first_index + index, to_type);
+          refuse_number(from_type, from.subspan(index * sizeof value), first_index + index,
+                        to_type);
         }
         if constexpr (!std::integral<To> && sizeof(To) <= sizeof(From)) {
           if (std::isinf(static_cast<double>(*result)) && !std::isinf(static_cast<double>(value))) {

@@ -8,7 +8,8 @@ namespace calrt {
 
 void Activity::begin(ProcessInfo process, Clock::time_point now) {
   const std::lock_guard lock(mutex_);
-  holder_ = {.process = std::move(process), .since = static_cast<std::uint64_t>(std::time(nullptr))};
+  holder_ = {.process = std::move(process),
+             .since = static_cast<std::uint64_t>(std::time(nullptr))};
   began_ = now;
   seconds_ = {};
 }

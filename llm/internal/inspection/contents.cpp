@@ -10,7 +10,8 @@ bool is_language_model(const Inspection& inspection) {
   return std::ranges::count(inspection.findings, "not_a_language_model", &Finding::code) == 0;
 }
 
-std::string_view role_of(const Inspection& inspection, const Submodel& submodel, const Tensor& tensor) {
+std::string_view role_of(const Inspection& inspection, const Submodel& submodel,
+                         const Tensor& tensor) {
   const auto& plan = inspection.plan;
   if (!plan) return {};
   for (const GraphPlan* graph : {&plan->prefill, &plan->decode}) {

@@ -28,7 +28,8 @@ std::map<std::string, NamedPayload> payloads_of(const Calbin& package, const Cal
     const std::string& folder = paired ? named_as.submodels[0].name : submodel.name;
     for (const Program& program : submodel.programs) {
       payloads.emplace(folder + '/' + program.file,
-                       NamedPayload{[&] { return package.path_of(submodel, program); }, program.kind == ProgramKind::Image});
+                       NamedPayload{[&] { return package.path_of(submodel, program); },
+                                    program.kind == ProgramKind::Image});
     }
   }
   return payloads;
@@ -68,30 +69,38 @@ std::vector<HeaderChange> those_that_differ(std::vector<HeaderChange> fields) {
   return fields;
 }
 
-std::vector<SectionChange> compare_sections(const InputFile& old_file, const std::vector<ElfSection>& before,
-                                            const InputFile& new_file, const std::vector<ElfSection>& after) {
+std::vector<SectionChange> compare_sections(const InputFile& old_file,
+                                            const std::vector<ElfSection>& before,
+                                            const InputFile& new_file,
+                                            const std::vector<ElfSection>& after) {
   // Sections of one name are matched in their order.
   std::multimap<std::string_view, const ElfSection*> unmatched;
   for (const ElfSection& section : after) unmatched.emplace(section.name, &section);
   std::vector<SectionChange> changes;
   for (const ElfSection& was : before) {
     SectionChange change{was.name, {.size_before = was.size}};
-    if (const auto match = unmatched.lower_bound(was.name); match != unmatched.end() && match->first == was.name) {
+    if (const auto match = unmatched.lower_bound(was.name);
+        match != unmatched.end() && match->first == was.name) {
       const ElfSection& now = *match->second;
       unmatched.erase(match);
       change.bytes.size_after = now.size;
-      compare_bytes({old_file, was.offset, was.stored_bytes()}, {new_file, now.offset, now.stored_bytes()}, change.bytes);
-      change.header = those_that_differ({{"address", was.address, now.address}, {"type", was.type, now.type}, {"flags", was.flags, now.flags}});
+      compare_bytes({old_file, was.offset, was.stored_bytes()},
+                    {new_file, now.offset, now.stored_bytes()}, change.bytes);
+      change.header = those_that_differ({{"address", was.address, now.address},
+                                         {"type", was.type, now.type},
+                                         {"flags", was.flags, now.flags}});
     }
     if (change.bytes.any() || !change.header.empty()) changes.push_back(std::move(change));
   }
-  for (const auto& [name, added] : unmatched) changes.push_back({added->name, {.size_after = added->size}});
+  for (const auto& [name, added] : unmatched)
+    changes.push_back({added->name, {.size_after = added->size}});
   return changes;
 }
 
 class PayloadComparer {
  public:
-  void compare(const InputFile& before, const InputFile& after, bool is_image, PayloadChange& change) {
+  void compare(const InputFile& before, const InputFile& after, bool is_image,
+               PayloadChange& change) {
     if (std::error_code error; std::filesystem::equivalent(before.path(), after.path(), error)) {
       return;
     }

@@ -62,8 +62,8 @@ Json csr_json(const Csr& csr) {
 }
 
 Json section_json(const ElfSection& section) {
-  return {{"name", section.name},       {"use", use_of(section)},   {"type", section.type},
-          {"flags", section.flags},     {"address", section.address}, {"offset", section.offset},
+  return {{"name", section.name},     {"use", use_of(section)},     {"type", section.type},
+          {"flags", section.flags},   {"address", section.address}, {"offset", section.offset},
           {"byte_size", section.size}};
 }
 
@@ -102,7 +102,9 @@ Json tensor_json(const Inspection& inspection, const Submodel& submodel, const T
             {"line", tensor.line}};
   if (const auto view = stated_view(inspection.package, submodel, tensor)) {
     Json declared{{"shape", tensor.shape}, {"data_type", json["data_type"]}};
-    json.update({{"shape", view->shape}, {"data_type", to_string(view->type)}, {"declared", std::move(declared)}});
+    json.update({{"shape", view->shape},
+                 {"data_type", to_string(view->type)},
+                 {"declared", std::move(declared)}});
     if (view->offset != 0) json["offset"] = view->offset;
   }
   return json;

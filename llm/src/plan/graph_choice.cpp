@@ -33,11 +33,14 @@ ChosenGraph first_match(const Calbin& package, std::string_view key, PlanFinding
     if (const auto rival = std::find_if(found + 1, end, rule.matches); rival != end) {
       const auto count = std::count_if(found, end, rule.matches);
       chosen.reason += fmt::format(", and it is the first of {} such graphs by name", count);
-      findings.add(Severity::Warning, "ambiguous_graph", {found->manifest()},
-                   fmt::format("{} is chosen over {}{} only because its name sorts first",
-                               quote(found->name), quote(rival->name),
-                               count == 2 ? "" : fmt::format(" and {} more", count - 2)),
-                   fmt::format("name the right one as \"{}\" in calrt.json, or move the rest out of the package", key));
+      findings.add(
+          Severity::Warning, "ambiguous_graph", {found->manifest()},
+          fmt::format("{} is chosen over {}{} only because its name sorts first",
+                      quote(found->name), quote(rival->name),
+                      count == 2 ? "" : fmt::format(" and {} more", count - 2)),
+          fmt::format(
+              "name the right one as \"{}\" in calrt.json, or move the rest out of the package",
+              key));
     }
     return chosen;
   }
@@ -46,7 +49,8 @@ ChosenGraph first_match(const Calbin& package, std::string_view key, PlanFinding
 
 // The compiler writes llm_decode on graphs of any kind, so a type counts only with the tensors, and
 // only after the names.
-ChosenGraph choose_prefill(const Calbin& package, const Settings& settings, PlanFindings& findings) {
+ChosenGraph choose_prefill(const Calbin& package, const Settings& settings,
+                           PlanFindings& findings) {
   return first_match(package, "prefill_model", findings,
                      {{"its name contains \"prefill\" and \"by_ids\"",
                        [](const Submodel& graph) {

@@ -65,7 +65,8 @@ BoardHealth parse_board_health(std::string_view table, std::uint32_t index) {
     if (words.empty()) continue;
     if (words[0].starts_with('[') || words[0] == "Processes:") section = words[0];
     if (words[0] == "CALC-SMI") health.driver = word_after(words, "Version:");
-    if (section == fmt::format("[{}]", index)) board.insert(board.end(), words.begin(), words.end());
+    if (section == fmt::format("[{}]", index))
+      board.insert(board.end(), words.begin(), words.end());
     // DEV PID PPID UID COMMAND ACTIVE
     if (section == "Processes:" && words.size() >= 6 && table_number(words[0]) == index) {
       health.processes.push_back({table_number(words[1]).value_or(0), table_number(words[3]),

@@ -26,7 +26,8 @@ class ChildProcess {
 
   /// If `may_kill`, the program and its process group end with the object, and the program also
   /// when this process dies. Otherwise it is never signalled. It inherits the descriptors `kept`.
-  ChildProcess(std::vector<std::string> arguments, bool may_kill, const std::vector<int>& kept = {});
+  ChildProcess(std::vector<std::string> arguments, bool may_kill,
+               const std::vector<int>& kept = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();

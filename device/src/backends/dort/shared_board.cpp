@@ -97,7 +97,8 @@ void SharedBoard::fail_unfinished(bool is_late) {
                         child_->pid());
   const std::string reason = child_->explain(
       is_late ? "each job deploys the package, so it may need a longer timeout. dort did not "
-                "finish in time and " + fate
+                "finish in time and " +
+                    fate
               : "dort is no longer waited for, and " + fate);
   if (options_.may_kill) {
     child_.reset();
@@ -113,10 +114,11 @@ void SharedBoard::fail_unfinished(bool is_late) {
 void SharedBoard::stop(ErrorCode code, const std::string& reason) {
   if (options_.may_retry) throw Error(code, reason);
   stopped_by_.emplace(
-      code, fmt::format("{}. Nothing more is sent to board {}. Look at it with 'calrt-device status "
-                        "dort:index={}' before you start again; on a board of your own, "
-                        "dort:kill=on,retry=on ends such a job and tries again",
-                        reason, options_.index, options_.index));
+      code,
+      fmt::format("{}. Nothing more is sent to board {}. Look at it with 'calrt-device status "
+                  "dort:index={}' before you start again; on a board of your own, "
+                  "dort:kill=on,retry=on ends such a job and tries again",
+                  reason, options_.index, options_.index));
   throw Error(*stopped_by_);
 }
 

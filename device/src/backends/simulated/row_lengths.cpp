@@ -29,7 +29,8 @@ void check_lengths(const GraphDescription& graph, std::uint32_t row, std::uint32
 
 void RowLengths::provide(std::size_t count) { rows_.resize(std::max(rows_.size(), count)); }
 
-void RowLengths::decode(const CheckedGraph& graph, const DeviceCapabilities& device, SimulatedJob& job) const {
+void RowLengths::decode(const CheckedGraph& graph, const DeviceCapabilities& device,
+                        SimulatedJob& job) const {
   const GraphDescription& description = graph.description();
   const LanguageContract& contract = *description.language;
   std::size_t tokens = 0;
@@ -38,7 +39,8 @@ void RowLengths::decode(const CheckedGraph& graph, const DeviceCapabilities& dev
     if (count == 0) continue;
     const std::uint32_t total = graph.register_at(contract.rows[row].total_tokens);
     check_lengths(description, row, count, total);
-    check_past(description, row, total - count, device.keeps_kv || (device.runs_ahead && total > count));
+    check_past(description, row, total - count,
+               device.keeps_kv || (device.runs_ahead && total > count));
     job.rows.push_back({.row = row, .past = total - count});
     tokens += count;
   }

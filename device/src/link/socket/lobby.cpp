@@ -100,9 +100,11 @@ bool Lobby::attend_to(Visitor& visitor) {
 
 bool Lobby::queue_or_turn_away(Visitor& visitor) {
   CallFailure busy{ErrorCode::DeviceBusy,
-                   sessions_.client_has_left() ? "the device is busy with a job whose client has left"
-                                               : "the device is busy with another client"};
-  if (const auto holder = sessions_.report().holder) busy.message += ", " + to_string(holder->process);
+                   sessions_.client_has_left()
+                       ? "the device is busy with a job whose client has left"
+                       : "the device is busy with another client"};
+  if (const auto holder = sessions_.report().holder)
+    busy.message += ", " + to_string(holder->process);
   if (ahead_ > 0) busy.message += fmt::format(", and has {} waiting", ahead_);
   visitor.is_queued = visitor.errand == Errand::Queue && ahead_ < kMaxQueuedClients;
   visitor.stream->skip_what_was_seen();

@@ -31,7 +31,9 @@ struct ModelPlan {
 
   bool is_decode_only() const { return prefill.contract.phase == GraphPhase::Decode; }
   /// False where a graph only samples on the device.
-  bool gives_logits() const { return prefill.contract.logits_output && decode.contract.logits_output; }
+  bool gives_logits() const {
+    return prefill.contract.logits_output && decode.contract.logits_output;
+  }
 };
 
 struct PlanResult {
