@@ -2,6 +2,8 @@
 #include "json/json.h"
 #include "serve/openai/reply.h"
 #include "serve/openai/request.h"
+#include "serve/openai/responses_request.h"
+#include "serve/openai/responses_writer.h"
 #include "text/reply/reply_reader.h"
 #include "text/text.h"
 #include "text/utf8.h"
@@ -42,10 +44,18 @@ tools::ApiRequest parse_or_refuse(std::string_view body) {
   }
 }
 
+void try_responses_request(std::string_view body) try {
+  const auto request = tools::parse_responses_request(body, served_model(), kServedVocabulary);
+  expect_json(tools::ResponsesWriter(request.settings, {.unique = "1"}).whole(GenerationResult()));
+} catch (const tools::ApiError& error) {
+  expect(error.status() == 400, "a bad request is blamed on the client");
+}
+
 }  // namespace
 
 void fuzz_requests(std::string_view input) {
   const auto files = split_files(input, 2);
+  if (files[0].find("\"input\"") != files[0].npos) return try_responses_request(files[0]);
   const tools::ApiRequest request = parse_or_refuse(files[0]);
   for (const Token token : request.generation.prompt) {
     expect(token < kServedVocabulary, "a prompt has only ids of the vocabulary");

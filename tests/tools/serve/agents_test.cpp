@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "calrt/device/package_builder.h"
+#include "calrt/llm/constraint.h"
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
 #include "harness/paths.h"
@@ -22,14 +23,25 @@ std::string agent_script(const Tokenizer& tokenizer) {
   const std::pair<std::string, std::string> replies[] = {
       {"Hello", "Hi there. 你好"},
       {"Weather in Oslo?", "Let me look.\n" + look},
-      {"snow", "It snows."}};
+      {"snow", "It snows."},
+      {"Describe Oslo.", report},
+      {"Extract Oslo.", qwen3_call("Report", report)},
+      {"Plan for Oslo.", qwen3_call("transfer_to_forecaster", "{}")},
+      {R"({"assistant": "forecaster"})", look},
+      {"frost", report},
+      {"Report on Oslo.", look},
+      {"rain", qwen3_call("final_result", report)}};
   std::vector<std::string> entries;
+  const auto add = [&](const std::string& after, const std::string& reply) {
+    entries.push_back(fmt::format(R"({{"after": {}, "reply": {}}})",
+                                  json_list(tokenizer.encode(after)),
+                                  json_list(tokenizer.encode(reply + "<|im_end|>"))));
+  };
   for (const auto& [message, answer] : replies) {
-    const auto reply = tokenizer.encode("<think>\nEasy.\n</think>\n\n" + answer + "<|im_end|>");
     for (const char* end : {"", "\n</tool_response>"}) {
-      const auto after = tokenizer.encode(message + end + "<|im_end|>\n<|im_start|>assistant\n");
-      entries.push_back(
-          fmt::format(R"({{"after": {}, "reply": {}}})", json_list(after), json_list(reply)));
+      const std::string turn = message + end + "<|im_end|>\n<|im_start|>assistant\n";
+      add(turn, "<think>\nEasy.\n</think>\n\n" + answer);
+      add(turn + "<think>\n\n</think>\n\n", answer);  // With thinking turned off.
     }
   }
   return "[" + join(entries) + "]";
@@ -42,6 +54,7 @@ void check_scripted_client(std::string_view venv, std::string_view file, bool pr
   if (!std::filesystem::exists(python)) {
     return report_skip("the clients are not installed; tools/test.sh installs them");
   }
+  if (!Constraint::is_available()) return report_skip("this build has no XGrammar");
   const Scratch scratch;
   const std::filesystem::path package = scratch / "package";
   const std::filesystem::path qwen = source_path("../shared/models/qwen3");
@@ -59,8 +72,8 @@ void check_scripted_client(std::string_view venv, std::string_view file, bool pr
   }
   const auto script = scratch.write("script.json", agent_script(Tokenizer::load(package)));
   const ServeProgram server(package, {"--device", "fake:script=" + script.string()});
-  const Outcome outcome =
-      run(python.native(), {source_path("tests/tools/serve") / file, std::to_string(server.port)});
+  const Outcome outcome = run(python.native(), {"-B", source_path("tests/tools/serve") / file,
+                                                std::to_string(server.port)});
   CHECK_MESSAGE(outcome.status == 0, outcome.err);
 }
 
@@ -70,6 +83,11 @@ TEST_CASE("the official client's agent features work with a tokenizer of bytes")
 
 TEST_CASE("the official client's agent features work with Qwen3's tokenizer and template") {
   check_scripted_client("build/venv", "openai_agent_features.py", true);
+}
+
+// tools/scripts/test-clients.sh installs the frameworks, and runs this.
+TEST_CASE("agent frameworks work at their defaults" * doctest::skip()) {
+  check_scripted_client("build/clients-venv", "agent_frameworks.py", true);
 }
 
 }  // namespace

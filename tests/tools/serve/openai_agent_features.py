@@ -1,12 +1,15 @@
 """Uses the official client against the script in agents_test.cpp: PORT."""
 
+import functools
 import json
 import os
 import sys
+from typing import Literal
 
 import openai
 import pydantic
 from openai.types.responses import Response, ResponseStreamEvent
+from openai_client import refusal
 
 EVENT = pydantic.TypeAdapter(ResponseStreamEvent)
 WEATHER = {
@@ -14,6 +17,18 @@ WEATHER = {
     "name": "weather",
     "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
 }
+
+
+class Report(pydantic.BaseModel):
+    city: str
+    degrees: int
+
+
+class Verdict(pydantic.BaseModel):
+    """It has few values, so even a model with no script for it comes to an end."""
+
+    mood: Literal["glad", "sad"]
+    sure: bool
 
 
 def assembled_output(events):
@@ -105,6 +120,83 @@ def stream_helper(client):
         assert "".join(deltas) == events.get_final_response().output_text == "Hi there. 你好"
 
 
+def user(text):
+    return {"model": "any", "messages": [{"role": "user", "content": text}]}
+
+
+def structured_output(client):
+    report = Report(city="Oslo", degrees=-3)
+    chat = client.chat.completions
+    whole = chat.parse(**user("Describe Oslo."), response_format=Report)
+    with chat.stream(**user("Describe Oslo."), response_format=Report) as events:
+        streamed = events.get_final_completion()
+    for message in (whole.choices[0].message, streamed.choices[0].message):
+        assert (message.parsed, message.reasoning_content) == (report, "Easy."), message
+    assert whole.usage.completion_tokens_details.reasoning_tokens > 0, whole
+    loose = chat.create(**user("Describe Oslo."), response_format={"type": "json_object"})
+    assert Report.model_validate_json(loose.choices[0].message.content) == report, loose
+
+    request = {"model": "any", "input": "Describe Oslo.", "text_format": Report}
+    assert client.responses.parse(**request).output_parsed == report
+    with client.responses.stream(**request) as events:
+        assert events.get_final_response().output_parsed == report
+
+    # The script would greet.
+    assert chat.parse(**user("Hello"), response_format=Verdict).choices[0].message.parsed
+    assert client.responses.parse(model="any", input="Hello", text_format=Verdict).output_parsed
+
+
+def constrained_calls(client):
+    verdict = openai.pydantic_function_tool(Verdict)
+    both = [verdict, openai.pydantic_function_tool(Report)]
+
+    def message(text, **request):
+        return client.chat.completions.parse(**user(text), **request).choices[0].message
+
+    assert message("Hello", tools=both).content == "Hi there. 你好"
+    assert message("Describe Oslo.", tools=both, response_format=Report).parsed.degrees == -3
+    for request in ({}, {"response_format": Verdict}, {"tool_choice": "required"}):
+        (call,) = message("Extract Oslo.", tools=both, **request).tool_calls
+        assert call.function.parsed_arguments == Report(city="Oslo", degrees=-3), call
+
+    # The script would greet, or call another tool.
+    named = {"type": "function", "function": {"name": "Verdict"}}
+    alone = {"tools": [verdict], "parallel_tool_calls": False}
+    for text, request in [
+        ("Hello", {**alone, "tool_choice": "required"}),
+        ("Weather in Oslo?", alone),
+        ("Extract Oslo.", {"tools": both, "tool_choice": named}),
+    ]:
+        (call,) = message(text, **request).tool_calls
+        assert isinstance(call.function.parsed_arguments, Verdict), call
+    flat = {"type": "function", **verdict["function"]}
+    choice = {"type": "function", "name": "Verdict"}
+    response = respond(client, True, input="Hello", tools=[WEATHER, flat], tool_choice=choice)
+    assert kinds(response) == ["reasoning", "function_call"], response
+    Verdict.model_validate_json(response.output[1].arguments)
+
+
+def bad_schemas(client):
+    chat = functools.partial(client.chat.completions.create, **user("Hello"))
+    response = functools.partial(client.responses.create, model="any", input="Hello")
+    for bad, word in [
+        ({"type": "text"}, "type"),
+        ({"$ref": "#/$defs/Missing"}, "$ref"),
+        ({"type": "array", "uniqueItems": True}, "uniqueItems"),
+    ]:
+        schema = {"type": "object", "properties": {"x": bad}, "required": ["x"]}
+        answer = {"name": "a", "strict": True, "schema": schema}
+        tool = {"name": "a", "strict": True, "parameters": schema}
+        for create, field, value in [
+            (chat, "response_format", {"type": "json_schema", "json_schema": answer}),
+            (chat, "tools", [{"type": "function", "function": tool}]),
+            (response, "text", {"format": {"type": "json_schema", **answer}}),
+            (response, "tools", [{"type": "function", **tool}]),
+        ]:
+            error = refusal(openai.BadRequestError, functools.partial(create, **{field: value}))
+            assert error.param == field and f"x.{word}" in error.body["message"], error
+
+
 if __name__ == "__main__":
     os.environ["no_proxy"] = "127.0.0.1"
     official = openai.OpenAI(
@@ -114,3 +206,6 @@ if __name__ == "__main__":
         text_and_thought(official, streams)
         tool_loop(official, streams)
     stream_helper(official)
+    bad_schemas(official)
+    structured_output(official)
+    constrained_calls(official)

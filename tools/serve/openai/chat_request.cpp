@@ -33,20 +33,52 @@ void read_chat_logprobs(RequestFields& fields, SamplingOptions& sampling, ReplyF
   });
 }
 
+/// Compiles it here, where a fault can still be laid to a field.
+std::optional<Constraint> constraint_of_turn(const ChatTurn& turn, const ReplyOptions& reply) try {
+  auto constraint = constraint_for_tools(reply, turn.tool_choice, turn.answer);
+  if (constraint) constraint->check();
+  return constraint;
+} catch (const Error& error) {
+  throw ApiError(error, error.code() == ErrorCode::InvalidArgument ? "tool_choice" : "tools");
+}
+
 }  // namespace
 
 std::string read_effort(const JsonField& field) {
   return read_one_of(field, {"none", "minimal", "low", "medium", "high", "xhigh", "max"});
 }
 
+std::optional<Constraint> read_answer_format(const JsonField& format, Nesting nesting) {
+  const std::string type = read_one_of(format.at("type"), {"text", "json_object", "json_schema"});
+  if (type == "text") return {};
+  std::string schema = R"({"type": "object"})";
+  SchemaOptions options;
+  if (type == "json_schema") {
+    const JsonField details = details_of(format, type, nesting);
+    const JsonField given = details.at("schema");
+    schema = dump_json(given.value());
+    options.source = "request: " + given.path();
+    if (const auto strict = details.find("strict")) options.strict = strict->as_bool();
+  }
+  Constraint answer = Constraint::json_schema(std::move(schema), std::move(options));
+  answer.check();
+  return answer;
+}
+
 void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nesting,
                       ChatTurn& turn) {
   bool may_call = true;
   fields.read("tool_choice", [&](const JsonField& field) {
-    if (!field.is_string() || (field.as_string() != "auto" && field.as_string() != "none")) {
-      field.fail(R"(a call cannot be forced; use "auto" or "none")", ErrorCode::Unsupported);
+    if (field.is_string()) {
+      const std::string& mode = read_one_of(field, {"auto", "none", "required"});
+      may_call = mode != "none";
+      turn.tool_choice.required = mode == "required";
+      return;
     }
-    may_call = field.as_string() == "auto";
+    read_one_of(field.at("type"), {"function"});
+    const JsonField name = details_of(field, "function", nesting).at("name");
+    if (name.as_string().empty()) name.fail("the name is empty");
+    turn.tool_choice = {.required = true, .name = name.as_string()};
   });
   fields.read("tools", [&](const JsonField& field) {
     if (std::string tools = read_tools(field, nesting); may_call) {
@@ -75,6 +107,7 @@ GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
     if (field.as_number() != -1) request.reply.thinking_budget = read_token_count(field);
   });
   fields.read_flag("parallel_tool_calls", request.reply.parallel_tool_calls);
+  request.constraint = constraint_of_turn(turn, request.reply);
   return request;
 }
 
@@ -82,6 +115,9 @@ GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
                             std::optional<std::uint32_t> context_length, ReplyFormat& format) {
   ChatTurn turn{.messages_field = "messages", .read_messages = read_messages};
   read_tool_fields(fields, model, Nesting::ByType, turn);
+  fields.read("response_format", [&](const JsonField& field) {
+    turn.answer = read_answer_format(field, Nesting::ByType);
+  });
   fields.read_flag("add_generation_prompt", turn.options.add_generation_prompt);
   fields.read_flag("continue_final_message", turn.options.continue_final_message);
   fields.read_flag("truncate_history", turn.options.truncate_history);
@@ -94,6 +130,7 @@ GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
   fields.read("reasoning_format", [&](const JsonField& field) {
     format.separate_reasoning = read_one_of(field, {"inline", "separate"}) == "separate";
   });
+  if (request.constraint) format.separate_reasoning = true;
   request.reply.separate_reasoning = format.separate_reasoning;
   read_chat_logprobs(fields, request.sampling, format);
   return request;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "calrt/llm/tool_constraint.h"
 #include "serve/openai/messages.h"
 #include "serve/openai/request.h"
 #include "serve/openai/request_fields.h"
@@ -19,9 +20,14 @@ struct ChatTurn {
   std::function<std::vector<ChatMessage>(const JsonField&)> read_messages;
   ChatOptions options;
   std::string effort;  ///< Of reasoning; empty if none is given.
+  ToolChoice tool_choice;
+  std::optional<Constraint> answer;
 };
 
 std::string read_effort(const JsonField& field);
+
+/// What a `response_format` or a `text.format` holds the answer to, compiled.
+std::optional<Constraint> read_answer_format(const JsonField& format, Nesting nesting);
 
 /// Reads `tools` and `tool_choice`.
 void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nesting,

@@ -27,7 +27,7 @@ JsonField function_of(const JsonField& tool, Nesting nesting) {
     type->fail(quote(type->as_string()) + " is not supported; the only type is \"function\"",
                ErrorCode::Unsupported);
   }
-  const JsonField function = nesting == Nesting::Flat ? tool : tool.at("function");
+  const JsonField function = details_of(tool, "function", nesting);
   if (function.at("name").as_string().empty()) function.fail("the name is empty");
   return function;
 }
@@ -75,6 +75,10 @@ Json nested_tool(const JsonField& function) {
 
 }  // namespace
 
+JsonField details_of(const JsonField& object, std::string_view type, Nesting nesting) {
+  return nesting == Nesting::Flat ? object : object.at(type);
+}
+
 std::string read_content(const JsonField& content) {
   if (!content.is_array()) return content.as_string();
   std::string text;
@@ -101,10 +105,6 @@ std::string read_tools(const JsonField& tools, Nesting nesting) {
   Json list = Json::array();
   for (const JsonField& tool : tools.elements()) {
     const JsonField function = function_of(tool, nesting);
-    if (const auto strict = function.find("strict"); strict && strict->as_bool()) {
-      strict->fail("arguments cannot be held to a schema; leave it out or set it to false",
-                   ErrorCode::Unsupported);
-    }
     list.push_back(nesting == Nesting::Flat ? nested_tool(function) : tool.value());
   }
   return list.empty() ? "" : dump_json(list);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "calrt/llm/chat_template.h"
@@ -12,6 +13,8 @@ namespace calrt::tools {
 /// Chat completions put an object's details in a member named after its `type`, and responses put
 /// them beside it.
 enum class Nesting : std::uint8_t { ByType, Flat };
+
+JsonField details_of(const JsonField& object, std::string_view type, Nesting nesting);
 
 /// A string, or parts of text, which are joined.
 std::string read_content(const JsonField& content);

@@ -46,8 +46,13 @@ void read_output_options(RequestFields& fields, ChatTurn& turn) {
     if (const auto effort = field.find("effort")) turn.effort = read_effort(*effort);
   });
   fields.read("text", [&](const JsonField& field) {
-    if (const auto verbosity = field.find("verbosity")) read_one_of(*verbosity, {"medium"});
-    if (const auto format = field.find("format")) read_one_of(format->at("type"), {"text"});
+    // Only a hint, which openai-agents sends unasked.
+    if (const auto verbosity = field.find("verbosity")) {
+      read_one_of(*verbosity, {"low", "medium", "high"});
+    }
+    if (const auto format = field.find("format")) {
+      turn.answer = read_answer_format(*format, Nesting::Flat);
+    }
   });
   // A thought is given in the clear, which serves a client that wants it only to send it back.
   fields.read("include", [](const JsonField& field) {

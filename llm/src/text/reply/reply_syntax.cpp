@@ -65,6 +65,13 @@ const ReplySyntax& reply_syntax_of(std::string_view template_source) {
   return kGuessedSyntax;
 }
 
+bool is_bare_name(std::string_view name, ArgumentStyle style) {
+  const std::string_view reserved = style == ArgumentStyle::Gemma ? "<>{}[],:" : "<>\"\\";
+  return !name.empty() && trim(name) == name && std::ranges::none_of(name, [&](char byte) {
+    return static_cast<unsigned char>(byte) < ' ' || reserved.find(byte) != reserved.npos;
+  });
+}
+
 bool ends_in_thought(const MarkedText& prompt, const ThoughtSyntax& thought) {
   const std::string_view text = prompt.text;
   std::size_t position = text.rfind(thought.open);

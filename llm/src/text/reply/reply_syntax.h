@@ -56,6 +56,9 @@ struct ReplySyntax {
 /// The syntax that a chat template's source teaches its model. It lives as long as the program.
 const ReplySyntax& reply_syntax_of(std::string_view template_source);
 
+/// Whether a format can write this name of a tool or a key as it is.
+bool is_bare_name(std::string_view name, ArgumentStyle style);
+
 /// Whether a reply to this prompt begins inside a thought.
 bool ends_in_thought(const MarkedText& prompt, const ThoughtSyntax& thought);
 
