@@ -1,7 +1,5 @@
 calrt_add_program(bench)
-target_link_libraries(calrt_bench PRIVATE PkgConfig::calrt_hwy Threads::Threads)
-# The constraint suite times a constraint apart from the generation around it.
-target_include_directories(calrt_bench PRIVATE ${PROJECT_SOURCE_DIR}/llm/src)
+target_link_libraries(calrt_bench PRIVATE calrt_llm_internal PkgConfig::calrt_hwy Threads::Threads)
 
 # The sampler's baseline is llama.cpp if it can be found. tools/scripts/bench.sh installs it into this prefix.
 set(prefix ${PROJECT_BINARY_DIR}/llama.cpp)

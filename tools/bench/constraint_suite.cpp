@@ -11,7 +11,7 @@
 #include "calrt/llm/generator.h"
 #include "common/console.h"
 #include "files/temporary_folder.h"
-#include "grammar/constrained_text.h"
+#include "grammar/reply_constraint.h"
 #include "support/fail.h"
 #include "text/text.h"
 #include "text/utf8.h"
@@ -55,24 +55,24 @@ class ConstraintTimer {
       peaked_.push_back(make_logits(seed));
       noise_.push_back(make_noise(seed));
     }
-    TokenTrie::of(tokenizer_);
+    // The first constraint builds the tree of the vocabulary, which every later one shares.
+    start(Constraint::literal(""));
   }
 
   /// With compiling, so only the first call for a schema counts.
-  double first_token(const Constraint& constraint, Token favoured) {
-    const double compiling = cpu_seconds([&] { ConstrainedText(constraint, tokenizer_, {}); });
-    std::vector<Token> tokens{favoured};
-    return compiling + walk(constraint, {}, tokens, false).front();
+  double first_token(const Constraint& constraint) {
+    const double compiling = cpu_seconds([&] { start(constraint); });
+    std::vector<Token> tokens(1);
+    return compiling + walk(constraint, {}, tokens, true).front();
   }
 
   /// The logits favour each of `tokens` in turn. On noise, `tokens` become those that are drawn.
   std::vector<double> walk(const Constraint& constraint, const SamplingOptions& options,
                            std::vector<Token>& tokens, bool is_noise) {
-    ConstrainedText text(constraint, tokenizer_, {end_id_});
+    ReplyConstraint text = start(constraint);
     Sampler constrained(options);
     Sampler unconstrained(options);
     std::vector<double> seconds;
-    std::size_t forced = 0;
     for (bool has_ended = false; !has_ended && seconds.size() < tokens.size();) {
       Token& token = tokens[seconds.size()];
       const auto bytes = (is_noise ? noise_ : peaked_)[next_row_++ % kConstraintRows].bytes();
@@ -84,11 +84,10 @@ class ConstraintTimer {
       // Neither side pays for bringing the row into the cache.
       read_plainly(bytes);
       const double with = cpu_seconds([&] {
-        const WorkMeter meter(kMatchingLimits);
-        const Token drawn = constrained.sample(logits, text);
+        const Token drawn = text.sample(constrained, logits);
         if (is_noise) token = drawn;
-        has_ended = !text.accept(token) || text.has_ended();
-        forced = forced > 1 ? forced - 1 : text.forced_tokens().size();
+        if (token != end_id_) text.accept(token);
+        has_ended = token == end_id_ || text.has_ended();
       });
       seconds.push_back(with - cpu_seconds([&] { unconstrained.sample(logits); }));
       row[place] = displaced;
@@ -98,6 +97,10 @@ class ConstraintTimer {
   }
 
  private:
+  ReplyConstraint start(const Constraint& constraint) const {
+    return {{.end_ids = {end_id_}, .constraint = constraint}, tokenizer_, kBenchVocabulary};
+  }
+
   Tokenizer tokenizer_;
   Token end_id_;
   std::vector<AlignedBytes> peaked_;
@@ -135,7 +138,7 @@ BenchResults time_constraints(const SuiteInputs& inputs, const Tokenizer& tokeni
   std::vector<std::vector<double>> on_noise;
   for (const SchemaCase& each : cases) try {
       const Constraint constraint = Constraint::json_schema(each.schema, {.source = each.name});
-      const double first = timer.first_token(constraint, encode("{\"").front());
+      const double first = timer.first_token(constraint);
       PeerTask task{each.schema, {.noise = std::vector<Token>(kNoiseTokens)}};
       std::vector<double> noise = timer.walk(constraint, {}, task.tokens.noise, true);
       UsableSchema& added = usable.emplace_back(UsableSchema{constraint, {}});
@@ -184,7 +187,7 @@ BenchResults time_constraints(const SuiteInputs& inputs, const Tokenizer& tokeni
     return BenchResult{.name = name,
                        .title = title,
                        .value = figure(times.ours),
-                       .unit = "µs",
+                       .unit = "us",
                        .baseline = peer.name,
                        .baseline_value = figure(times.peers),
                        .target = {.at_most = at_most}};
@@ -234,12 +237,13 @@ BenchResults judge_constraints(const std::vector<SchemaCase>& cases) {
 /// What a model writes that goes on with `document` in its usual tokens, after any that are forced.
 std::vector<Token> tokens_written(const Tokenizer& tokenizer, const Constraint& constraint,
                                   std::string_view document) {
-  ConstrainedText text(constraint, tokenizer, {});
+  ReplyConstraint text({.constraint = constraint}, tokenizer, kBenchVocabulary);
   std::vector<Token> written;
   while (!document.empty()) {
-    const auto forced = text.forced_tokens();
-    std::vector<Token> next(forced.begin(), forced.end());
-    if (next.empty()) {
+    std::vector<Token> next;
+    if (const std::optional<Token> forced = text.forced_token()) {
+      next.push_back(*forced);
+    } else {
       // Whole characters, of which a token may hold a part.
       std::string bytes;
       for (const Token token : tokenizer.encode(document, {false, false})) {
@@ -298,7 +302,7 @@ BenchResult model_forced_tokens(const Tokenizer& tokenizer, Token end_id,
 }  // namespace
 
 BenchResults constraint_suite(const SuiteInputs& inputs) {
-  require_xgrammar();
+  Constraint::any_json().check();  // Says so if the build has no XGrammar.
   const std::vector<SchemaCase> cases = read_schema_cases(inputs.schemas);
   const Tokenizer tokenizer = Tokenizer::load(inputs.chat_model);
   const std::optional<Token> end_id = tokenizer.find("<|im_end|>");

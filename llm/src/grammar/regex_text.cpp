@@ -194,6 +194,12 @@ std::string ebnf_of_regex(std::string_view regex, bool in_json_string) {
     const std::string_view part = take_regex_part(regex);
     if (part == "?" || part == "*" || part == "+" || (part[0] == '{' && part.size() > 1)) {
       if (!can_repeat) fail(ErrorCode::BadInput, "{} has nothing to repeat", quote(part));
+      // XGrammar would cut a larger count down to 32 bits.
+      const auto is_too_long = [](std::string_view count) { return count.size() > 9; };
+      if (part[0] == '{' &&
+          std::ranges::any_of(split(part.substr(1, part.size() - 2), ','), is_too_long)) {
+        fail(ErrorCode::LimitExceeded, "{} has a count of more than nine digits", quote(part));
+      }
       if (part != "?") anchors.repeat();
       ebnf += part;
       // A lazy quantifier matches the same whole texts.

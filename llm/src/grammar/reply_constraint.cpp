@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "grammar/constrained_text.h"
 #include "support/fail.h"
 #include "text/reply/reply_syntax.h"
 
@@ -40,20 +41,25 @@ Constraint after_any_thought(const GenerationRequest& request, const Tokenizer& 
 
 ReplyConstraint::ReplyConstraint(const GenerationRequest& request, const Tokenizer& tokenizer,
                                  std::uint32_t vocabulary)
-    : text_(after_any_thought(request, tokenizer), tokenizer, request.end_ids),
+    : text_(std::make_unique<ConstrainedText>(after_any_thought(request, tokenizer), tokenizer,
+                                              request.end_ids)),
       vocabulary_(vocabulary) {
   const WorkMeter meter(kMatchingLimits);
   look_ahead();
 }
 
+ReplyConstraint::~ReplyConstraint() = default;
+
+bool ReplyConstraint::is_whole_reply(std::string_view text) const { return text_->matches(text); }
+
 Token ReplyConstraint::sample(Sampler& sampler, const LogitsView& logits) {
   const WorkMeter meter(kMatchingLimits);
-  return sampler.sample(logits, text_);
+  return sampler.sample(logits, *text_);
 }
 
 void ReplyConstraint::accept(Token token) {
   const WorkMeter meter(kMatchingLimits);
-  if (!text_.accept(token)) {
+  if (!text_->accept(token)) {
     fail(ErrorCode::BadInput, "the constraint does not let the thought end at its thinking_budget");
   }
   forced_ = forced_token() == token ? forced_.subspan(1) : std::span<const Token>();
@@ -61,8 +67,8 @@ void ReplyConstraint::accept(Token token) {
 }
 
 void ReplyConstraint::look_ahead() {
-  has_ended_ = text_.has_ended();
-  forced_ = text_.forced_tokens();
+  has_ended_ = text_->has_ended();
+  forced_ = text_->forced_tokens();
   const auto beyond =
       std::ranges::find_if(forced_, [&](Token each) { return each >= vocabulary_; });
   forced_ = forced_.first(beyond - forced_.begin());

@@ -47,7 +47,10 @@ SchemaRewriter::SchemaRewriter(const JsonField& root, const SchemaOptions& optio
                                std::vector<std::string>& warnings)
     : options_(options), warnings_(warnings) {
   const std::string text = dump_json(root.value());
-  while (text.find(hole_prefix_) != std::string::npos) hole_prefix_ += hole_prefix_;
+  std::size_t number = std::hash<std::string>()(text);
+  do {
+    hole_prefix_ = fmt::format("hole{}x", number++);
+  } while (text.find(hole_prefix_) != std::string::npos);
 }
 
 Json SchemaRewriter::rewrite(const SchemaSet& set) {
@@ -227,6 +230,7 @@ std::string SchemaRewriter::ebnf_of(Json rewritten) const {
   const std::string opening = R"("\")" + hole_prefix_;
   constexpr std::string_view kClosing = R"(\"")";
   std::string ebnf;
+  std::set<std::string_view> used;
   for (const std::string_view line : split(printed, '\n')) {
     if (line.starts_with(fmt::format("{} ::=", kEscapeRule))) continue;
     std::size_t done = 0;
@@ -235,12 +239,15 @@ std::string SchemaRewriter::ebnf_of(Json rewritten) const {
       const std::size_t end = line.find(kClosing, name);
       ebnf += fmt::format("{}calrt_hole{}", line.substr(done, at - done),
                           line.substr(name, end - name));
+      used.insert(line.substr(name, end - name));
       done = end + kClosing.size();
     }
     ebnf += fmt::format("{}\n", line.substr(done));
   }
-  for (const auto& [rule, index] : holes_)
-    ebnf += fmt::format("calrt_hole{} ::= {}\n", index, rule);
+  for (const auto& [rule, index] : holes_) {
+    if (used.contains(std::to_string(index)))
+      ebnf += fmt::format("calrt_hole{} ::= {}\n", index, rule);
+  }
   ebnf += "calrt_hole_none ::= [^\\x00-\\U0010ffff]";
   return ebnf += shared_string_rules();
 }

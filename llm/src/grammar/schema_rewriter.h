@@ -66,7 +66,7 @@ class SchemaRewriter {
   std::map<std::vector<const Json*>, std::size_t> definition_of_;
   std::vector<Json> definitions_;  ///< Null while one is being rewritten.
   std::map<std::string, std::shared_ptr<const ByteGrammar>> patterns_;
-  std::string hole_prefix_ = "hole";  ///< Appears nowhere in the schema.
+  std::string hole_prefix_;  ///< Appears nowhere in the schema.
   std::map<std::string, std::size_t> holes_;
   std::size_t rewritten_ = 0;
   std::size_t depth_ = 0;

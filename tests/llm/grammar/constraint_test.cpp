@@ -103,7 +103,6 @@ TEST_CASE("keywords that XGrammar alone would drop are enforced") {
   check_texts(strict(R"({"oneOf": [{"properties": {"k": {"const": 1}}, "required": ["k"]},
                                    {"properties": {"k": {"const": 2}}, "required": ["k"]}]})"),
               {R"({"k": 2})"}, {R"({"k": 3})"});
-  check_texts(strict(R"({"const": "hole0", "description": "holehole"})"), {"\"hole0\""}, {"0"});
 }
 
 TEST_CASE("a keyword that cannot be enforced is refused by name if strict, and else warned of") {
@@ -158,6 +157,9 @@ TEST_CASE("what is too large, too deep or too slow is refused") {
 
   CHECK_ERROR(strict(repeated(R"({"items": )", 500) + "{}" + repeated("}", 500)).check(),
               LimitExceeded, "the schema");
+  CHECK_ERROR(Constraint::regex("a{4294967297}").check(), LimitExceeded, "nine digits");
+  CHECK_ERROR(Constraint::regex(repeated("(", 5000) + repeated(")", 5000)).check(), BadInput,
+              "limit");
   const std::string choice = R"({"anyOf": [{}, {}, {}, {}]}, )";
   CHECK_ERROR(strict(R"({"allOf": [)" + repeated(choice, 9) + "{}]}").check(), LimitExceeded,
               "make it simpler");

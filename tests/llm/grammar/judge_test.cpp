@@ -21,11 +21,10 @@ class Jury {
     write_byte_tokenizer(scratch_.path(), kFirstExtraToken);
     tokenizer_ = Tokenizer::load(scratch_.path());
     // Quotes and brackets are likely, so that texts end, and so are the bytes that make trouble.
-    std::vector<float>& logits = logits_;
     for (const char byte : std::string_view("0123456789abu\\\t"))
-      logits[static_cast<Token>(byte)] = 2;
-    for (const char byte : std::string_view("\"]},")) logits[static_cast<Token>(byte)] = 4.5F;
-    logits[kImEnd] = 4.5F;
+      logits_[static_cast<Token>(byte)] = 2;
+    for (const char byte : std::string_view("\"]},")) logits_[static_cast<Token>(byte)] = 4.5F;
+    logits_[kImEnd] = 4.5F;
   }
 
   /// Writes texts for a schema, unless it has a keyword that is not enforced.

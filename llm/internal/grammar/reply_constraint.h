@@ -1,20 +1,24 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 
 #include "calrt/llm/generation.h"
-#include "grammar/constrained_text.h"
+#include "calrt/llm/tokenizer.h"
 
 namespace calrt {
 
+class ConstrainedText;
+
 /// A request's constraint, from token to token. A reasoning model may think before its answer. Each
-/// call is within kMatchingLimits.
+/// call is within the limits on matching.
 class ReplyConstraint {
  public:
   /// No token from `vocabulary` on is forced. Throws as Constraint::check() does.
   ReplyConstraint(const GenerationRequest& request, const Tokenizer& tokenizer,
                   std::uint32_t vocabulary);
+  ~ReplyConstraint();
 
   /// The token that has to come next, if there is one.
   std::optional<Token> forced_token() const {
@@ -26,12 +30,12 @@ class ReplyConstraint {
 
   /// Whether the reply is complete, and nothing can be added.
   bool has_ended() const { return has_ended_; }
-  bool is_whole_reply(std::string_view text) const { return text_.matches(text); }
+  bool is_whole_reply(std::string_view text) const;
 
  private:
   void look_ahead();
 
-  ConstrainedText text_;
+  std::unique_ptr<ConstrainedText> text_;
   std::uint32_t vocabulary_;
   std::span<const Token> forced_;
   bool has_ended_ = false;
