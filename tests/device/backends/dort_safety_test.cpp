@@ -2,6 +2,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <fmt/format.h>
+
 #include "backends/dort/board_health.h"
 #include "backends/dort/board_lock.h"
 #include "calrt/device/forwarding.h"

@@ -1,6 +1,8 @@
 // Many tokens from one call of dort.
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "backends/dort/step_dumps.h"
 #include "calrt/device/recording.h"
 #include "calrt/llm/engine.h"

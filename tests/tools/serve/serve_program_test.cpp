@@ -1,5 +1,6 @@
 #include "tools/serve/serve_program.h"
 
+#include <algorithm>
 #include <csignal>
 #include <future>
 
