@@ -38,11 +38,15 @@ std::vector<Inclusion> inclusions() {
 }
 
 /// A file's folder. A public header with the name of a folder in src/, such as runtime.h, counts to
-/// that folder. Any other stands alone, since it is mostly types that several folders share.
+/// that folder, and so does a folder of that name in internal/. Any other public header stands
+/// alone, since it is mostly types that several folders share.
 std::string room_of(const fs::path& file) {
-  if (file.string().find("/include/") == std::string::npos) return file.parent_path();
-  const fs::path folder = *file.begin() / "src" / file.stem();
-  return fs::exists(source_path(folder.string())) ? folder : file;
+  const fs::path part = *std::next(file.begin());
+  const fs::path own = part == "include" ? file : file.parent_path();
+  const fs::path folder = *file.begin() / "src" / own.stem();
+  return (part == "include" || part == "internal") && fs::exists(source_path(folder.string()))
+             ? folder
+             : own;
 }
 
 /// For each room, the others that it includes, each with one #include that does so.

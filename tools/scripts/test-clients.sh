@@ -1,14 +1,20 @@
 #!/usr/bin/env bash
 # Tries agent frameworks at their defaults against a calrt-serve of the test's own, on loopback.
 set -euo pipefail
-suite=${1:+$(realpath -m "$1")/test-bin/test-calrt-serve}
+suite=${1:+$(realpath -m -- "$1")/test-bin/test-calrt-serve}
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 
+usage() {
+  echo "Usage: tools/scripts/test-clients.sh [BUILD]"
+  echo "BUILD is a folder in which the tests are built; by default they are built in build/."
+}
+
+case ${1:-} in
+  -h | --help) usage && exit ;;
+esac
 if (($# > 1)) || [[ $suite && ! -x $suite ]]; then
-  echo "Usage: tools/scripts/test-clients.sh [BUILD]" >&2
-  echo "BUILD is a folder in which the tests are built; by default they are built in build/." >&2
-  exit 2
+  usage >&2 && exit 2
 fi
 
 install_python_environment tools/scripts/setup/clients-requirements.txt build/clients-venv
