@@ -136,7 +136,7 @@ BenchResults drafts_suite(const SuiteInputs&) {
   LanguagePackageSpec spec = qwen_shaped_spec();
   spec.rewindable = true;
   const Calbin package = build_language_package(folder.path(), spec);
-  return {measure_drafts(package, 7, 4), measure_drafts(package, 100, 1 / 1.15)};
+  return {measure_drafts(package, 7, 4), measure_drafts(package, 100, 0.87)};
 }
 
 }  // namespace calrt::tools
