@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
@@ -34,7 +37,12 @@ class ReplyConstraint {
 
  private:
   void look_ahead();
+  /// Returns whether `token` has opened a thought, which is then the only reading of the reply.
+  bool commit_to_thought(Token token);
 
+  Tokenizer tokenizer_;
+  std::string_view opening_tag_;      ///< Empty unless the reply may open a thought.
+  std::optional<std::string> start_;  ///< After any white space, while it could become that tag.
   std::unique_ptr<ConstrainedText> text_;
   std::uint32_t vocabulary_;
   std::span<const Token> forced_;

@@ -110,6 +110,7 @@ bool ByteMatcher::push(std::string_view bytes) {
 }
 
 void ByteMatcher::pop(std::size_t pushes) { state_->matcher.Rollback(static_cast<int>(pushes)); }
+void ByteMatcher::restart() { state_ = std::make_unique<State>(State{state_->grammar}); }
 bool ByteMatcher::is_complete() const { return state_->matcher.IsCompleted(); }
 std::string ByteMatcher::forced_bytes() { return state_->matcher.FindJumpForwardString(); }
 
@@ -126,6 +127,7 @@ std::size_t memory_of(const ByteGrammar&) { return 0; }
 ByteMatcher::ByteMatcher(std::shared_ptr<const ByteGrammar>) { require_xgrammar(); }
 bool ByteMatcher::push(std::string_view) { return false; }
 void ByteMatcher::pop(std::size_t) {}
+void ByteMatcher::restart() {}
 bool ByteMatcher::is_complete() const { return false; }
 std::string ByteMatcher::forced_bytes() { return {}; }
 

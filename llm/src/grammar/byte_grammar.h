@@ -47,8 +47,11 @@ class ByteMatcher {
   /// Undoes so many calls of push() that succeeded.
   void pop(std::size_t pushes = 1);
 
+  /// Goes back to the start, also after a call that threw.
+  void restart();
+
   bool is_complete() const;
-  /// What must come next, if the text is not complete.
+  /// What must come next, if the text is not complete. Only a WorkMeter bounds the search.
   std::string forced_bytes();
 
  private:

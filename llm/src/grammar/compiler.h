@@ -11,7 +11,8 @@
 
 namespace calrt {
 
-/// For each token, and for each call of Constraint::matches().
+/// For each call of Constraint::matches(). In a reply, the time is for each token, and the bytes
+/// for each text that is tried.
 inline constexpr WorkLimits kMatchingLimits{"following the constraint", std::chrono::seconds(1),
                                             std::size_t{256} << 20};
 

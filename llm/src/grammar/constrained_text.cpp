@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
+#include <utility>
 
+#include "support/fail.h"
 #include "text/utf8.h"
 
 namespace calrt {
@@ -10,6 +13,10 @@ namespace {
 
 /// Of a longer forced text, the rest is found again after these bytes.
 constexpr std::size_t kMostForcedBytes = 4096;
+/// XGrammar's search for forced text is given up once it has allocated this much.
+constexpr std::size_t kMemoryForForcedSearch = std::size_t{4} << 20;
+constexpr std::size_t kMostProbedBytes = 256;
+constexpr std::size_t kBytesPerReplayedStep = 64;
 /// Past this many steps, a forced token is taken to be open to what follows.
 constexpr std::size_t kEffortForJoining = 256;
 
@@ -56,11 +63,16 @@ bool ConstrainedText::is_usable(Token token) const {
          std::ranges::count(end_ids_, token) == 0;
 }
 
+bool ConstrainedText::step(std::string_view bytes) {
+  const WorkMeter::Step metered;
+  return matcher_.push(bytes);
+}
+
 bool ConstrainedText::push(std::string_view bytes, Utf8Place& place) {
   WorkMeter::charge(0);
   Utf8Place after = place;
   if (!std::ranges::all_of(bytes, [&](char byte) { return after.advance(byte); })) return false;
-  if (!matcher_.push(bytes)) return false;
+  if (!step(bytes)) return false;
   place = after;
   return true;
 }
@@ -127,7 +139,8 @@ bool ConstrainedText::list_allowed(std::size_t effort, std::vector<Token>& token
 }
 
 bool ConstrainedText::accept(Token token) {
-  if (!is_usable(token) || !matcher_.push(trie_->bytes_of(token))) return false;
+  if (!is_usable(token) || !step(trie_->bytes_of(token))) return false;
+  accepted_ += trie_->bytes_of(token);
   for (const char byte : trie_->bytes_of(token)) {
     if (!place_.advance(byte)) place_ = {};
   }
@@ -135,10 +148,57 @@ bool ConstrainedText::accept(Token token) {
   return true;
 }
 
+void ConstrainedText::restart_with(std::string text) {
+  accepted_ = std::move(text);
+  matcher_.restart();
+  for (std::size_t at = 0; at < accepted_.size(); at += kBytesPerReplayedStep) {
+    if (!step(std::string_view(accepted_).substr(at, kBytesPerReplayedStep))) {
+      fail(ErrorCode::BadInput, "the constraint does not allow the reply's own start");
+    }
+  }
+  first_bytes_.fill(Answer::Unknown);
+}
+
+std::string ConstrainedText::forced_bytes() {
+  if (has_long_forced_text_) return probe_forced_bytes();
+  try {
+    const WorkMeter::Step metered(kMemoryForForcedSearch);
+    return matcher_.forced_bytes();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::LimitExceeded) throw;
+  }
+  // The search can only be stopped by throwing, which spoils the matcher.
+  has_long_forced_text_ = true;
+  restart_with(accepted_);
+  return probe_forced_bytes();
+}
+
+std::string ConstrainedText::probe_forced_bytes() {
+  const auto only_next_byte = [&]() -> std::optional<char> {
+    std::optional<char> found;
+    for (int value = 0; value <= std::numeric_limits<std::uint8_t>::max(); ++value) {
+      const auto byte = static_cast<char>(value);
+      if (!step({&byte, 1})) continue;
+      matcher_.pop();
+      if (found) return {};
+      found = byte;
+    }
+    return found;
+  };
+  std::string text;
+  while (text.size() < kMostProbedBytes && !matcher_.is_complete()) {
+    const std::optional<char> byte = only_next_byte();
+    if (!byte || !step({&*byte, 1})) break;
+    text += *byte;
+  }
+  matcher_.pop(text.size());
+  return text;
+}
+
 std::span<const Token> ConstrainedText::forced_tokens() {
   forced_.clear();
   if (place_.missing > 0) return {};
-  std::string text = matcher_.forced_bytes();
+  std::string text = forced_bytes();
   text.resize(std::min(text.size(), kMostForcedBytes));
   text.resize(std::min(text.size(), find_invalid_utf8(text)));
   if (text.empty()) return {};

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "calrt/llm/tokenizer.h"
@@ -26,6 +28,9 @@ class ConstrainedText final : public TokenFilter {
   /// Goes on by a token that is not an end id, or returns false and changes nothing. It may cut a
   /// character short, as the end of a thought's budget can.
   bool accept(Token token);
+
+  /// Goes on as if `text`, a start of one of the constraint's texts, were all that was accepted.
+  void restart_with(std::string text);
 
   /// The usual tokens of the text that must come next, short of any that what follows could join.
   /// They are valid until the next call, and not yet accepted.
@@ -56,6 +61,11 @@ class ConstrainedText final : public TokenFilter {
   /// spent. Returns whether neither happened.
   template <typename Visit>
   bool walk(std::uint32_t node, Utf8Place place, std::size_t& effort, Visit visit);
+  /// ByteMatcher::push(), within the limits on a step.
+  bool step(std::string_view bytes);
+  std::string forced_bytes();
+  /// The start of what must come next, found by trying every byte.
+  std::string probe_forced_bytes();
   void encode_forced(std::string_view text);
 
   std::shared_ptr<const CompiledConstraint> compiled_;
@@ -64,6 +74,8 @@ class ConstrainedText final : public TokenFilter {
   std::vector<Token> end_ids_;
   std::vector<Token> spelled_;  ///< The special tokens that a literal has.
   ByteMatcher matcher_;
+  std::string accepted_;
+  bool has_long_forced_text_ = false;
   Utf8Place place_;
   /// What is known here of each first byte.
   enum class Answer : std::uint8_t { Unknown, Yes, No };

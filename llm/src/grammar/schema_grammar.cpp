@@ -1,10 +1,18 @@
 #include "grammar/schema_grammar.h"
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include <fmt/format.h>
+
+#include "grammar/bare_values.h"
 #include "grammar/schema_rewriter.h"
 #include "grammar/spaced_json.h"
+#include "grammar/work_meter.h"
 #include "support/fail.h"
+#include "text/reply/reply_syntax.h"
 
 namespace calrt {
 namespace {
@@ -28,28 +36,45 @@ struct RewrittenSchema {
   Json root;
 };
 
-/// A parameter's value, of which a string is bare.
-Constraint tagged_value(const SchemaRewriter& rewriter, const Json& rewritten, int depth = 0) {
+/// The rewritten schemas of which a parameter's value matches one.
+void add_alternatives(const SchemaRewriter& rewriter, const Json& rewritten,
+                      std::vector<const Json*>& alternatives, int depth = 0) {
   constexpr int kDeepestChoice = 4;
   const Json& schema = rewriter.resolve(rewritten);
+  if (!schema.contains("anyOf") || depth == kDeepestChoice) return alternatives.push_back(&schema);
+  for (const Json& each : schema["anyOf"]) {
+    WorkMeter::charge(sizeof each);
+    add_alternatives(rewriter, each, alternatives, depth + 1);
+  }
+}
+
+/// A parameter's value, of which a string is bare.
+Constraint tagged_value(const SchemaRewriter& rewriter,
+                        const std::vector<const Json*>& alternatives) {
   std::vector<Constraint> choices;
-  if (schema.contains("anyOf") && depth < kDeepestChoice) {
-    for (const Json& each : schema["anyOf"]) {
-      choices.push_back(tagged_value(rewriter, each, depth + 1));
+  for (const Json* schema : alternatives) {
+    if (schema->contains("values")) {
+      for (const Json& value : schema->at("values")) {
+        choices.push_back(Constraint::literal(value.is_string() ? value.get<std::string>()
+                                                                : dump_spaced_json(value)));
+      }
+    } else if (schema->empty() || *schema == Json{{"type", "string"}}) {
+      choices.push_back(Constraint::free_text({"</parameter>"}));
+    } else if (schema->contains("regex")) {
+      choices.push_back(Constraint::regex(schema->at("regex").get<std::string>()));
+    } else {
+      choices.push_back(Constraint::grammar(rewriter.ebnf_of(*schema)));
     }
-  } else if (schema.contains("values")) {
-    for (const Json& value : schema["values"]) {
-      choices.push_back(Constraint::literal(value.is_string() ? value.get<std::string>()
-                                                              : dump_spaced_json(value)));
-    }
-  } else if (schema.empty() || schema == Json{{"type", "string"}}) {
-    choices.push_back(Constraint::free_text({"</parameter>"}));
-  } else if (schema.contains("regex")) {
-    choices.push_back(Constraint::regex(schema["regex"].get<std::string>()));
-  } else {
-    choices.push_back(Constraint::grammar(rewriter.ebnf_of(schema)));
   }
   return Constraint::one_of(std::move(choices));
+}
+
+/// Where a message about a parameter points.
+JsonField field_of_parameter(const RewrittenSchema& schema, const std::string& key) {
+  for (const JsonField& properties : schema.set.all("properties")) {
+    if (const auto field = properties.find(key)) return *field;
+  }
+  return schema.document.root();
 }
 
 }  // namespace
@@ -76,11 +101,21 @@ Constraint tagged_parameters_of(std::string_view schema, const SchemaOptions& op
       rewriter.report(field, " on parameters");
   }
   std::vector<Constraint> parameters;
+  const BareValues bare_values(rewritten.document.root().value());
   for (const auto& property : object["properties"].items()) {
-    const Constraint parameter =
-        Constraint::sequence({Constraint::literal(fmt::format("<parameter={}>\n", property.key())),
-                              tagged_value(rewriter, property.value()),
-                              Constraint::literal(std::string(kParameterClose))});
+    if (!is_bare_name(property.key(), ArgumentStyle::Tagged)) {
+      field_of_parameter(rewritten, property.key())
+          .fail("a call cannot spell this key", ErrorCode::Unsupported);
+    }
+    std::vector<const Json*> alternatives;
+    add_alternatives(rewriter, property.value(), alternatives);
+    if (!bare_values.are_read_as_valid(property.key(), alternatives)) {
+      rewriter.report(field_of_parameter(rewritten, property.key()),
+                      " where a value without quotes could be read as another");
+    }
+    const Constraint parameter = Constraint::sequence(
+        {Constraint::literal(fmt::format("<parameter={}>\n", property.key())),
+         tagged_value(rewriter, alternatives), Constraint::literal(std::string(kParameterClose))});
     const Json& required = object["required"];
     const bool is_required =
         std::find(required.begin(), required.end(), property.key()) != required.end();

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "grammar/compiler.h"
+#include "grammar/regex_text.h"
 #include "grammar/spaced_json.h"
 #include "grammar/string_rules.h"
 #include "support/fail.h"
@@ -55,7 +56,7 @@ SchemaRewriter::SchemaRewriter(const JsonField& root, const SchemaOptions& optio
 
 Json SchemaRewriter::rewrite(const SchemaSet& set) {
   if (set.is_false()) return false;
-  for (const JsonField& ref : set.foreign_refs()) report(ref, " unless it starts with #/");
+  report_unread(set);
   if (!set.has_followed_ref()) return rewrite_in_place(set);
   const auto [entry, is_new] = definition_of_.emplace(set.identity(), definitions_.size());
   const std::size_t index = entry->second;
@@ -68,6 +69,11 @@ Json SchemaRewriter::rewrite(const SchemaSet& set) {
   return {{"$ref", fmt::format("{}{}", kDefinitionPrefix, index)}};
 }
 
+void SchemaRewriter::report_unread(const SchemaSet& set) {
+  for (const JsonField& ref : set.foreign_refs()) report(ref, " unless it starts with #/");
+  report_all(set, {"not", "if", "$dynamicRef", "$recursiveRef"});
+}
+
 Json SchemaRewriter::rewrite_in_place(const SchemaSet& set) {
   if (++rewritten_ > kMaxRewrittenSchemas || depth_ == kMaxRewritingDepth) {
     fail(ErrorCode::LimitExceeded,
@@ -76,7 +82,6 @@ Json SchemaRewriter::rewrite_in_place(const SchemaSet& set) {
          options_.source, kMaxRewrittenSchemas, kMaxRewritingDepth);
   }
   ++depth_;
-  report_all(set, {"not", "if", "$dynamicRef", "$recursiveRef"});
   Json result;
   if (const auto choice = set.open_choice()) {
     result = rewrite_choice(set, *choice);
@@ -138,6 +143,16 @@ Json SchemaRewriter::rewrite_values(const SchemaSet& set, const std::vector<cons
   }
   if (kept.empty()) return false;
   constexpr std::string_view kWhy = " beside enum or const";
+  for (const JsonField& format : set.all("format")) {
+    if ((types & JsonTypes::kString) == 0 || !is_standard_format(format.as_string())) continue;
+    // A format's expression may leave valid strings out, so it cannot be used to drop values.
+    const auto regex = regex_of_format(format.as_string());
+    const auto compiled = regex ? compile_ebnf("root ::= " + ebnf_of_regex(*regex)) : nullptr;
+    const auto has_format = [&](const Json& value) {
+      return !value.is_string() || matches_whole(compiled, value.get_ref<const std::string&>());
+    };
+    if (!compiled || !std::all_of(kept.begin(), kept.end(), has_format)) report(format, kWhy);
+  }
   if (types & JsonTypes::kNumber) report_all(set, {"multipleOf"}, kWhy);
   if (types & JsonTypes::kObject) {
     report_all(set,

@@ -43,6 +43,8 @@ class SchemaRewriter {
   Json rewrite_values(const SchemaSet& set, const std::vector<const Json*>& values);
   void report_all(const SchemaSet& set, std::initializer_list<std::string_view> keywords,
                   std::string_view why = {});
+  /// Reports what is enforced for no type.
+  void report_unread(const SchemaSet& set);
   /// Whether nothing that `rewritten` allows can be valid under `other`.
   bool rules_out(const Json& rewritten, const SchemaSet& other, int depth);
   Json hole(std::string rule, std::string_view type);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <string>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -39,7 +41,66 @@ std::string pointer_step(std::string_view text) {
   return step;
 }
 
+std::optional<JsonField> follow_pointer(const JsonField& start, std::string_view fragment) {
+  std::optional<JsonField> place = start;
+  if (fragment.size() < 2) return place;
+  for (const std::string_view step : split(fragment.substr(2), '/')) {
+    if (place->is_array()) {
+      const std::vector<JsonField> elements = place->elements();
+      const std::uint64_t index = parse_unsigned(step).value_or(elements.size());
+      place = index < elements.size() ? std::optional(elements[index]) : std::nullopt;
+    } else {
+      place = place->is_object() ? place->find(pointer_step(step)) : std::nullopt;
+    }
+    if (!place) break;
+  }
+  return place;
+}
+
+/// 4, 7, 2019 or 2020, each for the drafts up to it.
+int draft_of(const JsonField& root) {
+  const auto uri = root.is_object() ? root.find("$schema") : std::nullopt;
+  if (!uri || !uri->is_string()) return 2020;
+  const auto names = [&](const char* part) {
+    return uri->as_string().find(part) != std::string::npos;
+  };
+  if (names("draft-03") || names("draft-04")) return 4;
+  if (names("draft-0")) return 7;
+  return names("2019-09") ? 2019 : 2020;
+}
+
 }  // namespace
+
+struct SchemaSet::Document {
+  explicit Document(const JsonField& schema) : root(schema), draft(draft_of(schema)) {
+    find_bases(root, root);
+  }
+
+  void find_bases(const JsonField& value, JsonField base) {
+    if (value.is_array()) {
+      for (const JsonField& element : value.elements()) find_bases(element, base);
+    }
+    if (!value.is_object()) return;
+    const auto ref = value.find("$ref");
+    const auto id = value.find(draft == 4 ? "id" : "$id");
+    // Up to draft 7, an id beside a reference counts for nothing.
+    if (id && id->is_string() && !id->as_string().empty() && !id->as_string().starts_with('#') &&
+        (!ref || draft > 7)) {
+      base = value;
+    }
+    if (ref && &base.value() != &root.value()) bases.emplace(&ref->value(), base);
+    for (const auto& member : value.members()) find_bases(member.second, base);
+  }
+
+  JsonField root;
+  int draft;
+  /// What `#` means to each `$ref` that is under an `$id` other than the root's.
+  std::map<const Json*, JsonField> bases;
+};
+
+SchemaSet::SchemaSet(const JsonField& root) : document_(std::make_shared<const Document>(root)) {}
+
+bool SchemaSet::predates_prefix_items() const { return document_->draft < 2020; }
 
 unsigned JsonTypes::named(std::string_view name) {
   for (const auto& [known, types] :
@@ -85,27 +146,45 @@ void SchemaSet::add(const JsonField& schema) {
 }
 
 std::optional<JsonField> SchemaSet::target_of(const JsonField& ref) const {
+  const JsonField& root = document_->root;
   std::string_view uri = ref.as_string();
+  const auto nested = document_->bases.find(&ref.value());
+  if (nested != document_->bases.end() && (uri.empty() || uri == "#" || uri.starts_with("#/"))) {
+    // Many schemas give every part an id, and still mean the root's definitions.
+    if (const auto target = follow_pointer(nested->second, uri)) return target;
+  }
   for (const std::string_view keyword : {"$id", "id"}) {
-    const auto id = root_.find(keyword);
+    const auto id = root.find(keyword);
     if (!id || !id->is_string()) continue;
     const std::string_view base = split(id->as_string(), '#').front();
     if (split(uri, '#').front() == base) uri.remove_prefix(base.size());
   }
-  if (uri.empty() || uri == "#") return root_;
+  if (uri.empty() || uri == "#") return root;
   if (!uri.starts_with("#/")) return std::nullopt;
-  std::optional<JsonField> place = root_;
-  for (const std::string_view step : split(uri.substr(2), '/')) {
-    if (place->is_array()) {
-      const std::vector<JsonField> elements = place->elements();
-      const std::uint64_t index = parse_unsigned(step).value_or(elements.size());
-      place = index < elements.size() ? std::optional(elements[index]) : std::nullopt;
-    } else {
-      place = place->is_object() ? place->find(pointer_step(step)) : std::nullopt;
+  const std::optional<JsonField> target = follow_pointer(root, uri);
+  if (!target) ref.fail(fmt::format("the schema has nothing at {}", quote(uri)));
+  return target;
+}
+
+std::vector<JsonField> SchemaSet::within(const JsonField& schema) const {
+  std::vector<JsonField> found{schema};
+  const auto keep = [&](const JsonField& part) {
+    WorkMeter::charge(0);
+    const auto is_same = [&](const JsonField& other) { return &other.value() == &part.value(); };
+    if (std::ranges::any_of(schemas_, is_same) && std::ranges::none_of(found, is_same)) {
+      found.push_back(part);
     }
-    if (!place) ref.fail(fmt::format("the schema has nothing at {}", quote(uri)));
+  };
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    if (const auto ref = found[next].find("$ref")) {
+      if (const auto target = target_of(*ref)) keep(*target);
+    }
+    for (const std::string_view keyword : {"allOf", "anyOf", "oneOf"}) {
+      if (const auto parts = found[next].find(keyword))
+        std::ranges::for_each(parts->elements(), keep);
+    }
   }
-  return place;
+  return found;
 }
 
 std::vector<JsonField> SchemaSet::all(std::string_view keyword) const {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "json/json.h"
@@ -35,13 +37,17 @@ struct NumberBound {
 /// the branches that were chosen of its `anyOf` and `oneOf`. A malformed keyword throws when read.
 class SchemaSet {
  public:
-  explicit SchemaSet(const JsonField& root) : root_(root) {}
+  explicit SchemaSet(const JsonField& root);
 
   void add(const JsonField& schema);
   /// A set in the same document, for another value.
-  SchemaSet fresh() const { return SchemaSet(root_); }
+  SchemaSet fresh() const { return SchemaSet(document_); }
+  /// Whether the document's `$schema` names a draft before 2020-12.
+  bool predates_prefix_items() const;
 
   const std::vector<JsonField>& schemas() const { return schemas_; }
+  /// One of schemas(), and those of them that it brings in.
+  std::vector<JsonField> within(const JsonField& schema) const;
   /// A keyword's value in each schema that has it.
   std::vector<JsonField> all(std::string_view keyword) const;
   bool has(std::string_view keyword) const { return !all(keyword).empty(); }
@@ -73,11 +79,14 @@ class SchemaSet {
   std::optional<NumberBound> maximum() const { return bound("maximum", "exclusiveMaximum", -1); }
 
  private:
+  struct Document;
+  explicit SchemaSet(std::shared_ptr<const Document> document) : document_(std::move(document)) {}
+
   std::optional<JsonField> target_of(const JsonField& ref) const;
   std::optional<NumberBound> bound(std::string_view inclusive, std::string_view exclusive,
                                    int sign) const;
 
-  JsonField root_;
+  std::shared_ptr<const Document> document_;
   std::vector<JsonField> schemas_;
   std::vector<const Json*> chosen_;
   std::vector<JsonField> foreign_refs_;

@@ -1,6 +1,7 @@
 // How a SchemaRewriter rewrites each of JSON's types.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <unordered_set>
 
@@ -30,11 +31,34 @@ std::optional<std::uint64_t> most_count(const SchemaSet& set, std::string_view k
 }
 
 /// One schema's own `prefixItems` and `items`, in the words of any draft.
-std::pair<std::vector<JsonField>, std::optional<JsonField>> item_schemas(const JsonField& schema) {
+std::pair<std::vector<JsonField>, std::optional<JsonField>> item_schemas(const SchemaSet& set,
+                                                                         const JsonField& schema) {
   const auto items = schema.find("items");
   if (items && items->is_array()) return {items->elements(), schema.find("additionalItems")};
-  const auto prefix = schema.find("prefixItems");
+  const bool is_all_items = items && set.predates_prefix_items();
+  const auto prefix = is_all_items ? std::nullopt : schema.find("prefixItems");
   return {prefix ? prefix->elements() : std::vector<JsonField>(), items};
+}
+
+/// The nearest number within a lower (`sign` 1) or upper (-1) bound that has at most six decimals,
+/// and is still within it when read as a double.
+double nearest_written(const NumberBound& bound, int sign) {
+  constexpr double kMillion = 1e6;
+  // From here on, doubles are more than a millionth apart.
+  constexpr long double kCoarse = 0x1p33L;
+  const long double value = std::clamp(bound.value, -kLargestBound, kLargestBound);
+  const auto is_within = [&](double number) {
+    return number == value ? !bound.is_exclusive : sign * (number - value) > 0;
+  };
+  if (std::abs(value) >= kCoarse) {
+    const auto near = static_cast<double>(value);
+    return is_within(near) ? near : std::nextafter(near, sign * std::numeric_limits<double>::max());
+  }
+  const auto written = [&](long long millionths) {
+    return static_cast<double>(millionths) / kMillion;
+  };
+  const long long near = std::llround(value * kMillion);
+  return written(is_within(written(near)) ? near : near + sign);
 }
 
 }  // namespace
@@ -104,8 +128,11 @@ SchemaSet SchemaRewriter::schemas_of_property(const SchemaSet& set, const std::s
       result.add(*others);
     }
     if (const auto others = schema.find("unevaluatedProperties"); others && !is_covered) {
-      const auto has_it = [&](const JsonField& listed) { return listed.find(name).has_value(); };
-      if (std::ranges::none_of(set.all("properties"), has_it)) result.add(*others);
+      const auto has_it = [&](const JsonField& part) {
+        const auto listed = part.find("properties");
+        return listed && listed->find(name);
+      };
+      if (std::ranges::none_of(set.within(schema), has_it)) result.add(*others);
     }
   }
   return result;
@@ -153,6 +180,7 @@ void SchemaRewriter::add_other_properties(const SchemaSet& set,
     const bool has_key_schema = names.empty() && set.has("propertyNames");
     Json value = rewrite(others_beside(nullptr));
     if (value == false) return;
+    if (has_key_schema) report_unread(keys);
     if (has_key_schema && keys.open_choice()) report_all(set, {"propertyNames"}, " with choices");
     const auto listed = has_key_schema ? keys.listed_values() : std::nullopt;
     const auto is_string = [](const Json* each) { return each->is_string(); };
@@ -181,7 +209,7 @@ Json SchemaRewriter::rewrite_array(const SchemaSet& set) {
   auto most = most_count(set, "maxItems");
   std::size_t positions = 0;
   for (const JsonField& schema : set.schemas()) {
-    positions = std::max(positions, item_schemas(schema).first.size());
+    positions = std::max(positions, item_schemas(set, schema).first.size());
   }
 
   // The position after the last of `prefixItems` stands for all the rest.
@@ -189,16 +217,21 @@ Json SchemaRewriter::rewrite_array(const SchemaSet& set) {
   for (std::size_t position = 0; position <= positions && position != most; ++position) {
     SchemaSet items = set.fresh();
     for (const JsonField& schema : set.schemas()) {
-      const auto [prefix, rest] = item_schemas(schema);
+      const auto [prefix, rest] = item_schemas(set, schema);
       WorkMeter::charge(prefix.size());
       if (position < prefix.size()) {
         items.add(prefix[position]);
       } else if (rest) {
         items.add(*rest);
       }
-    }
-    if (position == positions && !set.has("items")) {
-      for (const JsonField& schema : set.all("unevaluatedItems")) items.add(schema);
+      const auto evaluates_it = [&](const JsonField& part) {
+        const auto [first, others] = item_schemas(set, part);
+        return position < first.size() || others.has_value();
+      };
+      const auto unevaluated = schema.find("unevaluatedItems");
+      if (unevaluated && std::ranges::none_of(set.within(schema), evaluates_it)) {
+        items.add(*unevaluated);
+      }
     }
     Json item = rewrite(items);
     if (item == false) {
@@ -304,13 +337,17 @@ Json SchemaRewriter::rewrite_number(const SchemaSet& set, bool is_integer) {
        (low->value == high->value && (low->is_exclusive || high->is_exclusive)))) {
     return false;
   }
-  const auto write = [&](const NumberBound& bound, const char* inclusive, const char* exclusive) {
+  const auto written = [&](const NumberBound& bound, int sign) {
     const long double value = std::clamp(bound.value, -kLargestBound, kLargestBound);
-    number[bound.is_exclusive ? exclusive : inclusive] =
-        is_integer ? Json(static_cast<std::int64_t>(value)) : Json(static_cast<double>(value));
+    return is_integer ? Json(static_cast<std::int64_t>(value)) : Json(nearest_written(bound, sign));
   };
-  if (low) write(*low, "minimum", "exclusiveMinimum");
-  if (high) write(*high, "maximum", "exclusiveMaximum");
+  if (low && high && written(*low, 1) > written(*high, -1)) {
+    report_all(set, {"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"},
+               " where no double with at most six decimals is in the range");
+    return number;
+  }
+  if (low) number["minimum"] = written(*low, 1);
+  if (high) number["maximum"] = written(*high, -1);
 
   if (factor == 1) return number;
   const bool is_narrow = low && high && high->value - low->value < kWidestRangeOfMultiples;

@@ -28,7 +28,8 @@ std::chrono::nanoseconds thread_time() {
 
 }  // namespace
 
-WorkMeter::WorkMeter(const WorkLimits& limits) : limits_(limits) {
+WorkMeter::WorkMeter(const WorkLimits& limits)
+    : limits_(limits), most_bytes_(limits.allocated_bytes) {
   if (active_meter == nullptr) active_meter = this;
 }
 
@@ -39,6 +40,18 @@ WorkMeter::~WorkMeter() {
 WorkMeter::Pause::Pause() : paused_(std::exchange(active_meter, nullptr)) {}
 WorkMeter::Pause::~Pause() { active_meter = paused_; }
 
+WorkMeter::Step::Step(std::optional<std::size_t> most_bytes) : meter_(active_meter) {
+  if (meter_ == nullptr) return;
+  meter_->bytes_ = 0;
+  if (most_bytes) meter_->most_bytes_ = *most_bytes;
+}
+
+WorkMeter::Step::~Step() {
+  if (meter_ == nullptr) return;
+  meter_->bytes_ = 0;
+  meter_->most_bytes_ = meter_->limits_.allocated_bytes;
+}
+
 void WorkMeter::charge(std::size_t bytes) {
   WorkMeter* meter = active_meter;
   if (meter == nullptr) return;
@@ -48,7 +61,7 @@ void WorkMeter::charge(std::size_t bytes) {
     if (!meter->started_) meter->started_ = now;
     meter->is_late_ = now - *meter->started_ > meter->limits_.processor_time;
   }
-  const bool has_run_out = meter->is_late_ || meter->bytes_ > meter->limits_.allocated_bytes;
+  const bool has_run_out = meter->is_late_ || meter->bytes_ > meter->most_bytes_;
   if (has_run_out && std::uncaught_exceptions() == 0) check();
 }
 
@@ -56,12 +69,12 @@ void WorkMeter::check() {
   WorkMeter* meter = active_meter;
   if (meter == nullptr) return;
   const WorkLimits& limits = meter->limits_;
-  if (!meter->is_late_ && meter->bytes_ <= limits.allocated_bytes) return;
+  if (!meter->is_late_ && meter->bytes_ <= meter->most_bytes_) return;
   // The linker may have given the message's own code XGrammar's copy of a template.
   const Pause unmetered;
   fail(ErrorCode::LimitExceeded, "{} takes more than {}; make it simpler", limits.work,
        meter->is_late_ ? fmt::format("{} s", limits.processor_time.count())
-                       : format_bytes(limits.allocated_bytes));
+                       : format_bytes(meter->most_bytes_));
 }
 
 void run_on_large_stack(const std::function<void()>& work) {

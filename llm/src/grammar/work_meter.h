@@ -11,7 +11,7 @@ namespace calrt {
 struct WorkLimits {
   const char* work = "";  ///< For messages, such as "compiling the constraint".
   std::chrono::seconds processor_time{};
-  std::size_t allocated_bytes = 0;  ///< In all, whether or not they were freed again.
+  std::size_t allocated_bytes = 0;  ///< In all or in one Step, whether or not they were freed.
 };
 
 /// While it lives, XGrammar's allocations on this thread throw LimitExceeded past the limits. An
@@ -40,8 +40,21 @@ class WorkMeter {
     WorkMeter* paused_;
   };
 
+  /// One of many steps that free what they take, so it has a count of bytes of its own.
+  class Step {
+   public:
+    explicit Step(std::optional<std::size_t> most_bytes = {});
+    Step(const Step&) = delete;
+    Step& operator=(const Step&) = delete;
+    ~Step();
+
+   private:
+    WorkMeter* meter_;
+  };
+
  private:
   const WorkLimits& limits_;
+  std::size_t most_bytes_;
   std::size_t bytes_ = 0;
   std::size_t charges_ = 0;
   /// From the first look at the clock, which short work never takes.

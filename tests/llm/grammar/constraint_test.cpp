@@ -6,6 +6,8 @@
 #include "grammar/compiler.h"
 #include "harness/check.h"
 #include "harness/constraints.h"
+#include "text/calls/gemma_arguments.h"
+#include "text/reply/offered_tools.h"
 
 namespace calrt::test {
 namespace {
@@ -105,6 +107,83 @@ TEST_CASE("keywords that XGrammar alone would drop are enforced") {
               {R"({"k": 2})"}, {R"({"k": 3})"});
 }
 
+TEST_CASE("bounds are rounded inward, and a range with nothing to write is reported") {
+  if (lacks_xgrammar()) return;
+  for (const char* range : {R"({"minimum": 1e-9, "maximum": 1e-7})",
+                            R"({"exclusiveMinimum": -1e-7, "exclusiveMaximum": 0})",
+                            R"({"minimum": 9007199254740993, "maximum": 9007199254740993})"}) {
+    CHECK_ERROR(strict(range).check(), Unsupported, "inimum", "six decimals");
+    CHECK(Constraint::json_schema(range).check().size() == 2);
+    CHECK_FALSE(Constraint::json_schema(range).matches(""));
+  }
+  check_texts(strict(R"({"minimum": 9007199254740993})"), {"9007199254740994"},
+              {"9007199254740992"});
+  check_texts(strict(R"({"exclusiveMinimum": 1e15})"), {"1000000000000001"},
+              {"1000000000000000.000001"});
+  check_texts(strict(R"({"minimum": 0.1, "exclusiveMaximum": 0.100002})"), {"0.1", "0.100001"},
+              {"0.099999", "0.100002"});
+}
+
+TEST_CASE("a keyword is read in its own scope and draft") {
+  if (lacks_xgrammar()) return;
+  check_texts(strict(R"({"allOf": [{"properties": {"a": {}}, "unevaluatedProperties": false}],
+                         "properties": {"b": {}}})"),
+              {R"({"a": 1})"}, {R"({"b": 1})"});
+  check_texts(strict(R"({"anyOf": [{"properties": {"a": {}}}], "unevaluatedProperties": false})"),
+              {R"({"a": 1})"}, {R"({"b": 1})"});
+  check_texts(strict(R"({"allOf": [{"prefixItems": [{}], "unevaluatedItems": false}],
+                         "items": {"const": 1}})"),
+              {"[1]"}, {"[1, 1]"});
+  check_texts(strict(R"({"$defs": {"v": {"const": 1}}, "items":
+                         {"$id": "urn:a", "$defs": {"v": {"const": 2}}, "$ref": "#/$defs/v"}})"),
+              {"[2]"}, {"[1]"});
+  check_texts(strict(R"({"$schema": "http://json-schema.org/draft-07/schema#",
+                         "prefixItems": [{"const": 1}], "items": {"const": 2}})"),
+              {"[2]"}, {"[1]"});
+  check_texts(strict(R"({"enum": ["2024-02-29"], "format": "date"})"), {"\"2024-02-29\""}, {});
+}
+
+TEST_CASE("a tagged parameter that could be read as an invalid value is reported") {
+  if (lacks_xgrammar()) return;
+  const auto check = [](const std::string& value, const std::string& key = "a") {
+    return Constraint::json_schema(R"({"properties": {")" + key + "\": " + value + "}}",
+                                   {.strict = true, .tagged_parameters = true})
+        .check();
+  };
+  for (const char* value : {R"({"enum": ["1", 2]})", R"({"const": "x\n</parameter>\ny"})",
+                            R"({"type": ["string", "array"], "items": {"type": "null"}})",
+                            R"({"allOf": [{"type": ["string", "null"]}, {"type": "string"}]})",
+                            R"({"oneOf": [{"type": "string", "pattern": "^[1-9]{3}$"},
+                      {"type": "integer", "maximum": 5}]})"}) {
+    CAPTURE(value);
+    CHECK_ERROR(check(value), Unsupported, "properties.a", "without quotes");
+  }
+  for (const char* value :
+       {R"({"type": ["string", "null", "integer", "boolean"]})", R"({"enum": ["1", "a", null]})",
+        R"({"type": ["string", "object"]})", R"({"maxLength": 3})", "{}",
+        R"({"type": ["string", "integer"], "pattern": "^[a-z]+$", "maximum": 5})"}) {
+    CAPTURE(value);
+    CHECK(check(value).empty());
+  }
+  CHECK_ERROR(check("{}", "a>b"), Unsupported, "cannot spell this key");
+}
+
+TEST_CASE("the reader finds a parameter's type through the root's reference and parts") {
+  const OfferedTools tools(R"([{"name": "f", "parameters": {"$ref": "#/$defs/p",
+      "$defs": {"p": {"allOf": [{"properties": {"a": {"type": "string"},
+                                                "b": {"type": ["string", "integer"]}}}]}}}}])");
+  CHECK_FALSE(tools.takes_as_json("f", "a", "123"));
+  CHECK(tools.takes_as_json("f", "b", "123"));
+  CHECK_FALSE(tools.takes_as_json("f", "b", "1.5"));
+}
+
+TEST_CASE("Gemma's arguments are refused as they grow too large") {
+  std::string schema = R"({"type": "object", "properties": {"k": {"const": 1})";
+  for (int key = 0; key < 1000; ++key) schema += fmt::format(R"(, "k{}": {{"const": 1}})", key);
+  schema += "}}";
+  CHECK_ERROR(gemma_arguments(schema, {}), LimitExceeded, "1 MiB", "optional properties");
+}
+
 TEST_CASE("a keyword that cannot be enforced is refused by name if strict, and else warned of") {
   if (lacks_xgrammar()) return;
   for (const auto& entry : std::vector<std::pair<std::string, std::string>>{
@@ -120,6 +199,9 @@ TEST_CASE("a keyword that cannot be enforced is refused by name if strict, and e
            {"multipleOf", R"({"multipleOf": 0.1})"},
            {"dependentRequired", R"({"dependentRequired": {"a": ["b"]}})"},
            {"patternProperties", R"({"patternProperties": {"a": {"type": "null"}, "b": {}}})"},
+           {"propertyNames.not", R"({"propertyNames": {"not": {"const": "a"}}})"},
+           {"propertyNames.$ref", R"({"propertyNames": {"$ref": "other.json"}})"},
+           {"format", R"({"enum": ["x"], "format": "date"})"},
            {"$ref", R"({"$ref": "other.json"})"}}) {
     const std::string& keyword = entry.first;
     CAPTURE(keyword);

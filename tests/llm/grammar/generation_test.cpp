@@ -1,6 +1,8 @@
 // Constraints in whole generations.
 #include "calrt/llm/engine.h"
 #include "calrt/llm/generator.h"
+#include "calrt/llm/sampler.h"
+#include "grammar/reply_constraint.h"
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
 #include "harness/constraints.h"
@@ -68,6 +70,29 @@ TEST_CASE("a reasoning model thinks freely, and its answer keeps to the constrai
   request.prompt = {3};
   request.reply.starts_in_thought = true;
   check("Not {JSON.");
+}
+
+TEST_CASE("a reply that opens with the tag is a thought, even if the answer could spell it") {
+  if (lacks_xgrammar()) return;
+  for (const std::vector<Token>& opening : {std::vector<Token>{kThink}, byte_tokens(" <think>")}) {
+    for (const Token first : {Token{1}, kEndThink}) {
+      ReplyConstraint reply({.prompt = {first, 2},
+                             .end_ids = {kImEnd},
+                             .reply = {.syntax = &kThinkingSyntax},
+                             .constraint = Constraint::regex("[^\"]{1,9}")},
+                            thinking_tokenizer(), kByteModel.vocabulary);
+      std::vector<float> logits(kByteModel.vocabulary);
+      logits[kImEnd] = 2;
+      logits['a'] = 1;
+      Sampler sampler({.temperature = 0});
+      for (const Token token : opening) reply.accept(token);
+      CHECK(reply.sample(sampler, LogitsView(logits)) == 'a');
+      CHECK_FALSE(reply.is_whole_reply("<think>a"));
+      for (const Token token : byte_tokens("a long \"one\"</think>b")) reply.accept(token);
+      CHECK(reply.sample(sampler, LogitsView(logits)) == kImEnd);
+      CHECK(reply.is_whole_reply(" <think>a</think>b"));
+    }
+  }
 }
 
 TEST_CASE("a stop string gives Stop only if what is left keeps to the constraint") {

@@ -1,4 +1,8 @@
 // Which tokens a constraint allows and forces.
+#include <chrono>
+#include <string>
+#include <vector>
+
 #include "grammar/constrained_text.h"
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
@@ -65,16 +69,46 @@ TEST_CASE("forced text has its usual tokens, short of one that what follows coul
   CHECK(forced_by(Constraint::regex("Good morn[a-z]+")) == tokenizer.encode("Good"));
 }
 
-TEST_CASE("a text that is forced for ever, or has very many readings, runs into a limit") {
-  if (lacks_xgrammar()) return;
+Tokenizer plain_byte_tokenizer() {
   const Scratch scratch;
   write_byte_tokenizer(scratch.path(), kFirstExtraToken);
-  ConstrainedText text(Constraint::grammar("root ::= \"a\" root"), Tokenizer::load(scratch.path()),
-                       {});
-  {
-    const WorkMeter meter(kMatchingLimits);
-    CHECK_ERROR(text.forced_tokens(), LimitExceeded, "following the constraint");
-  }
+  return Tokenizer::load(scratch.path());
+}
+
+TEST_CASE("a long forced text comes in parts") {
+  if (lacks_xgrammar()) return;
+  const auto written_by = [](const Constraint& constraint, std::size_t most) {
+    ConstrainedText text(constraint, plain_byte_tokenizer(), {});
+    std::string written;
+    while (written.size() < most) {
+      const WorkMeter meter(kMatchingLimits);
+      const auto forced = text.forced_tokens();
+      if (forced.empty()) break;
+      for (const Token token : forced) {
+        if (text.accept(token)) written += static_cast<char>(token);
+      }
+    }
+    return written.substr(0, most);
+  };
+  CHECK(written_by(Constraint::grammar("root ::= \"a\" root"), 5000) == std::string(5000, 'a'));
+  std::string ones = "[1";
+  for (int item = 1; item < 300; ++item) ones += ", 1";
+  CHECK(written_by(Constraint::json_schema(R"({"items": {"const": 1}, "minItems": 300})"),
+                   20'000) == ones);
+}
+
+TEST_CASE("memory that was freed again does not add up over the tokens that are tried") {
+  if (lacks_xgrammar()) return;
+  ConstrainedText text(Constraint::regex(".*[a-z]+.*"), plain_byte_tokenizer(), {});
+  const WorkLimits limits{"trying", std::chrono::seconds(60), std::size_t{64} << 10};
+  const WorkMeter meter(limits);
+  int allowed = 0;
+  for (int round = 0; round < 20'000; ++round) allowed += text.allows('a') ? 1 : 0;
+  CHECK(allowed == 20'000);
+}
+
+TEST_CASE("a text that has very many readings runs into a limit") {
+  if (lacks_xgrammar()) return;
   CHECK_ERROR(Constraint::grammar("root ::= root root | \"a\"").matches(std::string(100'000, 'a')),
               LimitExceeded, "following the constraint");
 }

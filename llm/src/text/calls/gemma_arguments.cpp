@@ -13,6 +13,7 @@
 #include "json/json.h"
 #include "support/log.h"
 #include "text/reply/reply_syntax.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {
@@ -20,6 +21,8 @@ namespace {
 /// References may run in a circle, or multiply.
 constexpr int kMaxGemmaDepth = 8;
 constexpr std::size_t kMaxGemmaSchemas = 4096;
+/// What a part adds to a constraint's size, beside its text.
+constexpr std::size_t kLeastBytesOfGemmaPart = 8;
 /// Of lists and objects in a value that no schema describes.
 constexpr int kFreeGemmaDepth = 2;
 
@@ -152,6 +155,7 @@ class GemmaSchemaReader {
 
   Constraint constant(const JsonField& value) {
     if (value.is_array() || value.is_object()) return give_up(value);
+    count_part(value.is_string() ? value.as_string().size() : 1);
     if (!value.is_string()) return Constraint::literal(dump_json(value.value()));
     if (value.as_string().find(kGemmaQuote) != std::string::npos) return give_up(value);
     return Constraint::literal(fmt::format("{0}{1}{0}", kGemmaQuote, value.as_string()));
@@ -202,12 +206,13 @@ class GemmaSchemaReader {
   }
 
   /// One choice for each member that can come first, since only that has no comma.
-  static Constraint members_of(const std::map<std::string_view, Constraint>& values,
-                               const std::set<std::string_view>& required) {
+  Constraint members_of(const std::map<std::string_view, Constraint>& values,
+                        const std::set<std::string_view>& required) {
     std::vector<Constraint> choices;
     for (auto first = values.begin(); first != values.end(); ++first) {
       std::vector<Constraint> members;
       for (auto each = first; each != values.end(); ++each) {
+        count_part(each->first.size() + 2 * kLeastBytesOfGemmaPart);
         const Constraint member = Constraint::sequence(
             {Constraint::literal(fmt::format("{}{}:", each == first ? "" : ",", each->first)),
              each->second});
@@ -219,6 +224,16 @@ class GemmaSchemaReader {
     }
     choices.push_back(Constraint::literal(""));
     return Constraint::one_of(std::move(choices));
+  }
+
+  /// A constraint checks its size only once its parts are built, and these can multiply.
+  void count_part(std::size_t bytes) {
+    written_bytes_ += bytes + kLeastBytesOfGemmaPart;
+    if (written_bytes_ <= kMaxConstraintBytes) return;
+    root_.fail(fmt::format("it takes over {} in this model's format of calls; give it fewer "
+                           "optional properties or listed values",
+                           format_bytes(kMaxConstraintBytes)),
+               ErrorCode::LimitExceeded);
   }
 
   void report_all_but(std::string_view enforced, const JsonField& schema) const {
@@ -246,6 +261,7 @@ class GemmaSchemaReader {
   JsonField root_;
   SchemaOptions options_;
   std::size_t schema_count_ = 0;
+  std::size_t written_bytes_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -29,27 +30,41 @@ const Json& referenced_schema(const Json& root, std::string_view reference) {
   return *schema;
 }
 
-/// The types that a schema names or shows, in the words of Json::type_name().
-std::vector<std::string_view> types_in(const Json& parameter, const Json& root) {
-  std::vector<std::string_view> types;
-  std::vector<const Json*> schemas{&parameter};
+/// These schemas, and those that their choices and references bring in.
+std::vector<const Json*> with_their_parts(std::vector<const Json*> schemas, const Json& root) {
   for (std::size_t next = 0; next < std::min(schemas.size(), kMaxSchemasOfParameter); ++next) {
     const Json& schema = *schemas[next];
-    // Iterating gives a list's items, a lone value itself, and nothing for null.
-    for (const Json& type : member_or_null(schema, "type")) {
-      if (!type.is_string()) continue;
-      const std::string_view name = type.get_ref<const std::string&>();
-      types.push_back(name == "integer" ? "number" : name);
-    }
-    for (const Json& value : member_or_null(schema, "enum")) types.emplace_back(value.type_name());
-    if (schema.contains("const")) types.emplace_back(schema["const"].type_name());
-    if (member_or_null(schema, "nullable") == true) types.emplace_back("null");
     for (const std::string_view key : {"anyOf", "oneOf", "allOf"}) {
       for (const Json& choice : member_or_null(schema, key)) schemas.push_back(&choice);
     }
     if (const Json& reference = member_or_null(schema, "$ref"); reference.is_string()) {
       const Json* target = &referenced_schema(root, reference.get_ref<const std::string&>());
       if (std::ranges::count(schemas, target) == 0) schemas.push_back(target);
+    }
+  }
+  schemas.resize(std::min(schemas.size(), kMaxSchemasOfParameter));
+  return schemas;
+}
+
+/// The types that a parameter's schemas name or show, in the words of JSON Schema.
+std::vector<std::string_view> types_of_parameter(std::string_view name, const Json& root) {
+  std::vector<const Json*> own;
+  for (const Json* object : with_their_parts({&root}, root)) {
+    const Json& schema = member_or_null(member_or_null(*object, "properties"), name);
+    if (!schema.is_null()) own.push_back(&schema);
+  }
+  std::vector<std::string_view> types;
+  for (const Json* part : with_their_parts(std::move(own), root)) {
+    const Json& schema = *part;
+    // Iterating gives a list's items, a lone value itself, and nothing for null.
+    for (const Json& type : member_or_null(schema, "type")) {
+      if (type.is_string()) types.emplace_back(type.get_ref<const std::string&>());
+    }
+    for (const Json& value : member_or_null(schema, "enum")) types.emplace_back(value.type_name());
+    if (schema.contains("const")) types.emplace_back(schema["const"].type_name());
+    if (member_or_null(schema, "nullable") == true) types.emplace_back("null");
+    for (const std::string_view key : {"pattern", "format", "minLength", "maxLength"}) {
+      if (schema.contains(key) && !schema.contains("type")) types.emplace_back("string");
     }
   }
   return types;
@@ -95,12 +110,13 @@ bool OfferedTools::takes_as_json(std::string_view tool, std::string_view paramet
   if (text.starts_with('\xEF') || text.find('\0') != text.npos || !Json::accept(text)) return false;
   std::vector<std::string_view> types;
   if (const Json* function = find(tool)) {
-    const Json& root = member_or_null(*function, "parameters");
-    types = types_in(member_or_null(member_or_null(root, "properties"), parameter), root);
+    types = types_of_parameter(parameter, member_or_null(*function, "parameters"));
   }
+  const auto allows = [&](std::string_view each) { return std::ranges::count(types, each) > 0; };
   const std::string_view type = type_of_json(text);
+  const bool is_integer = type == "number" && text.find_first_of(".eE") == text.npos;
   return type != "string" &&
-         (std::ranges::count(types, type) > 0 || std::ranges::count(types, "string") == 0);
+         (allows(type) || (is_integer && allows("integer")) || !allows("string"));
 }
 
 }  // namespace calrt
