@@ -11,23 +11,11 @@ namespace calrt {
 namespace {
 
 // These are stored in images, so they never change.
-constexpr std::array<std::string_view, 4> kWeightTypeNames = {"F32", "F16", "BF16", "Q8_0"};
 constexpr std::array<std::string_view, 14> kWeightRoleNames = {
     "embedding",        "attention_norm",    "query", "key", "value", "query_norm", "key_norm",
     "attention_output", "feed_forward_norm", "gate",  "up",  "down",  "final_norm", "output"};
 
 }  // namespace
-
-std::string_view to_string(WeightType type) {
-  return kWeightTypeNames.at(static_cast<std::size_t>(type));
-}
-
-std::optional<WeightType> parse_weight_type(std::string_view name) {
-  for (std::size_t index = 0; index < kWeightTypeNames.size(); ++index) {
-    if (kWeightTypeNames[index] == name) return static_cast<WeightType>(index);
-  }
-  return std::nullopt;
-}
 
 std::optional<std::string> find_problem(const ModelShape& shape) {
   struct Size {

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "backends/reference/format/weight_type.h"
 
 // The models that calrt-pack packs and the reference device runs: decoder-only transformers with
 // RMS norm, grouped-query attention, rotary positions and a SiLU-gated feed-forward network.
@@ -13,27 +14,6 @@ namespace calrt {
 inline constexpr std::uint32_t kMaxModelLayers = 1024;
 /// Of any vector inside the model: the hidden state, the feed-forward layer, all heads together.
 inline constexpr std::uint32_t kMaxModelWidth = 1U << 18;
-
-/// How a weight's values are stored. Q8 is GGUF's Q8_0.
-enum class WeightType : std::uint8_t { F32, F16, Bf16, Q8 };
-
-/// A Q8 block is an f16 scale and then one signed byte for each value.
-inline constexpr std::uint32_t kQ8BlockValues = 32;
-inline constexpr std::uint32_t kQ8BlockBytes = 2 + kQ8BlockValues;
-
-/// "F32", "F16", "BF16" or "Q8_0", as safetensors and GGUF spell them.
-std::string_view to_string(WeightType type);
-std::optional<WeightType> parse_weight_type(std::string_view name);
-
-/// Whether a row of that many values is a whole number of the type's blocks.
-constexpr bool fills_blocks(WeightType type, std::uint64_t columns) {
-  return type != WeightType::Q8 || columns % kQ8BlockValues == 0;
-}
-
-constexpr std::uint64_t row_bytes(WeightType type, std::uint64_t columns) {
-  if (type == WeightType::Q8) return columns / kQ8BlockValues * kQ8BlockBytes;
-  return columns * (type == WeightType::F32 ? 4 : 2);
-}
 
 struct ModelShape {
   std::uint32_t vocabulary = 0;
