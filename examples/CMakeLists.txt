@@ -14,6 +14,9 @@ target_link_libraries(run_graph PRIVATE calrt::calrt calrt::device)
 add_executable(chat chat.c)
 target_link_libraries(chat PRIVATE calrt::c)
 
+add_executable(check_kernel check_kernel.c)
+target_link_libraries(check_kernel PRIVATE calrt::c)
+
 find_package(doctest QUIET)
 if(doctest_FOUND)
   add_executable(fake_device_test fake_device_test.cpp)

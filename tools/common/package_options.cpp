@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "calrt/logits_layout.h"
+#include "package/named_views.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -60,15 +61,7 @@ void PackageOptions::add_to(Options& options) {
       });
   options.repeated("--tensor", "NAME=32x32x16xbf16",
                    "What a tensor really holds; @N adds a byte offset",
-                   [this](const std::string& given) {
-                     const std::size_t equals = given.rfind('=');
-                     if (equals == std::string::npos) {
-                       fail(ErrorCode::Usage, "expected NAME=32x32x16xbf16, not {}", quote(given));
-                     }
-                     const std::string_view text = given;
-                     overrides.tensors[std::string(trim(text.substr(0, equals)))] =
-                         parse_tensor_view(text.substr(equals + 1));
-                   });
+                   [this](const std::string& given) { read_named_view(given, overrides.tensors); });
   options.repeated("--parameters", "FOLDER|BLOCK=FILE", "Take weight files from elsewhere",
                    [this](const std::string& given) { parameters.push_back(given); });
 }
@@ -88,18 +81,10 @@ Calbin PackageOptions::load() const {
   return package;
 }
 
-void give_views(Calbin& package, const TensorViews& views) {
-  // NAME replaces every SUBMODEL/NAME before it, so those must come after.
-  for (const bool qualified : {false, true}) {
-    for (const auto& [key, view] : views) {
-      if (qualified != (key.find('/') != std::string::npos)) continue;
-      try {
-        set_tensor_view(package, key, view);
-      } catch (const Error& error) {
-        fail(ErrorCode::BadInput, "--tensor {}: {}", key, error.what());
-      }
-    }
-  }
+void give_views(Calbin& package, const TensorViews& views) try {
+  set_tensor_views(package, views);
+} catch (const Error& error) {
+  fail(ErrorCode::BadInput, "--tensor {}", error.what());
 }
 
 }  // namespace calrt::tools

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "package/named_views.h"
 #include "package/view_rules.h"
 #include "support/checked.h"
 #include "support/fail.h"
@@ -159,6 +160,28 @@ void set_tensor_view(Calbin& package, const std::string& key, const TensorView& 
   }
   changed.settings.tensors[key] = view;
   package.settings = std::move(changed.settings);
+}
+
+void read_named_view(std::string_view text, TensorViews& views) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) {
+    fail(ErrorCode::InvalidArgument, "expected NAME=32x32x16xbf16, not {}", quote(text));
+  }
+  views[std::string(trim(text.substr(0, equals)))] = parse_tensor_view(text.substr(equals + 1));
+}
+
+void set_tensor_views(Calbin& package, const TensorViews& views) {
+  // NAME replaces every SUBMODEL/NAME before it, so those must come after.
+  for (const bool qualified : {false, true}) {
+    for (const auto& [key, view] : views) {
+      if (qualified != (key.find('/') != std::string::npos)) continue;
+      try {
+        set_tensor_view(package, key, view);
+      } catch (const Error& error) {
+        fail(error.code(), "{}: {}", key, error.what());
+      }
+    }
+  }
 }
 
 }  // namespace calrt

@@ -6,21 +6,6 @@
 #include "text/text.h"
 
 namespace calrt {
-namespace {
-
-template <typename Named>
-std::size_t index_named(const std::vector<Named>& items, std::string_view name,
-                        std::string_view noun, const Submodel* owner) {
-  const auto found = std::ranges::find(items, name, &Named::name);
-  if (found != items.end()) return static_cast<std::size_t>(found - items.begin());
-  std::vector<std::string> names;
-  for (const Named& item : items) names.push_back(quote(item.name));
-  fail(ErrorCode::InvalidArgument, "{} has no {} {}; it has {}",
-       owner != nullptr ? quote(owner->name) : "the package", noun, quote(name),
-       names.empty() ? "none" : join(names));
-}
-
-}  // namespace
 
 const Submodel& submodel_named(const Calbin& package, std::string_view name) {
   return package.submodels[index_named(package.submodels, name, "submodel", nullptr)];

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "calrt/device_io.h"
 #include "memory/footprint.h"
+#include "support/fail.h"
+#include "text/text.h"
 
 namespace calrt {
 
@@ -50,6 +54,17 @@ class LoadedGraph {
 };
 
 /// Each of these throws InvalidArgument, listing the names that there are.
+template <typename Named>
+std::size_t index_named(const std::vector<Named>& items, std::string_view name,
+                        std::string_view noun, const Submodel* owner) {
+  const auto found = std::ranges::find(items, name, &Named::name);
+  if (found != items.end()) return static_cast<std::size_t>(found - items.begin());
+  std::vector<std::string> names;
+  for (const Named& item : items) names.push_back(quote(item.name));
+  fail(ErrorCode::InvalidArgument, "{} has no {} {}; it has {}",
+       owner != nullptr ? quote(owner->name) : "the package", noun, quote(name),
+       names.empty() ? "none" : join(names));
+}
 const Submodel& submodel_named(const Calbin& package, std::string_view name);
 std::size_t input_named(const Submodel& submodel, std::string_view name);
 std::size_t output_named(const Submodel& submodel, std::string_view name);

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "inspection/report_json.h"
+#include "package/named_views.h"
 
 namespace calrt {
 
@@ -14,12 +15,7 @@ std::size_t Inspection::count(Severity severity) const {
 }
 
 Inspection inspect(Calbin package, const Settings& overrides) {
-  // A view of NAME replaces those of SUBMODEL/NAME, so they come after it.
-  for (const bool qualified : {false, true}) {
-    for (const auto& [key, view] : overrides.tensors) {
-      if (qualified == (key.find('/') != std::string::npos)) set_tensor_view(package, key, view);
-    }
-  }
+  set_tensor_views(package, overrides.tensors);
   PlanResult planned = plan_model(package, overrides);
   std::vector<Finding> findings = check_calbin(package);
   findings.insert(findings.end(), planned.findings.begin(), planned.findings.end());

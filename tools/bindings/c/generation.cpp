@@ -1,5 +1,7 @@
 #include "bindings/c/generation.h"
 
+#include <algorithm>
+
 #include "bindings/c/boundary.h"
 
 namespace calrt::tools {
@@ -48,9 +50,17 @@ calrt_piece calrt_generation::view_of(const Piece& piece) {
           .logprob_count = logprobs_.size()};
 }
 
-const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* user, bool waits) {
-  while (!result_) {
-    if (!waits && !stream_.wait_for_next({})) return nullptr;
+const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* user,
+                                           std::optional<std::chrono::milliseconds> timeout) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  for (bool is_first = true; !result_; is_first = false) {
+    if (timeout) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(start + *timeout - Clock::now());
+      // A callback that is slower than the engine always finds a piece ready.
+      if (!is_first && timeout->count() > 0 && left.count() <= 0) return nullptr;
+      if (!stream_.wait_for_next(std::max(left, {}))) return nullptr;
+    }
     if (const std::optional<Piece> piece = stream_.next(); !piece) {
       result_ = stream_.result();
       result_view_ = to_c_result(*result_);
@@ -68,7 +78,7 @@ calrt_error* calrt_generation_wait(calrt_generation* generation, calrt_piece_cal
   return guarded(__func__, [&] {
     const calrt_result* unwanted = nullptr;
     const calrt_result*& ended = output(result != nullptr ? result : &unwanted, "result");
-    ended = required(generation, "generation").read(on_piece, user, /*waits=*/true);
+    ended = required(generation, "generation").read(on_piece, user, std::nullopt);
   });
 }
 
@@ -76,7 +86,16 @@ calrt_error* calrt_generation_poll(calrt_generation* generation, calrt_piece_cal
                                    void* user, const calrt_result** result) {
   return guarded(__func__, [&] {
     const calrt_result*& ended = output(result, "result");
-    ended = required(generation, "generation").read(on_piece, user, /*waits=*/false);
+    ended = required(generation, "generation").read(on_piece, user, std::chrono::milliseconds(0));
+  });
+}
+
+calrt_error* calrt_generation_wait_for(calrt_generation* generation, uint32_t timeout_ms,
+                                       calrt_piece_callback on_piece, void* user,
+                                       const calrt_result** result) {
+  return guarded(__func__, [&] {
+    const calrt_result*& ended = output(result, "result");
+    ended = required(generation, "generation").read(on_piece, user, std::chrono::milliseconds(timeout_ms));
   });
 }
 

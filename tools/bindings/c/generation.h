@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <vector>
 
@@ -10,9 +11,10 @@ struct calrt_generation {
  public:
   explicit calrt_generation(calrt::Stream stream) : stream_(std::move(stream)) {}
 
-  /// Passes pieces on until the end or, unless it `waits`, until none is ready. Gives the result,
-  /// or null if there is none yet. Throws if the generation failed.
-  const calrt_result* read(calrt_piece_callback on_piece, void* user, bool waits);
+  /// Passes pieces on until the end or the timeout; with one of 0, until none is ready. Gives the
+  /// result, or null if there is none yet. Throws if the generation failed.
+  const calrt_result* read(calrt_piece_callback on_piece, void* user,
+                           std::optional<std::chrono::milliseconds> timeout);
 
   /// Any thread may call this.
   void cancel() const { stream_.cancel(); }

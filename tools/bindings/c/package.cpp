@@ -3,6 +3,7 @@
 #include "bindings/c/boundary.h"
 #include "calrt/device/registry.h"
 #include "calrt/llm/inspection.h"
+#include "package/named_views.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -22,6 +23,14 @@ Settings settings_of(const calrt_package_options& options) {
   if (options.logits_type == CALRT_LOGITS_BF16) settings.logits_type = DataType::Bf16;
   if (options.logits_type == CALRT_LOGITS_F32) settings.logits_type = DataType::F32;
   return settings;
+}
+
+TensorViews views_of(const calrt_package_options& options) {
+  TensorViews views;
+  for (const char* text : array_of(options.tensors, options.tensor_count, "options->tensors")) {
+    read_named_view(required_text(text, "a tensor's declaration"), views);
+  }
+  return views;
 }
 
 ParameterMode parameter_mode_of(std::uint32_t mode) {
@@ -65,12 +74,20 @@ calrt_error* calrt_package_open(const char* folder, const calrt_package_options*
                                 calrt_package** package) {
   return guarded(__func__, [&] {
     calrt_package*& opened = output(package, "package");
-    const Settings overrides = settings_of(read_struct(options, "options"));
-    opened = new calrt_package{load_calbin(required_text(folder, "folder")), overrides};
+    const calrt_package_options given = read_struct(options, "options");
+    const Settings overrides = settings_of(given);
+    const TensorViews views = views_of(given);
+    Calbin contents = load_calbin(required_text(folder, "folder"));
+    set_tensor_views(contents, views);
+    opened = new calrt_package{std::move(contents), overrides};
   });
 }
 
 void calrt_package_free(calrt_package* package) { delete package; }
+
+const calrt_graph_info* calrt_package_graph(const calrt_package* package, size_t index) {
+  return package != nullptr ? package->graphs.find(index) : nullptr;
+}
 
 calrt_error* calrt_package_inspect(const calrt_package* package, char** json) {
   return guarded(__func__, [&] {

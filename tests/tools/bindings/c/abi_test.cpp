@@ -58,7 +58,13 @@ TEST_CASE("every error code has its constant") {
   static_assert(sizeof(Struct) == (size) && \
                 offsetof(Struct, field) + sizeof(Struct::field) == (size))
 #ifdef __LP64__
-ENDS_WITH(calrt_package_options, logits_type, 16);
+ENDS_WITH(calrt_package_options, tensor_count, 32);
+ENDS_WITH(calrt_tensor_info, byte_size, 48);
+ENDS_WITH(calrt_graph_info, csr_count, 64);
+ENDS_WITH(calrt_session_options, reserved, 32);
+ENDS_WITH(calrt_job, csr_count, 48);
+ENDS_WITH(calrt_timing, reserved, 40);
+static_assert(sizeof(calrt_input) == 32 && sizeof(calrt_output) == 32 && sizeof(calrt_csr) == 16);
 ENDS_WITH(calrt_model_info, prefill_chunk, 24);
 ENDS_WITH(calrt_engine_options, no_warm_ahead, 56);
 ENDS_WITH(calrt_executor_options, parameter_mode, 24);
@@ -68,6 +74,8 @@ ENDS_WITH(calrt_sampling, logit_bias_count, 64);
 ENDS_WITH(calrt_request, logprobs, 112);
 ENDS_WITH(calrt_piece, logprob_count, 48);
 ENDS_WITH(calrt_result, decode_time_ns, 72);
+// The fields that ended a released struct stay where they were.
+static_assert(offsetof(calrt_package_options, logits_type) == 12);
 #endif
 
 TEST_CASE("a struct from an older header has the defaults for what it lacks") {
@@ -156,6 +164,8 @@ TEST_CASE("null arguments are refused by name") {
       {calrt_generation_wait(nullptr, nullptr, nullptr, &result), "generation"},
       {calrt_generation_poll(nullptr, nullptr, nullptr, &result), "generation"},
       {calrt_generation_poll(generation, nullptr, nullptr, nullptr), "result"},
+      {calrt_generation_wait_for(nullptr, 1, nullptr, nullptr, &result), "generation"},
+      {calrt_generation_wait_for(generation, 1, nullptr, nullptr, nullptr), "result"},
       {calrt_engine_submit(nullptr, &request, &generation), "engine"},
       {calrt_engine_submit(engine, nullptr, &generation), "request"},
       {calrt_engine_submit(engine, &request, nullptr), "generation"},

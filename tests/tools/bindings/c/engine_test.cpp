@@ -1,3 +1,4 @@
+#include <chrono>
 #include <cmath>
 #include <future>
 #include <thread>
@@ -55,6 +56,35 @@ Tokens chatml(std::initializer_list<std::string_view> turns) {
     for (const calrt_token token : bytes_of(turn)) tokens.push_back(token);
   }
   return tokens;
+}
+
+TEST_CASE("a wait that runs out of time gives no result, and the generation goes on") {
+  const CModel model(kLongContext);
+  const auto engine = model.engine({kEndless});
+  const auto generation = submit(engine, kEndlessRequest);
+  Collected pieces;
+  const calrt_result* result = nullptr;
+  const auto start = std::chrono::steady_clock::now();
+  ok(calrt_generation_wait_for(generation.get(), 30, Collected::add, &pieces, &result));
+  CHECK(std::chrono::steady_clock::now() - start >= std::chrono::milliseconds(30));
+  CHECK(result == nullptr);
+
+  // This reader never catches up with the engine.
+  const auto dawdle = [](void* user, const calrt_piece* piece) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    return Collected::add(user, piece);
+  };
+  while (pieces.tokens.empty()) {
+    ok(calrt_generation_wait_for(generation.get(), 30, Collected::add, &pieces, &result));
+  }
+  const std::size_t before = pieces.tokens.size();
+  ok(calrt_generation_wait_for(generation.get(), 30, dawdle, &pieces, &result));
+  CHECK((result == nullptr && pieces.tokens.size() <= before + 2));
+
+  calrt_generation_cancel(generation.get());
+  ok(calrt_generation_wait_for(generation.get(), UINT32_MAX, Collected::add, &pieces, &result));
+  REQUIRE(result != nullptr);
+  CHECK(pieces.tokens == Tokens(result->tokens, result->tokens + result->token_count));
 }
 
 TEST_CASE("ids, text and messages each give the formula's tokens") {

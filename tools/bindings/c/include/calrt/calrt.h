@@ -81,11 +81,14 @@ typedef struct calrt_package calrt_package;
 
 enum { CALRT_LOGITS_BF16 = 1, CALRT_LOGITS_F32 = 2 };
 
-/* What a package with an untyped output leaves unsaid. These win over its calrt.json. */
+/* What a package with untyped tensors leaves unsaid. These win over its calrt.json. */
 typedef struct calrt_package_options {
   size_t struct_size;
   uint32_t vocabulary_size;
   uint32_t logits_type; /* CALRT_LOGITS_... */
+  /* What tensors really hold, each as calrt-run's --tensor takes it: "in_x=32x32x16xbf16". */
+  const char* const* tensors;
+  size_t tensor_count;
 } calrt_package_options;
 
 /* Reads a package's manifests. `options` may be NULL. */
@@ -96,7 +99,50 @@ CALRT_API void calrt_package_free(calrt_package* package);
 /* Checks the package, and gives the document of `calrt-inspect --json`, whatever it finds. */
 CALRT_API calrt_error* calrt_package_inspect(const calrt_package* package, char** json);
 
-/* ---- What engines and executors share ---- */
+/* The types of elements. No tensor is F64, but a caller's buffer may be. */
+enum {
+  CALRT_TYPE_BF16 = 1,
+  CALRT_TYPE_F16 = 2,
+  CALRT_TYPE_F32 = 3,
+  CALRT_TYPE_F64 = 4,
+  CALRT_TYPE_I8 = 5,
+  CALRT_TYPE_U8 = 6,
+  CALRT_TYPE_I16 = 7,
+  CALRT_TYPE_U16 = 8,
+  CALRT_TYPE_I32 = 9,
+  CALRT_TYPE_U32 = 10,
+  CALRT_TYPE_I64 = 11,
+  CALRT_TYPE_U64 = 12
+};
+
+/* What a tensor really holds: as the options say, or else calrt.json, or else the manifest. One of
+ * an unknown type is bytes. */
+typedef struct calrt_tensor_info {
+  size_t struct_size;
+  const char* name;
+  const uint64_t* shape;
+  uint32_t rank;
+  uint32_t type; /* CALRT_TYPE_... */
+  uint64_t element_count;
+  uint64_t byte_size; /* Of those elements. */
+} calrt_tensor_info;
+
+/* In the manifest's order. An output is followed by the results declared in it, as OUTPUT.LABEL. */
+typedef struct calrt_graph_info {
+  size_t struct_size;
+  const char* name;
+  const calrt_tensor_info* const* inputs;
+  size_t input_count;
+  const calrt_tensor_info* const* outputs;
+  size_t output_count;
+  const char* const* csrs; /* The names of its control registers. */
+  size_t csr_count;
+} calrt_graph_info;
+
+/* The graphs in name order, from 0. Valid as long as the package; NULL past the last, or for NULL. */
+CALRT_API const calrt_graph_info* calrt_package_graph(const calrt_package* package, size_t index);
+
+/* ---- What engines, executors and sessions share ---- */
 
 typedef uint32_t calrt_token;
 
@@ -272,6 +318,12 @@ CALRT_API calrt_error* calrt_generation_poll(calrt_generation* generation,
                                              calrt_piece_callback on_piece, void* user,
                                              const calrt_result** result);
 
+/* The same, for the pieces that come within `timeout_ms`. Running out of time is no error, and
+ * cancels nothing: `result` is then NULL. A timeout of 0 is a poll. */
+CALRT_API calrt_error* calrt_generation_wait_for(calrt_generation* generation, uint32_t timeout_ms,
+                                                 calrt_piece_callback on_piece, void* user,
+                                                 const calrt_result** result);
+
 /* Ends a generation that is still going as CALRT_FINISH_CANCELLED: at once if it is queued, and
  * otherwise within two jobs. Any thread may call this, while another waits. NULL does nothing. */
 CALRT_API void calrt_generation_cancel(calrt_generation* generation);
@@ -328,6 +380,87 @@ CALRT_API calrt_error* calrt_executor_reset(calrt_executor* executor, uint64_t s
 
 /* Resets or reopens the device and deploys again. Every sequence is then lost. */
 CALRT_API calrt_error* calrt_executor_recover(calrt_executor* executor);
+
+/* ---- Sessions: jobs on any graph, for one thread at a time ----
+ *
+ * A call that is rejected changes nothing. A device fault that outlasts the retries costs every job
+ * that has not been received; the next job recovers the device. */
+
+typedef struct calrt_session calrt_session;
+
+/* As in calrt_engine_options. */
+typedef struct calrt_session_options {
+  size_t struct_size;
+  const char* device;
+  uint32_t job_timeout_ms;
+  uint32_t parameter_mode;
+  uint32_t retries;  /* Of each job. */
+  uint32_t reserved; /* Must be 0. */
+} calrt_session_options;
+
+/* Opens the device and deploys the package. `options` may be NULL. */
+CALRT_API calrt_error* calrt_session_open(const calrt_package* package,
+                                          const calrt_session_options* options,
+                                          calrt_session** session);
+
+/* Drops the jobs that have not been received. */
+CALRT_API void calrt_session_free(calrt_session* session);
+
+/* A tensor's elements in row-major order, at any alignment. `name` may be NULL where the graph has
+ * one tensor to choose from. `type` is 0 for the tensor's own, or a CALRT_TYPE_ to convert: a float
+ * is rounded to nearest, and an integer, on either side, must keep its value (CALRT_BAD_INPUT). */
+typedef struct calrt_input {
+  const char* name;
+  const void* data;
+  size_t size; /* In bytes: exactly what the elements take. */
+  uint32_t type;
+} calrt_input;
+
+typedef struct calrt_output {
+  const char* name;
+  void* data;
+  size_t size; /* In bytes: at least what the elements take. */
+  uint32_t type;
+} calrt_output;
+
+typedef struct calrt_csr {
+  const char* name;
+  uint32_t value;
+} calrt_csr;
+
+typedef struct calrt_job {
+  size_t struct_size;
+  const char* graph;         /* May be NULL where the package has one. */
+  const calrt_input* inputs; /* All of the graph's, in any order. */
+  size_t input_count;
+  const calrt_csr* csrs;
+  size_t csr_count;
+} calrt_job;
+
+/* Runs a job, and fills the buffers of the outputs that the caller wants. No other job may be
+ * waiting to be received. */
+CALRT_API calrt_error* calrt_session_run(calrt_session* session, const calrt_job* job,
+                                         const calrt_output* outputs, size_t output_count);
+
+/* The same in two halves. Jobs are received in order, and two may wait for that, so submitting the
+ * next before receiving the last keeps both of the device's slots busy. Submitting waits for the
+ * job before, but never for its own. */
+CALRT_API calrt_error* calrt_session_submit(calrt_session* session, const calrt_job* job);
+CALRT_API calrt_error* calrt_session_receive(calrt_session* session, const calrt_output* outputs,
+                                             size_t output_count);
+
+/* By the host's clock. Transfers may overlap another job. */
+typedef struct calrt_timing {
+  size_t struct_size;
+  uint64_t write_ns;
+  uint64_t job_ns; /* From the job's start until the host saw it end. */
+  uint64_t read_ns;
+  uint32_t includes_deployment; /* Not 0: the device, like dort, deploys within each `job_ns`. */
+  uint32_t reserved;
+} calrt_timing;
+
+/* Fills in the times of the job that was received last. Set `timing->struct_size` first. */
+CALRT_API calrt_error* calrt_session_timing(const calrt_session* session, calrt_timing* timing);
 
 #ifdef __cplusplus
 }
