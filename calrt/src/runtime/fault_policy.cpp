@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "support/log.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {
@@ -19,7 +20,7 @@ void retry_faults(const DeviceCapabilities& device, std::uint32_t limit,
     try {
       return attempt(health);
     } catch (const Error& fault) {
-      if (!is_worth_retrying(fault.code()) || !retries.spend()) throw;
+      if (!is_worth_retrying(fault.code()) || WaitWatch::given_up() || !retries.spend()) throw;
       retries.log(fault);
     }
   }

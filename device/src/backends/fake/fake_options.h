@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "calrt/device/fake.h"
-#include "calrt/device/registry.h"
+#include "calrt/device/fake_uri.h"
 
 namespace calrt {
 
@@ -14,9 +13,6 @@ inline constexpr double kMaxFakeJobMs = 3'600'000;
 inline constexpr double kMinFakeLinkMbps = 0.001;
 inline constexpr double kMaxFakeLinkMbps = 1e9;
 inline constexpr std::uint64_t kMaxFakeScriptBytes = 4 << 20;
-
-/// Usage for a wrong option; BadInput for a wrong script.
-FakeOptions parse_fake_options(const DeviceUri& uri);
 
 /// `source` names the text in messages.
 std::vector<FakeReply> parse_fake_script(std::string_view json, std::string source);

@@ -1,0 +1,165 @@
+"""Devices, and the fake one with Python functions in it."""
+
+import inspect
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+from numpy.typing import ArrayLike
+
+from calrt import _native
+from calrt._errors import InputError
+
+StrPath = str | os.PathLike[str]
+_Self = TypeVar("_Self", bound="Device")
+
+
+class _User(Protocol):
+    def close(self) -> None: ...
+
+
+class Device(_native.Device):
+    """An open device, which any sessions and threads may share. They take turns.
+
+    `uri` is what the commands take as --device, such as "fake", "dort" or "replay:path=FILE".
+    With `record`, every call and its result go to that file, which appears on close().
+    """
+
+    __module__ = "calrt"
+
+    def __init__(self, uri: str, *, record: StrPath | None = None) -> None:
+        super().__init__(uri)
+        self._set_up(uri, record)
+
+    def _set_up(self, uri: str, record: StrPath | None) -> None:
+        self.uri = uri
+        # What is deployed here, and is closed with the device.
+        self._users: weakref.WeakSet[_User] = weakref.WeakSet()
+        # The latest exception of a Python function that ran on a thread of the libraries' own.
+        self._failure: BaseException | None = None
+        if record is not None:
+            _native.record_device(self, record)
+
+    def close(self) -> None:
+        """Closes its sessions, finishes any recording, and lets other programs have the device."""
+        for user in list(self._users):
+            user.close()
+        _native.close_device(self)
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<calrt.{type(self).__name__} {self.uri!r}>"
+
+
+def device_for(package: _native.Package, device: Device | str | None) -> Device:
+    """What a `device` argument means."""
+    if isinstance(device, Device):
+        return device
+    return Device(device or _native.default_uri(package))
+
+
+class FakeDevice(Device):
+    """A strict device for tests, which refuses whatever would corrupt a board.
+
+    Its outputs are a hash of its inputs, unless these say otherwise:
+
+    graphs: a function for a graph, by the graph's name. It gets the inputs as arrays of their true
+        types: by name if its parameters have those names, and otherwise in order. A parameter named
+        like a control register gets its value. It returns the outputs by name, or in order as a
+        tuple, or the only one.
+    logits: a function from a language model's tokens so far to the logits that follow.
+    script: pairs of tokens (after, reply). Once a history ends with the one, the other follows.
+    follow: after each of these tokens, the best is the next.
+    fault: such as "error@2", "hang@1", "nan@3+" or "unplug@1/error@4". Jobs count from 1.
+
+    An exception in a function comes back to the caller as itself. Other options are those of the
+    URI in docs/testing.md, such as job_ms=5, link_mbps=400 or keeps_kv=False.
+    """
+
+    __module__ = "calrt"
+
+    def __init__(
+        self,
+        *,
+        graphs: Mapping[str, Callable[..., Any]] | None = None,
+        logits: Callable[[list[int]], ArrayLike] | None = None,
+        script: Iterable[tuple[Sequence[int], Sequence[int]]] = (),
+        follow: Sequence[int] = (),
+        fault: str | None = None,
+        record: StrPath | None = None,
+        **options: float | bool | str,
+    ) -> None:
+        self._graphs = {name: _Graph(name, function) for name, function in (graphs or {}).items()}
+        self._logits = logits
+        given = {**options, "fault": fault, "follow": "/".join(map(str, follow)) or None}
+        texts = {name: str(value) for name, value in given.items() if value is not None}
+        _native.Device.__init__(
+            self, weakref.ref(self), texts, list(script), list(self._graphs), logits is not None
+        )
+        listed = ",".join(f"{name}={text}" for name, text in texts.items())
+        self._set_up(f"fake:{listed}" if listed else "fake", record)
+
+    @property
+    def job_count(self) -> int:
+        """The jobs accepted so far, which is the count that faults go by."""
+        return _native.fake_job_count(self)
+
+    @property
+    def busy_seconds(self) -> float:
+        """The modelled time spent running jobs so far."""
+        return _native.fake_busy_seconds(self)
+
+    def _run_graph(
+        self, name: str, inputs: dict[str, Any], csrs: dict[str, int], outputs: dict[str, str]
+    ) -> dict[str, Any]:
+        return self._graphs[name].run(inputs, csrs, outputs)
+
+
+class _Graph:
+    """Calls a user's function as its signature asks."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise InputError(f"graphs[{name!r}] must be a function, not {type(function).__name__}")
+        self._name = name
+        self._function = function
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:  # A built-in function need not have one.
+            parameters = []
+        named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+        self._keywords = {each.name for each in parameters if each.kind in named}
+        self._takes_only_keywords = [each.kind for each in parameters] == [
+            inspect.Parameter.VAR_KEYWORD
+        ]
+
+    def run(
+        self, inputs: dict[str, Any], csrs: dict[str, int], outputs: dict[str, str]
+    ) -> dict[str, Any]:
+        """`outputs` has the output that each result lies in: itself, unless it is a part."""
+        wanted = {name: value for name, value in csrs.items() if name in self._keywords}
+        if self._takes_only_keywords:
+            results = self._function(**inputs, **csrs)
+        elif inputs.keys() <= self._keywords:
+            results = self._function(**inputs, **wanted)
+        else:
+            results = self._function(*inputs.values(), **wanted)
+
+        wholes = list(dict.fromkeys(outputs.values()))
+        if not isinstance(results, Mapping):
+            in_order = results if isinstance(results, tuple) else (results,)
+            results = (
+                dict(zip(wholes, in_order, strict=True)) if len(in_order) == len(wholes) else {}
+            )
+        if {outputs.get(name) for name in results} != set(wholes):
+            raise InputError(
+                f"the function for {self._name!r} must return the outputs {wholes},"
+                f" and returned {list(results) or 'another number of them'}"
+            )
+        return dict(results)
