@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(calrt VERSION 0.1.0 DESCRIPTION "Host runtime for Calbin packages" LANGUAGES C CXX)
 
 include(CMakeDependentOption)
-option(CALRT_BUILD_LLM "Build calrt::llm and the C library" ON)
+option(CALRT_BUILD_LLM "Build calrt::llm, calrt::model and the C library" ON)
 cmake_dependent_option(CALRT_BUILD_TOOLS "Build the command-line programs"
   ${PROJECT_IS_TOP_LEVEL} CALRT_BUILD_LLM OFF)
 cmake_dependent_option(CALRT_BUILD_TESTS "Build the tests"
@@ -42,6 +42,7 @@ calrt_check_dependencies(calrt_device calrt)
 if(CALRT_BUILD_LLM)
   add_subdirectory(llm)
   calrt_check_dependencies(calrt_llm calrt)
+  add_subdirectory(tools/bindings/cpp)
   add_subdirectory(tools/bindings/c)
 endif()
 if(CALRT_BUILD_TOOLS)

@@ -60,8 +60,12 @@ if(CALRT_BUILD_LLM)
     DESCRIPTION "CALRT's language-model engine (C++20)"
     LIBS ${llm_libraries}
     REQUIRES ${core} libhwy libpcre2-8)
+  calrt_install_library(calrt_model MODULE calrt-model
+    DESCRIPTION "A language model on a device, in one step (C++20)"
+    LIBS -lcalrt_model
+    REQUIRES "calrt-llm = ${PROJECT_VERSION}" "calrt-device = ${PROJECT_VERSION}")
   calrt_install_library(calrt_c MODULE calrt DESCRIPTION "CALRT's C API" LIBS -lcalrt)
-  list(APPEND components llm c)
+  list(APPEND components llm model c)
 endif()
 
 configure_file(cmake/calrt-config.cmake.in ${staging}/calrt-config.cmake @ONLY)

@@ -6,7 +6,7 @@ project(calrt_examples LANGUAGES C CXX)
 find_package(calrt 0.1 REQUIRED)
 
 add_executable(embed embed.cpp)
-target_link_libraries(embed PRIVATE calrt::llm calrt::device)
+target_link_libraries(embed PRIVATE calrt::model)
 
 add_executable(run_graph run_graph.cpp)
 target_link_libraries(run_graph PRIVATE calrt::calrt calrt::device)

@@ -5,7 +5,7 @@ calrt_configure_target(calrt_tools_common)
 calrt_add_folders(calrt_tools_common common)
 target_include_directories(calrt_tools_common PUBLIC .)
 target_link_libraries(calrt_tools_common
-  PUBLIC calrt::llm calrt::device calrt_internal
+  PUBLIC calrt::model calrt_internal
   PRIVATE calrt_reference_format CLI11::CLI11 spdlog::spdlog)
 
 # Makes the program calrt-<name> from the current folder. All but main.cpp goes into the library

@@ -8,7 +8,7 @@ FetchContent_MakeAvailable(calrt)
 
 if(CALRT_BUILD_LLM)
   add_executable(embed ${calrt_SOURCE_DIR}/examples/embed.cpp)
-  target_link_libraries(embed PRIVATE calrt::llm calrt::device)
+  target_link_libraries(embed PRIVATE calrt::model)
   add_executable(chat ${calrt_SOURCE_DIR}/examples/chat.c)
   target_link_libraries(chat PRIVATE calrt::c)
 else()

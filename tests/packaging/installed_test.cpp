@@ -95,7 +95,7 @@ TEST_CASE("the examples build with pkg-config, and run") {
                             " $(pkg-config --cflags --libs calrt)" +
                    then_run) == "Hi\n[2 tokens]\n");
   CHECK(tree.shell(CALRT_CXX " -std=c++20 prefix/share/doc/calrt/examples/embed.cpp"
-                             " $(pkg-config --cflags --libs calrt-llm calrt-device)" +
+                             " $(pkg-config --cflags --libs calrt-model)" +
                    then_run) == "Hi\n[stop]\n");
 }
 

@@ -24,9 +24,9 @@ std::vector<Inclusion> inclusions() {
   for (const SourceMatch& line :
        search_sources(R"(^# *include *"\K[^"]+)", "calrt llm device tools --exclude-dir=scripts")) {
     const std::size_t before = all.size();
-    for (const char* root :
-         {"calrt/include", "calrt/internal", "calrt/src", "llm/include", "llm/internal", "llm/src",
-          "device/include", "device/src", "tools", "tools/bindings/c/include"}) {
+    for (const char* root : {"calrt/include", "calrt/internal", "calrt/src", "llm/include",
+                             "llm/internal", "llm/src", "device/include", "device/src", "tools",
+                             "tools/bindings/c/include", "tools/bindings/cpp/include"}) {
       const fs::path header = fs::path(root) / line.text;
       if (fs::exists(source_path(header.string()))) all.push_back({line.file, header});
     }

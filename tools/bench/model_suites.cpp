@@ -8,7 +8,7 @@
 #include "bench/workloads.h"
 #include "calrt/device/registry.h"
 #include "calrt/llm/generator.h"
-#include "calrt/llm/model_text.h"
+#include "calrt/model.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -104,9 +104,9 @@ BenchResults reference_suite(const SuiteInputs& inputs) {
 }
 
 BenchResults speculation_suite(const SuiteInputs& inputs) {
-  const Calbin package = load_calbin(inputs.model);
-  const ModelText text = ModelText::load(package);
-  Executor executor(package, open_device("reference"));
+  const ModelFiles files(load_calbin(inputs.model));
+  const ModelText& text = files.text;
+  Executor executor(files.package, open_device("reference"));
   return {speculate_on(executor, text, kEditPrompt,
                        {.name = "speculation_edit", .title = "speculation, copy and edit"}),
           speculate_on(executor, text, kFreePrompt,

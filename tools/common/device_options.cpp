@@ -1,12 +1,10 @@
 #include "common/device_options.h"
 
-#include <algorithm>
 #include <cstdlib>
 
-#include "backends/reference/format/target.h"
 #include "calrt/device/registry.h"
 #include "common/progress_bar.h"
-#include "support/fail.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 
@@ -35,18 +33,8 @@ void DeviceOptions::add_to(Options& options, bool with_device) {
                "Write a Chrome/Perfetto trace; CALRT_TRACE=FILE does the same");
 }
 
-std::shared_ptr<DeviceIo> DeviceOptions::open(const std::string& uri, const Calbin& package) {
-  const DeviceRegistry registry = DeviceRegistry::builtin();
-  auto device = registry.open(uri.empty() ? registry.default_uri(package) : uri);
-  // The device itself can tell only from a graph, which comes after all the weights.
-  if (device->capabilities().name == "reference" &&
-      std::ranges::count(package.targets, kReferenceTarget) == 0) {
-    fail(ErrorCode::DeviceRefused,
-         "the reference device runs only packages that calrt-pack made, and {} does not have the "
-         "target {}; to try it without a board, use --device fake",
-         package.root.string(), kReferenceTarget);
-  }
-  return device;
+std::shared_ptr<DeviceIo> DeviceOptions::open(const Calbin& package) const {
+  return open_device(uri_, package);
 }
 
 void DeviceOptions::list_paths(PathUses& paths) const {

@@ -17,9 +17,7 @@ class DeviceOptions {
   void add_to(Options& options, bool with_device = true);
 
   /// Opens --device, or the package's default device.
-  std::shared_ptr<DeviceIo> open(const Calbin& package) const { return open(uri_, package); }
-  /// The same for any URI; an empty one means the default.
-  static std::shared_ptr<DeviceIo> open(const std::string& uri, const Calbin& package);
+  std::shared_ptr<DeviceIo> open(const Calbin& package) const;
 
   /// Adds the trace, and the files that --device names.
   void list_paths(PathUses& paths) const;

@@ -1,7 +1,9 @@
 #include "run/generate_command.h"
 
 #include <csignal>
+#include <utility>
 
+#include "calrt/model.h"
 #include "run/answerer.h"
 #include "run/conversation.h"
 #include "run/logits_dump.h"
@@ -12,21 +14,16 @@
 namespace calrt::tools {
 namespace {
 
-ModelText load_model_text(const Calbin& package, const RunOptions& options) {
-  ModelText model = ModelText::load(package, options.tokenizer_folder);
-  options.sampling.apply_to(model.sampling);
-  if (!options.end_ids.empty()) model.end_ids = options.end_ids;
-  model.bos_id = options.bos_id;
-  return model;
-}
-
-ModelPlan plan_for(const Calbin& package, const RunOptions& options) {
-  ModelPlan plan = runnable_plan(package, options.package.overrides);
-  if (!options.dump_folder.empty() && !plan.gives_logits()) {
+ModelFiles load_model(Calbin package, const RunOptions& options) {
+  ModelFiles files(std::move(package), options.tokenizer_folder, options.package.overrides);
+  if (!options.dump_folder.empty() && !files.plan.gives_logits()) {
     fail(ErrorCode::Unsupported,
          "the package samples on the device, so there are no logits for --dump-out");
   }
-  return plan;
+  options.sampling.apply_to(files.text.sampling);
+  if (!options.end_ids.empty()) files.text.end_ids = options.end_ids;
+  files.text.bos_id = options.bos_id;
+  return files;
 }
 
 GenerationRequest opening_request(const ModelText& model, const RunOptions& options,
@@ -68,15 +65,16 @@ int run_language_model(RunOptions& options) {
   const Calbin package = options.package.load();
   check_paths(package, options);
   options.read_constraint();
-  const ModelPlan plan = plan_for(package, options);
-  const ModelText model = load_model_text(package, options);
+  const ModelFiles files = load_model(package, options);
+  const ModelText& model = files.text;
   const auto first_question = options.chat ? read_prompt(options) : std::nullopt;
   GenerationRequest request = options.with_stopping(
       options.chat ? opening_request(model, options, "Hi") : single_request(model, options));
   const auto load_time = std::chrono::steady_clock::now() - started;
 
   const RunDevice device(options, package);
-  check_generation(plan, device.get()->capabilities(), request, model.tokenizer, options.generator);
+  check_generation(files.plan, device.get()->capabilities(), request, model.tokenizer,
+                   options.generator);
   std::optional<TurnReader> reader;
   if (options.chat) reader.emplace();
   Answerer answerer(options, package, model, device);

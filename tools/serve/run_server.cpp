@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "calrt/model.h"
 #include "common/console.h"
 #include "common/stop_signal.h"
 #include "serve/http/http_server.h"
@@ -14,23 +15,19 @@
 namespace calrt::tools {
 namespace {
 
-Engine start_engine(const Calbin& package, const ModelText& model, ServerOptions& options) {
+Model start_model(ServerOptions& options) {
+  ModelFiles files(options.package.load(), options.tokenizer, options.package.overrides);
   PathUses paths;
   options.devices.list_paths(paths);
   for (const std::string& uri : options.device_uris) DeviceOptions::list_paths(uri, paths);
-  paths.reads_package(package);
+  paths.reads_package(files.package);
   paths.check();
 
-  std::vector<std::shared_ptr<DeviceIo>> devices;
-  for (const std::string& uri : options.device_uris) {
-    devices.push_back(DeviceOptions::open(uri, package));
-  }
-  if (devices.empty()) devices.push_back(options.devices.open(package));
-  return Engine(package, std::move(devices), model.tokenizer,
-                {.executor = {options.package.overrides, options.devices.runtime_options()},
-                 .max_queued = options.max_queued,
-                 .speculate = options.speculate,
-                 .warm_ahead = options.warm_ahead});
+  return Model(std::move(files), {options.device_uris.begin(), options.device_uris.end()},
+               {.executor = {.runtime = options.devices.runtime_options()},
+                .max_queued = options.max_queued,
+                .speculate = options.speculate,
+                .warm_ahead = options.warm_ahead});
 }
 
 std::string folder_name(const std::filesystem::path& folder) {
@@ -58,12 +55,12 @@ void serve_until_stopped(ServerOptions& options, bool as_json) {
   if (api_key.empty() && !socket.is_loopback()) {
     log_warning("anyone who can reach {} can use it; --api-key-file requires a key", url);
   }
-  const Calbin package = options.package.load();
-  const ModelText model = ModelText::load(package, options.tokenizer);
   const std::string name = options.model_name.value_or(folder_name(options.package.folder));
 
-  Engine engine = start_engine(package, model, options);
-  Service service(engine, model, name, {api_key, socket.is_loopback(), options.allowed_hosts},
+  Model model = start_model(options);
+  Engine& engine = model.engine();
+  Service service(engine, model.text(), name,
+                  {api_key, socket.is_loopback(), options.allowed_hosts},
                   options.separates_reasoning);
   static sem_t stopping;
   ::sem_init(&stopping, 0, 0);

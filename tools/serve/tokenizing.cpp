@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "json/json.h"
+#include "request/request_fields.h"
 #include "serve/openai/request.h"
-#include "serve/openai/request_fields.h"
 #include "support/fail.h"
 
 namespace calrt::tools {

@@ -62,4 +62,18 @@ std::shared_ptr<DeviceIo> open_device(std::string_view uri) {
   return DeviceRegistry::builtin().open(uri);
 }
 
+std::shared_ptr<DeviceIo> open_device(std::string_view uri, const Calbin& package) {
+  const DeviceRegistry registry = DeviceRegistry::builtin();
+  auto device = registry.open(uri.empty() ? registry.default_uri(package) : std::string(uri));
+  // The device itself can tell only from a graph, which comes after all the weights.
+  if (device->capabilities().name == "reference" &&
+      std::ranges::count(package.targets, kReferenceTarget) == 0) {
+    fail(ErrorCode::DeviceRefused,
+         "the reference device runs only packages that calrt-pack made, and {} does not have the "
+         "target {}; to try it without a board, use --device fake",
+         package.root.string(), kReferenceTarget);
+  }
+  return device;
+}
+
 }  // namespace calrt

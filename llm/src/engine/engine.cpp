@@ -96,11 +96,11 @@ Engine::Engine(Engine&&) noexcept = default;
 Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
-Stream Engine::submit(GenerationRequest request) {
+Stream Engine::submit(GenerationRequest request, StreamCallbacks callbacks) {
   auto forecast = request.forecast;
   auto state = std::make_shared<EngineRequest>(
       Completion(std::move(request), parts_->limits, parts_->tokenizer), std::move(forecast),
-      parts_->retries, parts_->dispatcher);
+      parts_->retries, parts_->dispatcher, std::move(callbacks));
   parts_->dispatcher->enqueue(state);
   return Stream(std::move(state));
 }

@@ -10,11 +10,20 @@
 namespace calrt {
 
 EngineRequest::EngineRequest(Completion work, std::shared_ptr<const ChatForecast> chat,
-                             std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher)
+                             std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher,
+                             StreamCallbacks callbacks)
     : Task(std::move(work), retry_limit),
       forecast(std::move(chat)),
-      dispatcher_(std::move(dispatcher)) {
+      dispatcher_(std::move(dispatcher)),
+      callbacks_(std::move(callbacks)) {
   result_.stats.prompt_tokens = completion.stats().prompt_tokens;
+}
+
+void EngineRequest::on_logits(const LogitsView& logits) {
+  const PromptScorer* scorer = completion.scorer();
+  const std::size_t next =
+      scorer != nullptr && !scorer->is_done() ? scorer->next() : completion.history().size();
+  callbacks_.on_logits(static_cast<std::uint32_t>(next - 1), logits);
 }
 
 void EngineRequest::on_piece(const Piece& piece) {
@@ -26,6 +35,7 @@ void EngineRequest::on_piece(const Piece& piece) {
     pieces_.push_back(piece);
   }
   has_next_.notify_all();
+  if (callbacks_.on_piece) callbacks_.on_piece();
 }
 
 void EngineRequest::close(const std::optional<Error>& failure) {
@@ -35,8 +45,7 @@ void EngineRequest::close(const std::optional<Error>& failure) {
     if (!failure) result_ = completion.take_result();
     is_closed_ = true;
   }
-  has_next_.notify_all();
-  has_result_.notify_all();
+  tell_of_end();
 }
 
 void EngineRequest::abandon() {
@@ -51,8 +60,13 @@ void EngineRequest::abandon() {
     result_.finish_reason = FinishReason::Cancelled;
     is_closed_ = true;
   }
+  tell_of_end();
+}
+
+void EngineRequest::tell_of_end() {
   has_next_.notify_all();
   has_result_.notify_all();
+  if (callbacks_.on_end) callbacks_.on_end();
 }
 
 bool EngineRequest::is_closed() {

@@ -18,9 +18,12 @@ class Dispatcher;
 class EngineRequest final : public Task {
  public:
   EngineRequest(Completion work, std::shared_ptr<const ChatForecast> chat,
-                std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher);
+                std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher,
+                StreamCallbacks callbacks = {});
 
   bool is_cancelled() noexcept override { return is_cancelled_; }
+  bool wants_logits() const override { return static_cast<bool>(callbacks_.on_logits); }
+  void on_logits(const LogitsView& logits) override;
   void on_piece(const Piece& piece) override;
 
   void mark_cancelled() { is_cancelled_ = true; }
@@ -43,9 +46,11 @@ class EngineRequest final : public Task {
  private:
   friend class Stream;
 
+  void tell_of_end();
   bool has_next() const { return is_closed_ || pieces_read_ < pieces_.size(); }
 
   std::weak_ptr<Dispatcher> dispatcher_;
+  const StreamCallbacks callbacks_;
   std::atomic<bool> is_cancelled_ = false;
 
   std::mutex mutex_;

@@ -11,7 +11,7 @@ calrt_add_sources(calrt_c ${sources})
 target_include_directories(calrt_c
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(calrt_c PRIVATE calrt::llm calrt::device calrt_internal calrt_llm_internal
+target_link_libraries(calrt_c PRIVATE calrt::model calrt_internal calrt_llm_internal
   spdlog::spdlog)
 target_link_options(calrt_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Clang leaves a sanitizer's run time for the program to bring.

@@ -1,16 +1,14 @@
-#include "calrt/llm/engine.h"
-
 #include <nlohmann/json.hpp>
 
 #include "bindings/c/boundary.h"
 #include "bindings/c/generation.h"
 #include "bindings/c/package.h"
 #include "bindings/c/request.h"
+#include "calrt/model.h"
 #include "json/json.h"
 
 struct calrt_engine {
-  calrt::ModelText model;
-  calrt::Engine engine;
+  calrt::Model model;
   calrt_model_info info;
 };
 
@@ -26,13 +24,11 @@ EngineOptions engine_options(const calrt_package& package, const calrt_engine_op
   return options;
 }
 
-std::vector<std::shared_ptr<DeviceIo>> open_devices(const calrt_package& package,
-                                                    const calrt_engine_options& given) {
-  std::vector<std::shared_ptr<DeviceIo>> devices;
+std::vector<DeviceChoice> chosen_devices(const calrt_engine_options& given) {
+  std::vector<DeviceChoice> devices;
   for (const char* uri : array_of(given.devices, given.device_count, "options->devices")) {
-    devices.push_back(package.open_device(required_text(uri, "a device's URI")));
+    devices.emplace_back(std::string(required_text(uri, "a device's URI")));
   }
-  if (devices.empty()) devices.push_back(package.open_device(nullptr));
   return devices;
 }
 
@@ -81,10 +77,11 @@ calrt_error* calrt_engine_open(const calrt_package* package, const calrt_engine_
     const calrt_package& source = required(package, "package");
     const calrt_engine_options given = read_struct(options, "options");
     const EngineOptions checked = engine_options(source, given);
-    ModelText model = ModelText::load(source.contents, text_or_empty(given.tokenizer_folder));
-    Engine made(source.contents, open_devices(source, given), model.tokenizer, checked);
-    const calrt_model_info info = engine_info(made);
-    opened = new calrt_engine{std::move(model), std::move(made), info};
+    Model model(
+        ModelFiles(source.contents, text_or_empty(given.tokenizer_folder), source.overrides),
+        chosen_devices(given), checked);
+    const calrt_model_info info = engine_info(model.engine());
+    opened = new calrt_engine{std::move(model), info};
   });
 }
 
@@ -97,13 +94,14 @@ const calrt_model_info* calrt_engine_info(const calrt_engine* engine) {
 calrt_error* calrt_engine_status(const calrt_engine* engine, char** json) {
   return guarded(__func__, [&] {
     char*& text = output(json, "json");
-    text = give_string(dump_json(status_json(required(engine, "engine").engine.status())));
+    text = give_string(dump_json(status_json(required(engine, "engine").model.engine().status())));
   });
 }
 
 calrt_error* calrt_engine_default_sampling(const calrt_engine* engine, calrt_sampling* sampling) {
   return guarded(__func__, [&] {
-    write_struct(to_c_sampling(required(engine, "engine").model.sampling), sampling, "sampling");
+    write_struct(to_c_sampling(required(engine, "engine").model.text().sampling), sampling,
+                 "sampling");
   });
 }
 
@@ -112,7 +110,7 @@ calrt_error* calrt_engine_submit(calrt_engine* engine, const calrt_request* requ
   return guarded(__func__, [&] {
     calrt_generation*& started = output(generation, "generation");
     calrt_engine& self = required(engine, "engine");
-    started = new calrt_generation(
-        self.engine.submit(read_request(request, self.model, self.info.context_length)));
+    started = new calrt_generation(self.model.engine().submit(
+        read_request(request, self.model.text(), self.info.context_length)));
   });
 }

@@ -58,8 +58,7 @@ using namespace calrt;
 using namespace calrt::tools;
 
 std::shared_ptr<DeviceIo> calrt_package::open_device(const char* uri) const {
-  const DeviceRegistry registry = DeviceRegistry::builtin();
-  return registry.open(uri != nullptr ? uri : registry.default_uri(contents));
+  return calrt::open_device(uri != nullptr ? uri : "", contents);
 }
 
 ExecutorOptions calrt_package::executor_options(std::uint32_t job_timeout_ms,

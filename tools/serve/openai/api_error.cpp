@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "json/json.h"
+#include "request/request_fields.h"
 
 namespace calrt::tools {
 namespace {
@@ -29,9 +30,14 @@ std::string api_code_of(ErrorCode code) {
 
 }  // namespace
 
-ApiError::ApiError(const Error& error, std::string param)
-    : ApiError(http_status_of(error.code()), api_code_of(error.code()), error.what(),
-               std::move(param)) {}
+ApiError::ApiError(const Error& error)
+    : ApiError(http_status_of(error.code()), api_code_of(error.code()), error.what()) {
+  const auto* blamed = dynamic_cast<const FieldError*>(&error);
+  if (blamed == nullptr) return;
+  param_ = blamed->field();
+  if (blamed->kind() == FieldError::Kind::Missing) code_ = "missing_required_parameter";
+  if (blamed->kind() == FieldError::Kind::Unknown) code_ = "unsupported_parameter";
+}
 
 std::string ApiError::to_json() const {
   const char* type = status_ >= 500   ? "server_error"

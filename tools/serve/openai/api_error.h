@@ -16,7 +16,8 @@ class ApiError : public std::runtime_error {
         status_(status),
         code_(std::move(code)),
         param_(std::move(param)) {}
-  explicit ApiError(const Error& error, std::string param = {});
+  /// A FieldError gives the `param`.
+  explicit ApiError(const Error& error);
 
   /// The HTTP status.
   unsigned status() const { return status_; }

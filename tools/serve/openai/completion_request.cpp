@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "request/generation_fields.h"
+
 namespace calrt::tools {
 namespace {
 

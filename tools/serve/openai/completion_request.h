@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "request/request_fields.h"
 #include "serve/openai/request.h"
-#include "serve/openai/request_fields.h"
 
 namespace calrt::tools {
 

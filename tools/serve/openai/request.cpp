@@ -5,10 +5,11 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "serve/openai/chat_request.h"
+#include "request/chat_request.h"
+#include "request/generation_fields.h"
+#include "request/request_fields.h"
+#include "serve/openai/api_error.h"
 #include "serve/openai/completion_request.h"
-#include "serve/openai/generation_fields.h"
-#include "serve/openai/request_fields.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -26,6 +27,19 @@ void read_reply_format(RequestFields& fields, ReplyFormat& format) {
   fields.read("n", [&](const JsonField& field) {
     format.choices_per_prompt = field.as_uint32(1, kMaxChoices);
   });
+}
+
+GenerationRequest read_chat_completion(RequestFields& fields, const ModelText& model,
+                                       std::optional<std::uint32_t> context_length,
+                                       ReplyFormat& format) {
+  ChatTurn turn{.messages_field = "messages",
+                .read_messages = read_messages,
+                .separates_reasoning = format.separate_reasoning};
+  GenerationRequest request = read_chat(fields, model, context_length, turn);
+  if (turn.options.truncate_history) format.dropped_messages = request.dropped_messages;
+  format.separate_reasoning = request.reply.separate_reasoning;
+  format.logprobs = request.sampling.logprobs.has_value();
+  return request;
 }
 
 }  // namespace
@@ -54,7 +68,7 @@ ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelTe
   read_reply_format(fields, request.format);
   if (!model.tokenizer) request.format.token_ids = true;
   if (endpoint == Endpoint::Chat) {
-    request.generation = read_chat(fields, model, context_length, request.format);
+    request.generation = read_chat_completion(fields, model, context_length, request.format);
   } else {
     read_completion(fields, model, vocabulary, context_length, request);
   }

@@ -10,8 +10,6 @@
 
 namespace calrt::tools {
 
-/// The most alternatives that a request may ask log-probabilities for.
-inline constexpr std::uint32_t kMaxTopLogprobs = 20;
 /// The API's default for /v1/completions. A chat has none.
 inline constexpr std::uint32_t kDefaultCompletionTokens = 16;
 /// The most that a request's prompts times its `n` may come to.

@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
-#include "serve/openai/generation_fields.h"
-#include "serve/openai/messages.h"
+#include "request/generation_fields.h"
+#include "request/messages.h"
 #include "text/text.h"
 
 namespace calrt::tools {

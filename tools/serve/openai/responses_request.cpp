@@ -2,8 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "serve/openai/chat_request.h"
-#include "serve/openai/generation_fields.h"
+#include "request/chat_request.h"
+#include "request/generation_fields.h"
+#include "serve/openai/api_error.h"
 #include "serve/openai/responses_input.h"
 
 namespace calrt::tools {

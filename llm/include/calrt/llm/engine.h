@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -58,6 +59,18 @@ struct EngineStatus {
   std::uint32_t warming = 0;        ///< The KV rows that still have some of that to come.
 };
 
+/// Called on any thread, also inside submit() and after the Stream is gone. Each may be empty, must
+/// return quickly, and must call neither the Engine nor a Stream.
+struct StreamCallbacks {
+  /// The Stream has a new piece, so that an event loop needs no thread to wait for one. Like
+  /// `on_end`, it must not throw.
+  std::function<void()> on_piece;
+  std::function<void()> on_end;
+  /// Sees the logits that a token is sampled from or scored by, and the index of the token that
+  /// they follow. After a fault it may see an index again. An exception fails the request.
+  std::function<void(std::uint32_t index, const LogitsView&)> on_logits;
+};
+
 class EngineRequest;
 
 /// The result of one request, as it comes. The Engine keeps what has not been read, so a slow
@@ -105,7 +118,7 @@ class Engine {
   ~Engine();
 
   /// Throws at once for a request that cannot be served, such as ContextFull, and QueueFull.
-  Stream submit(GenerationRequest request);
+  Stream submit(GenerationRequest request, StreamCallbacks callbacks = {});
 
   /// Cancels every request, and all later ones. It gives the jobs in flight a few seconds to end.
   /// If a driver then still holds its thread, that thread is left to end by itself.

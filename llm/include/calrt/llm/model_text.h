@@ -47,10 +47,12 @@ class ModelText {
   /// Whether the model has a chat template, readable or not.
   bool is_chat_model() const { return chat_template || template_failure_; }
 
+  /// The tokenizer, or else the Error that says why there is none.
+  const Tokenizer& required_tokenizer() const;
+
  private:
   void load_tokenizer_and_template(const std::filesystem::path& package,
                                    const std::filesystem::path& preferred);
-  const Tokenizer& required_tokenizer() const;
 
   std::optional<Error> tokenizer_failure_;
   std::optional<Error> template_failure_;

@@ -8,7 +8,7 @@
 #include "calrt/llm/chat_template.h"
 #include "json/json.h"
 
-namespace calrt::tools {
+namespace calrt {
 
 /// Chat completions put an object's details in a member named after its `type`, and responses put
 /// them beside it.
@@ -25,4 +25,4 @@ std::vector<ChatMessage> read_messages(const JsonField& messages);
 /// A request's `tools`, checked, as ChatOptions takes them: empty if the list is.
 std::string read_tools(const JsonField& tools, Nesting nesting);
 
-}  // namespace calrt::tools
+}  // namespace calrt

@@ -1,22 +1,40 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "calrt/error.h"
 #include "json/json.h"
-#include "serve/openai/api_error.h"
 
-namespace calrt::tools {
+namespace calrt {
+
+/// An Error that is laid to one of a request's top-level fields.
+class FieldError : public Error {
+ public:
+  enum class Kind : std::uint8_t { Invalid, Missing, Unknown };
+
+  FieldError(const Error& error, std::string field, Kind kind = Kind::Invalid)
+      : Error(error), field_(std::move(field)), kind_(kind) {}
+
+  const std::string& field() const { return field_; }
+  Kind kind() const { return kind_; }
+
+ private:
+  std::string field_;
+  Kind kind_;
+};
 
 /// The top-level fields of a request. It remembers which were read, so that none goes unheeded.
 class RequestFields {
  public:
   explicit RequestFields(JsonField root) : root_(root) {}
 
-  /// Calls `reader` with the field, unless that is absent or null. An Error from it becomes an
-  /// ApiError that names the field.
+  /// Calls `reader` with the field, unless that is absent or null. An Error from it becomes a
+  /// FieldError.
   template <typename Reader>
   void read(std::string_view name, Reader reader) {
     const auto field = root_.find(name);
@@ -25,7 +43,7 @@ class RequestFields {
     try {
       reader(*field);
     } catch (const Error& error) {
-      throw ApiError(error, std::string(name));
+      throw FieldError(error, std::string(name));
     }
   }
 
@@ -52,4 +70,4 @@ class RequestFields {
 /// A number from `min` to `max`.
 float real_between(const JsonField& field, double min, double max);
 
-}  // namespace calrt::tools
+}  // namespace calrt

@@ -3,25 +3,28 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "calrt/llm/model_text.h"
 #include "calrt/llm/tool_constraint.h"
-#include "serve/openai/messages.h"
-#include "serve/openai/request.h"
-#include "serve/openai/request_fields.h"
+#include "request/messages.h"
+#include "request/request_fields.h"
 
-namespace calrt::tools {
+namespace calrt {
 
 /// What is asked of a chat's next turn, in the words of either route that gives one.
 struct ChatTurn {
-  std::string_view messages_field;
+  std::string_view messages_field;  ///< Empty if they are given as `messages`.
   std::function<std::vector<ChatMessage>(const JsonField&)> read_messages;
   ChatOptions options;
   std::string effort;  ///< Of reasoning; empty if none is given.
   ToolChoice tool_choice;
   std::optional<Constraint> answer;
+  std::span<const ChatMessage> messages;
+  bool separates_reasoning = false;  ///< Where read_chat() finds no `reasoning_format`.
 };
 
 std::string read_effort(const JsonField& field);
@@ -38,8 +41,8 @@ GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
                                    const ModelText& model,
                                    std::optional<std::uint32_t> context_length);
 
-/// Reads what is particular to /v1/chat/completions, and renders the prompt.
+/// Reads what is particular to /v1/chat/completions into `turn`, and renders the prompt.
 GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
-                            std::optional<std::uint32_t> context_length, ReplyFormat& format);
+                            std::optional<std::uint32_t> context_length, ChatTurn& turn);
 
-}  // namespace calrt::tools
+}  // namespace calrt

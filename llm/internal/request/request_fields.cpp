@@ -1,4 +1,4 @@
-#include "serve/openai/request_fields.h"
+#include "request/request_fields.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 #include "text/text.h"
 
-namespace calrt::tools {
+namespace calrt {
 namespace {
 
 /// These concern billing, storage or speed. `model` is among them as there is only one.
@@ -50,8 +50,9 @@ void RequestFields::read_real(std::string_view name, float& target, double min, 
 }
 
 void RequestFields::refuse_missing(std::string_view name) {
-  throw ApiError(400, "missing_required_parameter",
-                 fmt::format("request: the field {} is missing", quote(name)), std::string(name));
+  throw FieldError(
+      {ErrorCode::BadInput, fmt::format("request: the field {} is missing", quote(name))},
+      std::string(name), FieldError::Kind::Missing);
 }
 
 void RequestFields::refuse_the_rest() const {
@@ -63,11 +64,11 @@ void RequestFields::refuse_the_rest() const {
     }
     const auto neutral = neutral_values.root().find(name);
     if (neutral && neutral->value() == field.value()) continue;
-    throw ApiError(400, "unsupported_parameter",
-                   fmt::format("request: {} is not supported; leave it out{}", quote(name),
-                               neutral ? " or set it to " + dump_json(neutral->value()) : ""),
-                   std::string(name));
+    throw FieldError({ErrorCode::Unsupported,
+                      fmt::format("request: {} is not supported; leave it out{}", quote(name),
+                                  neutral ? " or set it to " + dump_json(neutral->value()) : "")},
+                     std::string(name), FieldError::Kind::Unknown);
   }
 }
 
-}  // namespace calrt::tools
+}  // namespace calrt

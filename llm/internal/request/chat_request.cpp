@@ -1,10 +1,10 @@
-#include "serve/openai/chat_request.h"
+#include "request/chat_request.h"
 
 #include <nlohmann/json.hpp>
 
-#include "serve/openai/generation_fields.h"
+#include "request/generation_fields.h"
 
-namespace calrt::tools {
+namespace calrt {
 namespace {
 
 /// The template's variables, as ChatOptions takes them. The client's own win.
@@ -22,24 +22,13 @@ std::string read_template_variables(RequestFields& fields, const std::string& ef
   return variables.empty() ? "" : dump_json(variables);
 }
 
-void read_chat_logprobs(RequestFields& fields, SamplingOptions& sampling, ReplyFormat& format) {
-  fields.read_flag("logprobs", format.logprobs);
-  if (format.logprobs) sampling.logprobs = 0;
-  fields.read("top_logprobs", [&](const JsonField& field) {
-    const std::uint32_t count = field.as_uint32(0, kMaxTopLogprobs);
-    if (count == 0) return;
-    if (!format.logprobs) field.fail("this needs logprobs to be true");
-    sampling.logprobs = count;
-  });
-}
-
 /// Compiles it here, where a fault can still be laid to a field.
 std::optional<Constraint> constraint_of_turn(const ChatTurn& turn, const ReplyOptions& reply) try {
   auto constraint = constraint_for_tools(reply, turn.tool_choice, turn.answer);
   if (constraint) constraint->check();
   return constraint;
 } catch (const Error& error) {
-  throw ApiError(error, error.code() == ErrorCode::InvalidArgument ? "tool_choice" : "tools");
+  throw FieldError(error, error.code() == ErrorCode::InvalidArgument ? "tool_choice" : "tools");
 }
 
 }  // namespace
@@ -98,9 +87,13 @@ GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
   bool forbids_thought = false;
   options.variables = read_template_variables(fields, turn.effort, forbids_thought);
   GenerationRequest request;
-  fields.require(turn.messages_field, [&](const JsonField& field) {
-    request = model.request_for_chat(turn.read_messages(field), options, context_length);
-  });
+  if (turn.messages_field.empty()) {
+    request = model.request_for_chat(turn.messages, options, context_length);
+  } else {
+    fields.require(turn.messages_field, [&](const JsonField& field) {
+      request = model.request_for_chat(turn.read_messages(field), options, context_length);
+    });
+  }
   // Some templates open a thought whatever they are told.
   if (forbids_thought) request.reply.thinking_budget = 0;
   fields.read("thinking_budget", [&](const JsonField& field) {
@@ -112,8 +105,7 @@ GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
 }
 
 GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
-                            std::optional<std::uint32_t> context_length, ReplyFormat& format) {
-  ChatTurn turn{.messages_field = "messages", .read_messages = read_messages};
+                            std::optional<std::uint32_t> context_length, ChatTurn& turn) {
   read_tool_fields(fields, model, Nesting::ByType, turn);
   fields.read("response_format", [&](const JsonField& field) {
     turn.answer = read_answer_format(field, Nesting::ByType);
@@ -126,14 +118,12 @@ GenerationRequest read_chat(RequestFields& fields, const ModelText& model,
               [&](const JsonField& field) { turn.effort = read_effort(field); });
 
   GenerationRequest request = request_for_turn(fields, turn, model, context_length);
-  if (turn.options.truncate_history) format.dropped_messages = request.dropped_messages;
   fields.read("reasoning_format", [&](const JsonField& field) {
-    format.separate_reasoning = read_one_of(field, {"inline", "separate"}) == "separate";
+    turn.separates_reasoning = read_one_of(field, {"inline", "separate"}) == "separate";
   });
-  if (request.constraint) format.separate_reasoning = true;
-  request.reply.separate_reasoning = format.separate_reasoning;
-  read_chat_logprobs(fields, request.sampling, format);
+  request.reply.separate_reasoning = turn.separates_reasoning || request.constraint;
+  read_logprobs(fields, request.sampling);
   return request;
 }
 
-}  // namespace calrt::tools
+}  // namespace calrt

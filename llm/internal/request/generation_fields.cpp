@@ -1,4 +1,4 @@
-#include "serve/openai/generation_fields.h"
+#include "request/generation_fields.h"
 
 #include <algorithm>
 #include <limits>
@@ -7,7 +7,7 @@
 
 #include "text/text.h"
 
-namespace calrt::tools {
+namespace calrt {
 namespace {
 
 std::vector<LogitBias> read_logit_bias(const JsonField& field, std::uint32_t vocabulary) {
@@ -55,6 +55,18 @@ void read_sampling(RequestFields& fields, std::uint32_t vocabulary, SamplingOpti
   });
 }
 
+void read_logprobs(RequestFields& fields, SamplingOptions& sampling) {
+  fields.read("logprobs", [&](const JsonField& field) {
+    if (field.as_bool()) sampling.logprobs = 0;
+  });
+  fields.read("top_logprobs", [&](const JsonField& field) {
+    const std::uint32_t count = field.as_uint32(0, kMaxTopLogprobs);
+    if (count == 0) return;
+    if (!sampling.logprobs) field.fail("this needs logprobs to be true");
+    sampling.logprobs = count;
+  });
+}
+
 void read_max_tokens(RequestFields& fields, std::optional<std::uint32_t>& most) {
   for (const std::string_view name : {"max_tokens", "max_completion_tokens"}) {
     fields.read(name, [&](const JsonField& field) { most = read_token_count(field); });
@@ -79,4 +91,4 @@ void read_stopping(RequestFields& fields, std::uint32_t vocabulary, GenerationRe
   });
 }
 
-}  // namespace calrt::tools
+}  // namespace calrt

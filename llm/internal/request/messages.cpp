@@ -1,11 +1,11 @@
-#include "serve/openai/messages.h"
+#include "request/messages.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "text/text.h"
 
-namespace calrt::tools {
+namespace calrt {
 namespace {
 
 std::string optional_text(const JsonField& object, std::string_view key) {
@@ -110,4 +110,4 @@ std::string read_tools(const JsonField& tools, Nesting nesting) {
   return list.empty() ? "" : dump_json(list);
 }
 
-}  // namespace calrt::tools
+}  // namespace calrt

@@ -1,0 +1,1 @@
+calrt_add_test_suite(model LIBRARIES calrt::model)
