@@ -27,11 +27,12 @@ endfunction()
 
 # Adds C++ files to a target, one unity group to a folder. Highway compiles a *_simd.cpp file once
 # for each instruction set by including it again, so those stand alone and are always optimised.
+# They fuse a product with a sum only where they say so, or the bits would depend on inlining.
 function(calrt_add_sources target)
   target_sources(${target} PRIVATE ${ARGN})
   foreach(source IN LISTS ARGN)
     if(source MATCHES "_simd\\.cpp$")
-      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O2)
+      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
     else()
       cmake_path(GET source PARENT_PATH folder)
       cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})

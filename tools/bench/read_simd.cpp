@@ -1,6 +1,7 @@
 #include "bench/measure.h"
 
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#define CALRT_WIDE_TARGETS HWY_AVX3
+#include "support/simd_targets.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "bench/read_simd.cpp"
 #include <hwy/foreach_target.h>

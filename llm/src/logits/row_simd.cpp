@@ -1,7 +1,7 @@
 #include <array>
 
 #include "logits/row_kernels.h"
-#include "logits/simd_targets.h"
+#include "support/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "logits/row_simd.cpp"

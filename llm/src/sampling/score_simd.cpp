@@ -1,8 +1,8 @@
 #include <array>
 
 #include "logits/row_kernels.h"
-#include "logits/simd_targets.h"
 #include "sampling/score_kernels.h"
+#include "support/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sampling/score_simd.cpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 // clang-format off
-#include "logits/simd_targets.h"
+#include "support/simd_targets.h"
 #include <hwy/targets.h>
 // clang-format on
 

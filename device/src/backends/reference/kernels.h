@@ -3,7 +3,8 @@
 #include <cstddef>
 #include <span>
 
-#include "backends/reference/format/model.h"
+#include "backends/reference/format/activation.h"
+#include "backends/reference/format/weight_type.h"
 
 // The reference device's arithmetic, all in f32. Each number that a kernel gives depends only on
 // the values that go into it, never on what else is computed in the same call.
@@ -27,8 +28,12 @@ inline constexpr std::size_t kRowsAtOnce = 4;
 /// One row's values, exactly.
 void widen(const Matrix& matrix, std::size_t row, float* out);
 
+/// How many values of scratch multiply() needs. An f32 matrix needs none.
+std::size_t scratch_for(const Matrix& matrix);
+
 /// `inputs` holds vectors of `matrix.columns` values. out[v * stride + r] = row r . vector v.
-void multiply(const Matrix& matrix, std::span<const float> inputs, float* out, std::size_t stride);
+void multiply(const Matrix& matrix, std::span<const float> inputs, float* out, std::size_t stride,
+              float* scratch);
 
 /// Adds `terms` to each run of its length in `sums`.
 void add(std::span<const float> terms, std::span<float> sums);
@@ -42,12 +47,28 @@ void normalize(std::span<const float> values, std::span<const float> gains, floa
 /// i and its partner half a head further on are turned together.
 void rotate(std::span<const float> turn, std::span<float> heads);
 
-/// gates[i] = SiLU(gates[i]) * values[i].
-void gate(std::span<float> gates, const float* values);
+/// gates[i] = activation(gates[i]) * values[i].
+void gate(Activation activation, std::span<float> gates, const float* values);
 
-/// Attention for the query heads that share one head of f32 keys and values. `scores` has room for
-/// `keys.rows` values for each query.
-void attend(std::span<const float> queries, const Matrix& keys, const float* values, float* scores,
-            float* out);
+/// Turns attention scores into shares of which the largest is 1: exp(scale * (score - the top
+/// one)). A `soft_cap` other than 0 first bounds each scaled score, by tanh.
+void soften(std::span<float> scores, float scale, float soft_cap);
+
+/// Attention keeps its values in strips of this many for each token.
+inline constexpr std::size_t kStripValues = 32;
+
+/// One share for each of `tokens` tokens, for each of `queries` queries.
+struct Shares {
+  const float* data = nullptr;
+  std::size_t queries = 0;
+  std::size_t tokens = 0;
+  std::size_t stride = 0;
+};
+
+/// totals[q] = the sum of query q's shares.
+void total(const Shares& shares, float* totals);
+
+/// For each query, the sum of the tokens' strips by its shares. `out` gets kStripValues for each.
+void mix(const Shares& shares, const float* strips, float* out);
 
 }  // namespace calrt::kernels

@@ -3,15 +3,10 @@
 #include <vector>
 
 #include "backends/reference/format/image.h"
-#include "backends/reference/kernels.h"
+#include "backends/reference/products.h"
 #include "backends/simulated/device_memory.h"
 
 namespace calrt {
-
-struct Projection {
-  kernels::Matrix matrix;
-  kernels::Matrix bias;  ///< Has no rows if there is none.
-};
 
 /// A norm is a Projection whose matrix is one row of gains.
 struct LayerWeights {

@@ -16,7 +16,7 @@ constexpr std::size_t kLogitRowsAtOnce = 18;
 }  // namespace
 
 Transformer::Transformer(const ReferenceImage& image, DeviceMemory& memory, WorkerPool& pool)
-    : shape_(image.shape), weights_(image, memory), pool_(pool) {}
+    : shape_(image.shape), weights_(image, memory), pool_(pool), kv_(pool) {}
 
 void Transformer::run(std::span<const TokenStep> steps, Deadline deadline, const LogitsSink& sink) {
   for (std::size_t first = 0; first < steps.size(); first += kStepsAtOnce) {
@@ -71,52 +71,24 @@ void Transformer::attention_block(std::span<const TokenStep> steps, std::size_t 
                       {heads->data() + index * width, width});
     }
   }
-  remember(steps, layer);
-  attend(steps, layer);
+  const AttentionShape attention{.heads = shape_.heads,
+                                 .kv_heads = shape_.kv_heads,
+                                 .head_size = shape_.head_size,
+                                 .scale = 1 / std::sqrt(static_cast<float>(shape_.head_size))};
+  attended_.resize(queries_.size());
+  kv_.remember(steps, layer, attention, keys_, values_);
+  kv_.attend(steps, layer, attention, queries_, attended_);
   project(attended_, {{&weights.attention_output, &change_}});
   kernels::add(change_, state_);
-}
-
-void Transformer::remember(std::span<const TokenStep> steps, std::size_t layer) {
-  const std::size_t size = shape_.head_size;
-  std::size_t at = 0;
-  for (const TokenStep& step : steps) {
-    std::vector<KvHead>& row = kv_rows_[step.kv_row];
-    row.resize(std::size_t{shape_.layers} * shape_.kv_heads);
-    const auto put = [&](const Vectors& from, Vectors& history) {
-      history.resize((std::size_t{step.past} + 1) * size);
-      std::copy_n(&from[at], size, &history[step.past * size]);
-    };
-    for (KvHead& head : std::span(row).subspan(layer * shape_.kv_heads, shape_.kv_heads)) {
-      put(keys_, head.keys);
-      put(values_, head.values);
-      at += size;
-    }
-  }
-}
-
-void Transformer::attend(std::span<const TokenStep> steps, std::size_t layer) {
-  const std::size_t sharing = shape_.heads / shape_.kv_heads;
-  const std::size_t width = sharing * shape_.head_size;
-  const std::size_t longest = std::size_t{std::ranges::max(steps, {}, &TokenStep::past).past} + 1;
-  scores_.resize(pool_.size() * sharing * longest);
-  attended_.resize(queries_.size());
-  pool_.for_each(steps.size() * shape_.kv_heads, [&](std::size_t item, std::size_t thread) {
-    const TokenStep& step = steps[item / shape_.kv_heads];
-    const KvHead& head = kv_rows_.at(step.kv_row)[layer * shape_.kv_heads + item % shape_.kv_heads];
-    const kernels::Matrix keys{reinterpret_cast<const std::byte*>(head.keys.data()),
-                               WeightType::F32, std::size_t{step.past} + 1, shape_.head_size};
-    kernels::attend({&queries_[item * width], width}, keys, head.values.data(),
-                    &scores_[thread * sharing * longest], &attended_[item * width]);
-  });
 }
 
 void Transformer::feed_forward_block(const LayerWeights& layer) {
   normalize(state_, layer.feed_forward_norm, normed_);
   project(normed_, {{&layer.gate, &gates_}, {&layer.up, &ups_}});
   const std::size_t width = shape_.feed_forward_size;
-  for (std::size_t at = 0; at < gates_.size(); at += width)
-    kernels::gate({&gates_[at], width}, &ups_[at]);
+  pool_.for_each(gates_.size() / width, [&](std::size_t step, std::size_t /*thread*/) {
+    kernels::gate(Activation::Silu, {&gates_[step * width], width}, &ups_[step * width]);
+  });
   project(gates_, {{&layer.down, &change_}});
   kernels::add(change_, state_);
 }
@@ -141,27 +113,13 @@ void Transformer::give_logits(std::span<const TokenStep> steps, const LogitsSink
   }
 }
 
-/// The products share their inputs, and one turn of the pool.
-void Transformer::project(std::span<const float> inputs, std::initializer_list<Product> products) {
-  for (const auto& [projection, out] : products) {
+void Transformer::project(std::span<const float> inputs, std::initializer_list<Target> targets) {
+  products_.clear();
+  for (const auto& [projection, out] : targets) {
     out->resize(inputs.size() / projection->matrix.columns * projection->matrix.rows);
+    products_.push_back({*projection, inputs, out->data()});
   }
-  // More parts than threads, so that a thread that comes late or runs slowly holds nobody up.
-  const std::size_t parts = pool_.size() == 1 ? 1 : 2 * pool_.size();
-  pool_.for_each(products.size() * parts, [&](std::size_t item, std::size_t /*thread*/) {
-    const Product& product = products.begin()[item / parts];
-    const kernels::Matrix& matrix = product.projection->matrix;
-    const auto start_of = [&](std::size_t part) {
-      if (part == parts) return matrix.rows;
-      return matrix.rows * part / parts / kernels::kRowsAtOnce * kernels::kRowsAtOnce;
-    };
-    const std::size_t first = start_of(item % parts);
-    kernels::multiply(matrix.slice(first, start_of(item % parts + 1) - first), inputs,
-                      product.out->data() + first, matrix.rows);
-  });
-  for (const auto& [projection, out] : products) {
-    if (projection->bias.rows > 0) kernels::add(widened(projection->bias), *out);
-  }
+  multiply_all(pool_, products_);
 }
 
 void Transformer::normalize(const Vectors& values, const Projection& norm, Vectors& out) {

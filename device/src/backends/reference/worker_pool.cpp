@@ -1,12 +1,13 @@
 #include "backends/reference/worker_pool.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "support/fail.h"
 
 namespace calrt {
 
-WorkerPool::WorkerPool(std::size_t threads) {
+WorkerPool::WorkerPool(std::size_t threads) : scratch_(threads) {
   try {
     while (size() < threads) workers_.emplace_back(&WorkerPool::serve, this, size());
   } catch (const std::exception& error) {
@@ -31,7 +32,7 @@ void WorkerPool::await(const Condition& condition) {
   changed_.wait(lock, condition);
 }
 
-void WorkerPool::for_each(std::size_t count, const Task& task) {
+void WorkerPool::share_out(std::size_t count, const Task& task) {
   task_ = &task;
   count_ = count;
   unfinished_ = count;
@@ -39,6 +40,10 @@ void WorkerPool::for_each(std::size_t count, const Task& task) {
   wake_all();
   take_items(0);
   await([this] { return unfinished_ == 0; });
+}
+
+void WorkerPool::reserve_scratch(std::size_t values) {
+  for (Floats& scratch : scratch_) scratch.resize(std::max(scratch.size(), values));
 }
 
 void WorkerPool::serve(std::size_t thread) {
