@@ -65,8 +65,9 @@ def random_model(config: Any, dtype: Any) -> Any:
     return model.to(dtype)
 
 
-def write_logits(model: Any, name: str) -> None:
-    tokens = [(7 * index * index + 3) % model.config.vocab_size for index in range(TOKEN_COUNT)]
+def write_logits(model: Any, name: str, count: int = TOKEN_COUNT) -> None:
+    vocabulary = model.config.get_text_config().vocab_size
+    tokens = [(7 * index * index + 3) % vocabulary for index in range(count)]
     logits = model(torch.tensor([tokens])).logits[0].tolist()
     rows = ",\n".join("[" + ",".join(f"{value:.5f}" for value in row) + "]" for row in logits)
     (HERE / f"{name}.logits.json").write_text(f'{{"tokens":{tokens},"logits":[\n{rows}\n]}}\n')

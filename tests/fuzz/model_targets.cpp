@@ -20,8 +20,7 @@ tools::ByteSource padded_file(std::string_view header, const char* name) {
           }};
 }
 
-void expect_image_survives(ReferenceImage image) {
-  image.shape.norm_epsilon += 0.0F;  // JSON reads -0 as 0, which does no harm.
+void expect_image_survives(const ReferenceImage& image) {
   const std::string bytes = encode_reference_image(image);
   std::string again;
   succeeds([&] { again = encode_reference_image(decode_reference_image(raw_bytes(bytes), "")); });
@@ -30,8 +29,10 @@ void expect_image_survives(ReferenceImage image) {
 
 void lay_out_and_verify(const tools::SourceModel& model, std::uint64_t file_size) {
   for (const tools::SourceWeight& weight : model.weights) {
-    expect(AddressRange{0, file_size}.contains({weight.offset, weight.spec.byte_size(weight.type)}),
-           "a weight lies inside its file");
+    for (const tools::SourcePart& part : weight.parts) {
+      expect(AddressRange{0, file_size}.contains({part.offset, weight.part_bytes()}),
+             "a weight lies inside its file");
+    }
   }
   expect_image_survives(tools::lay_out(model, {.chips = 2}).image);
 }
@@ -49,7 +50,6 @@ void fuzz_safetensors(std::string_view input) {
   }
   // With a config.json first, the header's length is supplied, so that its JSON can change freely.
   const auto config = JsonDocument::parse(decode_text(files[0]), "config.json");
-  tools::check_supported(config.root());
   const std::uint64_t length = files[1].size();
   const std::string header =
       std::string(reinterpret_cast<const char*>(&length), sizeof length).append(files[1]);

@@ -1,127 +1,64 @@
-// A model from a Hugging Face config.json. Absent settings have the values that `transformers`
-// gives them.
+// A model from a Hugging Face folder's config.json and the names of its tensors.
 
+#include <algorithm>
+#include <array>
+
+#include "pack/config_families.h"
+#include "pack/config_rope.h"
 #include "pack/source_model.h"
-#include "support/fail.h"
-#include "text/text.h"
+#include "pack/tensor_names.h"
 
 namespace calrt::tools {
 namespace {
 
-std::uint32_t size_or(const JsonField& config, std::string_view key, std::uint32_t otherwise) {
-  const auto field = config.find(key);
-  return field ? field->as_uint32(1) : otherwise;
-}
-
-double real_or(const JsonField& config, std::string_view key, double otherwise) {
-  const auto field = config.find(key);
-  return field ? field->as_number() : otherwise;
-}
-
-bool is_set(const JsonField& config, std::string_view key) {
-  const auto field = config.find(key);
-  return field && field->as_bool();
-}
-
-[[noreturn]] void refuse_setting(const JsonField& field, std::string_view what) {
-  field.fail(fmt::format("{} is not supported; choose a model without it", what),
-             ErrorCode::Unsupported);
-}
-
-void check_whole_heads_rotate(const JsonField& settings) {
-  if (real_or(settings, "partial_rotary_factor", 1) != 1) {
-    refuse_setting(settings.at("partial_rotary_factor"), "RoPE on part of a head");
+/// A model that also sees or hears keeps its text model in one of two places.
+TensorNaming find_naming(const TensorTable& tensors) {
+  for (const TensorNaming& naming :
+       {TensorNaming{.body = "model.language_model."},
+        TensorNaming{.body = "language_model.model.", .head = "language_model."}}) {
+    if (tensors.contains(fmt::format("{}embed_tokens.weight", naming.body))) return naming;
   }
+  return {.body = "model."};
 }
 
-void check_rope(const JsonField& config) {
-  check_whole_heads_rotate(config);
-  if (is_set(config, "rope_interleaved")) {
-    refuse_setting(config.at("rope_interleaved"), "interleaved RoPE");
-  }
-  // transformers 5 moved rope_scaling and rope_theta into rope_parameters.
-  for (const std::string_view key : {"rope_scaling", "rope_parameters"}) {
-    const auto rope = config.find(key);
-    if (!rope) continue;
-    check_whole_heads_rotate(*rope);
-    for (const auto& [layer_type, settings] : rope->members()) {
-      if (settings.is_object()) refuse_setting(settings, "RoPE for each type of layer");
-    }
-    const auto type = rope->find("rope_type") ? rope->find("rope_type") : rope->find("type");
-    if (type && type->as_string() != "default") {
-      refuse_setting(*rope, "the RoPE scaling " + quote(type->as_string()));
-    }
-    if (!type && real_or(*rope, "factor", 1) != 1) refuse_setting(*rope, "RoPE scaling");
-  }
-}
-
-void check_full_attention(const JsonField& config) {
-  if (const auto types = config.find("layer_types")) {
-    for (const JsonField& type : types->elements()) {
-      if (type.as_string() != "full_attention") refuse_setting(type, quote(type.as_string()));
-    }
-  } else if (is_set(config, "use_sliding_window")) {
-    refuse_setting(config.at("use_sliding_window"), "a sliding window");
-  }
-}
-
-double rope_base_of(const JsonField& config) {
-  const double base = real_or(config, "rope_theta", 10'000);
-  // rope_scaling takes the place of all of rope_parameters, unless it is empty.
-  auto parameters = config.find("rope_scaling");
-  if (!parameters || parameters->members().empty()) parameters = config.find("rope_parameters");
-  return parameters ? real_or(*parameters, "rope_theta", base) : base;
-}
-
-ModelShape shape_from_config(const JsonField& config, std::string_view architecture) {
-  ModelShape shape{
-      .vocabulary = config.at("vocab_size").as_uint32(1),
-      .layers = config.at("num_hidden_layers").as_uint32(1),
-      .hidden_size = config.at("hidden_size").as_uint32(1),
-      .feed_forward_size = config.at("intermediate_size").as_uint32(1),
-      .heads = config.at("num_attention_heads").as_uint32(1),
-      .norm_epsilon = static_cast<float>(real_or(config, "rms_norm_eps", 1e-6)),
-      .rope_base = static_cast<float>(rope_base_of(config)),
-      .head_norm = architecture == "qwen3",
-  };
-  shape.kv_heads = size_or(config, "num_key_value_heads", shape.heads);
-  shape.head_size =
-      size_or(config, "head_dim", architecture == "qwen3" ? 128 : shape.hidden_size / shape.heads);
-  shape.attention_output_bias = architecture != "qwen2" && is_set(config, "attention_bias");
-  shape.qkv_bias = architecture == "qwen2" || shape.attention_output_bias;
-  shape.feed_forward_bias = architecture == "llama" && is_set(config, "mlp_bias");
-  return shape;
+bool is_for_images_or_sound(std::string_view name) {
+  constexpr std::string_view kWrapper = "model.";
+  if (name.starts_with(kWrapper)) name.remove_prefix(kWrapper.size());
+  return std::ranges::any_of(std::array{"vision_tower.", "audio_tower.", "embed_vision.",
+                                        "embed_audio.", "multi_modal_projector."},
+                             [&](const char* part) { return name.starts_with(part); });
 }
 
 }  // namespace
 
-void check_supported(const JsonField& config) {
-  const JsonField type = config.at("model_type");
-  if (const auto problem = find_architecture_problem(type.as_string())) {
-    type.fail(*problem, ErrorCode::Unsupported);
-  }
-  if (const auto quantization = config.find("quantization_config")) {
+SourceModel describe_source(const JsonField& root) {
+  SourceModel model{.architecture = root.at("model_type").as_string()};
+  const ModelFamily& family = find_family(root.at("model_type"));
+  const JsonField text = model.architecture == family.type ? root : root.at("text_config");
+  if (const auto quantization = ConfigSettings({root, text}).find("quantization_config")) {
     refuse_setting(*quantization, "quantisation");
   }
-  if (const auto activation = config.find("hidden_act")) {
-    const std::string& name = activation->as_string();
-    if (name != "silu" && name != "swish")
-      refuse_setting(*activation, "the activation " + quote(name));
-  }
-  check_rope(config);
-  check_full_attention(config);
+  const auto defaults = JsonDocument::parse(
+      family.defaults, fmt::format("config.json, by the defaults of {}", family.type));
+  const ConfigSettings config({text, defaults.root()});
+  model.shape = describe_model(family, config, text);
+  model.shape.tied = ConfigSettings({root, text, defaults.root()}).is_set("tie_word_embeddings");
+  model.context_length = read_context_length(config);
+  return model;
 }
 
 SourceModel model_from_config(const JsonField& config, TensorTable tensors,
                               const std::filesystem::path& folder) {
-  SourceModel model{.architecture = config.at("model_type").as_string()};
-  model.shape = shape_from_config(config, model.architecture);
-  model.shape.tied = is_set(config, "tie_word_embeddings") && !tensors.contains("lm_head.weight");
-  model.context_length =
-      size_or(config, "max_position_embeddings", model.architecture == "llama" ? 2048 : 32'768);
-  // Old checkpoints hold RoPE's frequencies, which follow from the settings.
-  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".inv_freq"); });
-  model.weights = match_weights(model.shape, std::move(tensors), TensorNaming::HuggingFace, folder);
+  SourceModel model = describe_source(config);
+  const TensorNaming naming = find_naming(tensors);
+  if (tensors.contains(fmt::format("{}lm_head.weight", naming.head))) model.shape.tied = false;
+  const bool multimodal = config.find("text_config").has_value();
+  std::erase_if(tensors, [&](const auto& entry) {
+    // Old checkpoints hold RoPE's frequencies, which follow from the settings.
+    return entry.first.ends_with(".inv_freq") ||
+           (multimodal && is_for_images_or_sound(entry.first));
+  });
+  model.weights = match_weights(model.shape, tensors, naming, folder);
   return model;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pack/source_model.h"
+#include "pack/tensor_names.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -84,26 +85,29 @@ ModelShape shape_from_gguf(const GgufFile& file, const GgufSettings& settings) {
   ModelShape shape{
       .vocabulary = static_cast<std::uint32_t>(
           std::min<std::uint64_t>(embedding->second.shape[0], UINT32_MAX)),
-      .layers = settings.size("block_count"),
       .hidden_size = settings.size("embedding_length"),
-      .feed_forward_size = settings.size("feed_forward_length"),
-      .heads = settings.size("attention.head_count"),
       .norm_epsilon = static_cast<float>(settings.real("attention.layer_norm_rms_epsilon")),
-      .rope_base = static_cast<float>(settings.real("rope.freq_base", 10'000)),
       .qkv_bias = file.tensors.contains("blk.0.attn_q.bias"),
       .attention_output_bias = file.tensors.contains("blk.0.attn_output.bias"),
       .feed_forward_bias = file.tensors.contains("blk.0.ffn_up.bias"),
       .tied = !file.tensors.contains("output.weight"),
   };
-  shape.kv_heads = settings.size("attention.head_count_kv", shape.heads);
-  shape.head_size =
-      settings.size("attention.key_length", shape.hidden_size / std::max(shape.heads, 1U));
-  if (settings.size("attention.value_length", shape.head_size) != shape.head_size) {
+  LayerShape layer{.heads = settings.size("attention.head_count"),
+                   .rope = {.base = static_cast<float>(settings.real("rope.freq_base", 10'000))},
+                   .feed_forward_size = settings.size("feed_forward_length")};
+  layer.kv_heads = settings.size("attention.head_count_kv", layer.heads);
+  layer.head_size =
+      settings.size("attention.key_length", shape.hidden_size / std::max(layer.heads, 1U));
+  if (settings.size("attention.value_length", layer.head_size) != layer.head_size) {
     settings.refuse("attention.value_length", "a value head of another size than a key head");
   }
-  if (settings.size("rope.dimension_count", shape.head_size) != shape.head_size) {
+  if (settings.size("rope.dimension_count", layer.head_size) != layer.head_size) {
     settings.refuse("rope.dimension_count", "RoPE on part of a head");
   }
+  if (const auto problem = find_layer_count_problem(settings.size("block_count"))) {
+    file.refuse("block_count", *problem + "; check the model's settings");
+  }
+  shape.layers.assign(settings.size("block_count"), layer);
   return shape;
 }
 
@@ -126,8 +130,12 @@ void read_gguf_text_settings(const GgufFile& file, SourceModel& model) {
 
 SourceModel model_from_gguf(const GgufFile& file) {
   SourceModel model{.architecture = file.text("general.architecture").value_or("")};
-  if (const auto problem = find_architecture_problem(model.architecture)) {
-    file.refuse("general.architecture", *problem, ErrorCode::Unsupported);
+  if (model.architecture != "llama" && model.architecture != "qwen2" &&
+      model.architecture != "qwen3") {
+    file.refuse("general.architecture",
+                fmt::format("the architecture {} is not supported; llama, qwen2 and qwen3 are",
+                            quote(model.architecture)),
+                ErrorCode::Unsupported);
   }
   const GgufSettings settings(file, model.architecture);
   check_gguf_supported(file, settings);
@@ -135,7 +143,7 @@ SourceModel model_from_gguf(const GgufFile& file) {
   model.shape.head_norm = model.architecture == "qwen3";
   model.context_length = settings.size("context_length");
   if (model.context_length == 0) settings.refuse("context_length", "an empty context");
-  model.weights = match_weights(model.shape, file.tensors, TensorNaming::Gguf, file.path);
+  model.weights = match_weights(model.shape, file.tensors, {.gguf = true}, file.path);
 
   for (SourceWeight& weight : model.weights) {
     const bool rotated =

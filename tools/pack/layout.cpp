@@ -131,8 +131,8 @@ PackageLayout lay_out(const SourceModel& model, const PackOptions& options) {
                   .batch_size = options.batch,
                   .max_sequence_length = options.max_sequence_length.value_or(
                       std::min(model.context_length, kMaxPackedContext)),
-                  .layer_count = model.shape.layers,
-                  .head_count = model.shape.heads,
+                  .layer_count = static_cast<std::uint32_t>(model.shape.layers.size()),
+                  .head_count = model.shape.layers.front().heads,
                   .dimension = model.shape.hidden_size,
                   .settings = {.vocabulary_size = model.shape.vocabulary, .rewindable_kv = true}},
       .image = {.shape = model.shape}};

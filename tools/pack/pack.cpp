@@ -1,5 +1,7 @@
 #include "pack/pack.h"
 
+#include <set>
+
 #include <nlohmann/json.hpp>
 
 #include "files/output_file.h"
@@ -27,6 +29,14 @@ PackSummary summarize(const SourceModel& model, const PackageLayout& layout,
   return summary;
 }
 
+std::set<std::filesystem::path> weight_files_of(const SourceModel& model) {
+  std::set<std::filesystem::path> files;
+  for (const SourceWeight& weight : model.weights) {
+    for (const SourcePart& part : weight.parts) files.insert(part.file);
+  }
+  return files;
+}
+
 }  // namespace
 
 PackSummary pack(const PackOptions& options) {
@@ -42,7 +52,7 @@ PackSummary pack(const PackOptions& options) {
 
   StagedPackage staged(options.out, options.force);
   staged.check_outside(options.source);
-  for (const SourceWeight& weight : model.weights) staged.check_outside(weight.file);
+  for (const auto& file : weight_files_of(model)) staged.check_outside(file);
   if (options.tokenizer) staged.check_outside(*options.tokenizer);
   staged.check_room_for(summary.weight_bytes);
 

@@ -23,17 +23,13 @@ class BlockWriter {
   BlockWriter(const std::filesystem::path& path, std::function<void(std::uint64_t)> on_written)
       : file_(path), on_written_(std::move(on_written)), buffer_(kCopyBufferBytes) {}
 
-  void add(const SourceWeight& weight, std::uint32_t head_size) {
-    const InputFile source(weight.file);
-    const std::uint64_t size = weight.spec.byte_size(weight.type);
+  void add(const SourceWeight& weight, const ModelShape& shape) {
     if (weight.interleaved) {
-      add_by_halves(source, weight, head_size);
+      add_by_halves(weight, shape.layers.at(weight.spec.layer.value()).head_size);
     } else {
-      for (std::uint64_t done = 0; done < size; done += kCopyBufferBytes) {
-        source.read_at(weight.offset + done,
-                       room(std::min<std::uint64_t>(kCopyBufferBytes, size - done)));
-      }
+      for (const SourcePart& part : weight.parts) add_part(part, weight.part_bytes());
     }
+    const std::uint64_t size = weight.spec.byte_size(weight.type);
     std::ranges::fill(room((kWeightAlignment - size % kWeightAlignment) % kWeightAlignment),
                       std::byte{0});
   }
@@ -44,15 +40,25 @@ class BlockWriter {
   }
 
  private:
+  void add_part(const SourcePart& part, std::uint64_t size) {
+    const InputFile source(part.file);
+    for (std::uint64_t done = 0; done < size; done += kCopyBufferBytes) {
+      source.read_at(part.offset + done,
+                     room(std::min<std::uint64_t>(kCopyBufferBytes, size - done)));
+    }
+  }
+
   /// Takes each head's even rows and then its odd ones. In a bias, a row is one value.
-  void add_by_halves(const InputFile& source, const SourceWeight& weight, std::uint32_t head_size) {
+  void add_by_halves(const SourceWeight& weight, std::uint32_t head_size) {
+    const SourcePart& whole = weight.parts.front();
+    const InputFile source(whole.file);
     const WeightSpec& spec = weight.spec;
     const std::uint64_t rows = spec.is_bias ? spec.columns : spec.rows;
     const std::uint64_t size = row_bytes(weight.type, spec.is_bias ? 1 : spec.columns);
     for (std::uint64_t head = 0; head < rows; head += head_size) {
       for (const std::uint64_t first : {head, head + 1}) {
         for (std::uint64_t row = first; row < head + head_size; row += 2) {
-          source.read_at(weight.offset + row * size, room(size));
+          source.read_at(whole.offset + row * size, room(size));
         }
       }
     }
@@ -108,7 +114,7 @@ void write_payloads(const SourceModel& model, const PackageLayout& layout,
     });
     for (std::size_t index = 0; index < model.weights.size(); ++index) {
       if (layout.image.weights[index].at.chip == chip) {
-        writer.add(model.weights[index], model.shape.head_size);
+        writer.add(model.weights[index], model.shape);
       }
     }
     writer.commit();

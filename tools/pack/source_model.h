@@ -14,20 +14,26 @@
 
 namespace calrt::tools {
 
+struct SourcePart {
+  std::filesystem::path file;
+  std::uint64_t offset = 0;
+};
+
 /// A weight where its source holds it.
 struct SourceWeight {
   WeightSpec spec;
   WeightType type = WeightType::F32;
-  std::filesystem::path file;
-  std::uint64_t offset = 0;
+  std::vector<SourcePart> parts;  ///< Of equal size: the whole, or one for each expert.
   /// Whether the two halves of each head's rows are interleaved, as llama.cpp leaves Llama's
   /// queries and keys so that RoPE's pairs are neighbours.
   bool interleaved = false;
+
+  std::uint64_t part_bytes() const { return spec.byte_size(type) / parts.size(); }
 };
 
 /// A model that can be packed. Nothing of its weights has been read but where they are.
 struct SourceModel {
-  std::string architecture;  ///< "llama", "qwen2" or "qwen3".
+  std::string architecture;  ///< As its source names it.
   ModelShape shape;
   std::uint32_t context_length = 0;
   std::vector<SourceWeight> weights;  ///< One for each of weights_of(shape), in that order.
@@ -44,20 +50,10 @@ struct SourceModel {
 SourceModel read_source_model(const std::filesystem::path& source);
 
 /// Its steps, on what has been parsed. `folder` is only for messages.
-void check_supported(const JsonField& config);
+/// describe_source() gives all but the weights, and needs no tensors.
+SourceModel describe_source(const JsonField& root);
 SourceModel model_from_config(const JsonField& config, TensorTable tensors,
                               const std::filesystem::path& folder);
 SourceModel model_from_gguf(const GgufFile& file);
-
-// What both kinds of source share.
-
-enum class TensorNaming { HuggingFace, Gguf };
-
-/// Why an architecture cannot be packed, or nothing if it can.
-std::optional<std::string> find_architecture_problem(std::string_view architecture);
-
-/// Finds each weight of the shape among the tensors, and leaves none over.
-std::vector<SourceWeight> match_weights(const ModelShape& shape, TensorTable tensors,
-                                        TensorNaming naming, const std::filesystem::path& source);
 
 }  // namespace calrt::tools

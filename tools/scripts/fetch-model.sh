@@ -1,15 +1,18 @@
 #!/usr/bin/env bash
-# Downloads SmolLM2-135M-Instruct (Apache-2.0, 270 MB) once, and prints its folder.
+# Downloads a model once, and prints its folder: SmolLM2-135M-Instruct (270 MB) or, with `granite`,
+# granite-3.1-1b-a400m-instruct (2.7 GB). Both are under Apache-2.0.
 # CALRT_MODELS chooses where models are kept, and HF_ENDPOINT a mirror of the hub.
 set -euo pipefail
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 
+usage='Usage: tools/scripts/fetch-model.sh [granite]'
 case ${1:-} in
-  -h | --help) echo 'Usage: tools/scripts/fetch-model.sh' && exit ;;
+  '') model=HuggingFaceTB/SmolLM2-135M-Instruct ;;
+  granite) model=ibm-granite/granite-3.1-1b-a400m-instruct ;;
+  -h | --help) echo "$usage" && exit ;;
+  *) echo "$usage" >&2 && exit 2 ;;
 esac
-
-model=HuggingFaceTB/SmolLM2-135M-Instruct
 folder=${CALRT_MODELS:-build/models}/${model#*/}
 
 mkdir -p "$folder"

@@ -1,6 +1,8 @@
 // What the reference device refuses, and that it behaves as a board would.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "backends/reference/format/image.h"
 #include "files/output_file.h"
@@ -29,7 +31,7 @@ TEST_CASE("an image is not trusted") {
   constexpr std::string_view kFirstPlace = R"("chip": 0, "address": 3221225472)";
   const Edit edits[] = {
       {"calrt-reference", "someone else's", ErrorCode::DeviceRefused, "--device fake"},
-      {R"("format": 1)", R"("format": 2)", ErrorCode::Unsupported, "update CALRT"},
+      {R"("format": 1)", R"("format": 3)", ErrorCode::Unsupported, "update CALRT"},
       {R"("layers": 2)", R"("layers": 4000000000)", ErrorCode::BadPackage, "number of layers"},
       {R"("layers": 2)", R"("layers": 3)", ErrorCode::BadPackage, "2.attention_norm"},
       {R"("layers": 2)", R"("layers": 1)", ErrorCode::BadPackage, "no weight of this model"},
@@ -57,6 +59,52 @@ TEST_CASE("an image is not trusted") {
     check_error([&] { model.open().forward(0, kSomeTokens); }, edit.code, {edit.message}, __FILE__,
                 __LINE__);
   }
+}
+
+TEST_CASE("what an image says of single layers is not trusted") {
+  const std::array<std::string_view, 4> edits[] = {
+      {"gemma4", R"("kv_layers_back": 3)", R"("kv_layers_back": 5)", "in layer 4, the distance"},
+      {"gemma4", R"("kv_layers_back": 3)", R"("kv_layers_back": 2)", "layer 2 has no keys"},
+      {"gemma4", R"("kv_layers_back": 1)", R"("kv_layers_back": 1, "window": 9)", "no keys"},
+      {"gemma4", "[1, 1, 0,", "[1, 0,", "7 divisors for a head of 16"},
+      {"gemma4", "[1, 1, 0,", "[1, -1, 0,", "divisor"},
+      {"gemma4", R"("layer_input_size": 3)", R"("layer_input_size": 4000000000)", "layers' inputs"},
+      {"gemma4", R"("gelu_tanh")", R"("relu")", "activation"},
+      {"gemma4", R"("score_scale": 1)", R"("score_scale": -1)", "scale of attention"},
+      {"gemma4", R"("hidden_size": 12,)", "", "hidden_size"},
+      {"granite-moe", R"("experts_used": 3)", R"("experts_used": 6)", "experts for a token is 6"},
+      {"granite-moe", R"("experts_used": 3)", R"("experts_used": 0)", "experts for a token is 0"},
+      {"granite-moe", R"("experts": 5)", R"("experts": 4097)", "number of experts"},
+      {"granite-moe", R"("experts": 5)", R"("experts": 50)", "overlap"},
+      {"granite-moe", R"("experts": 5)", R"("experts": 0)", "feed-forward size"},
+      {"granite-moe", R"("expert_size": 10)", R"("expert_size": 100000)", "experts together"},
+      {"granite-moe", R"("logits_divisor": 1.5)", R"("logits_divisor": 0)", "divisor"},
+  };
+  for (const auto& [name, from, to, message] : edits) {
+    const PackedModel model(reference_data("families") / name);
+    for (const char* graph : {"prefill", "decode"}) edit_image(model, graph, from, to);
+    check_error([&] { model.open().forward(0, kSomeTokens); }, ErrorCode::BadPackage, {message},
+                __FILE__, __LINE__);
+  }
+}
+
+TEST_CASE("an image has format 1 unless the model needs more") {
+  const auto image_of = [](const PackedModel& model) {
+    return read_file(model.path() / "decode/ccu0_chip0.elf");
+  };
+  CHECK(image_of(PackedModel(reference_data("qwen3"), {.chips = 2})) ==
+        read_file(reference_data("packed-format-1/decode/ccu0_chip0.elf")));
+  for (const char* name : {"llama3", "mistral", "qwen2-yarn", "granite", "gemma4"}) {
+    CHECK_CONTAINS(image_of(PackedModel(reference_data("families") / name)), R"("format": 2)");
+  }
+}
+
+TEST_CASE("experts whose scores are not numbers give logits that are none") {
+  const PackedModel model(reference_data("families/granite-moe"));
+  const Calbin package = load_calbin(model.path());
+  const auto block = package.path_of(package.weights.front());
+  write_file(block, std::string(read_file(block).size(), '\xFF'));
+  CHECK(std::isnan(model.open().forward(0, kSomeTokens).to_floats().front()));
 }
 
 TEST_CASE("an image that is cut short is refused") {

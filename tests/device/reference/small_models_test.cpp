@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -85,13 +86,60 @@ const std::vector<SmallModel> kSmallModels = {{"llama", "llama"},
                                               {"qwen2-f32.gguf", "qwen2"},
                                               {"qwen3-f16.gguf", "qwen3"}};
 
+/// Each is a folder in families/, made by make_families.py.
+constexpr std::array kFamilyModels = {
+    "llama3",      "mistral",     "qwen2-yarn",        "qwen3-moe", "qwen3-moe-fused",
+    "granite",     "granite-moe", "granite-moe-fused", "gemma2",    "gemma3",
+    "gemma3-text", "gemma4",      "gemma4-moe"};
+
+std::string family_model(const char* name) { return fmt::format("families/{}", name); }
+
+void check_prefill_and_decode(Executor executor, const std::string& logits) {
+  const ExpectedLogits expected = expected_logits(logits);
+  check_close(prefill_all(executor, expected.tokens, 0), expected.rows);
+  check_close(decode_each(executor, expected.tokens, 1), expected.rows);
+}
+
+TEST_CASE("each family gives the logits of transformers, beyond its window and original context") {
+  for (const char* name : kFamilyModels) {
+    const std::string model = family_model(name);
+    CAPTURE(model);
+    check_prefill_and_decode(PackedModel(reference_data(model)).open(), model);
+  }
+}
+
+TEST_CASE("each family gives identical results whatever the chunk, batch, chiplets and threads") {
+  constexpr std::size_t kLength = 75;
+  for (const char* name : kFamilyModels) {
+    const std::string model = family_model(name);
+    CAPTURE(model);
+    const std::array tokens = {varied_tokens(kLength, 5), varied_tokens(kLength, 8)};
+    Executor plainest = PackedModel(reference_data(model)).open();
+    const std::array expected = {decode_each(plainest, tokens[0], 0),
+                                 decode_each(plainest, tokens[1], 1)};
+    for (const auto& [chunk, chips, threads] : {std::array{7U, 2U, 2U}, {70U, 3U, 3U}}) {
+      Executor executor =
+          PackedModel(reference_data(model), {.prefill_chunk = chunk, .chips = chips})
+              .open(fmt::format("reference:threads={}", threads));
+      CHECK(prefill_all(executor, tokens[0], 0) == expected[0]);
+
+      // The two rows differ in length, and one comes back from beyond its window.
+      constexpr std::uint32_t kAhead = 9;
+      executor.rewind(0, kAhead);
+      for (std::size_t step = 0; step < 12; ++step) {
+        const Step job = executor.begin_decode(
+            std::array{DecodeToken{0, tokens[0][kAhead + step]}, DecodeToken{1, tokens[1][step]}});
+        CHECK(job.logits(0).to_floats() == expected[0][kAhead + step]);
+        CHECK(job.logits(1).to_floats() == expected[1][step]);
+      }
+    }
+  }
+}
+
 TEST_CASE("small models give the logits of transformers, in prefill and in decode") {
   for (const SmallModel& model : kSmallModels) {
     CAPTURE(model.source);
-    const ExpectedLogits expected = expected_logits(model.logits);
-    Executor executor = PackedModel(reference_data(model.source)).open();
-    check_close(prefill_all(executor, expected.tokens, 0), expected.rows);
-    check_close(decode_each(executor, expected.tokens, 1), expected.rows);
+    check_prefill_and_decode(PackedModel(reference_data(model.source)).open(), model.logits);
   }
 }
 
@@ -190,6 +238,13 @@ TEST_CASE("a package of image format 1 still runs") {
   Executor executor(load_calbin(reference_data("packed-format-1")), open_device("reference"));
   check_close(prefill_all(executor, expected.tokens, 0), expected.rows);
   check_close(decode_each(executor, expected.tokens, 1), expected.rows);
+}
+
+TEST_CASE("packages of image format 2 still run") {
+  for (const char* name : {"gemma4", "gemma4-moe"}) {
+    const auto package = load_calbin(reference_data(fmt::format("packed-format-2-{}", name)));
+    check_prefill_and_decode({package, open_device("reference")}, family_model(name));
+  }
 }
 
 }  // namespace

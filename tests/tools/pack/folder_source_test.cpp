@@ -17,13 +17,16 @@ tools::TensorTable parse_safetensors_bytes(const std::string& bytes) {
 
 TEST_CASE("a setting that would change the arithmetic is refused by name") {
   const std::pair<std::string, std::string_view> settings[] = {
-      {R"("model_type": "gemma3")", "gemma3"},
-      {R"("model_type": "qwen3_moe")", "qwen3_moe"},
+      {R"("model_type": "gemma3n")", "gemma3n"},
+      {R"("model_type": "qwen2_moe")", "qwen2_moe"},
+      {R"("model_type": "")", "architecture"},
+      {R"("is_causal": false)", "is_causal"},
+      {R"("per_layer_config": {"1": {"head_dim": 8}})", "per_layer_config"},
       {R"("hidden_act": "gelu")", "gelu"},
-      {R"("rope_scaling": {"rope_type": "llama3", "factor": 32.0})", "llama3"},
-      {R"("rope_scaling": {"type": "linear", "factor": 2})", "linear"},
+      {R"("rope_scaling": {"rope_type": "longrope", "factor": 32.0})", "longrope"},
+      {R"("rope_scaling": {"type": "dynamic", "factor": 2})", "dynamic"},
       {R"("rope_scaling": {"factor": 2})", "rope_scaling"},
-      {R"("rope_parameters": {"rope_type": "yarn"})", "yarn"},
+      {R"("rope_parameters": {"rope_type": "mrope"})", "mrope"},
       {R"("rope_parameters": {"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
       {R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "full_attention"},
       {R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
@@ -67,7 +70,7 @@ TEST_CASE("a config.json from transformers 4, saved on Windows, is read") {
   model.edit("config.json", "{", "\xEF\xBB\xBF{\r\n");
   model.edit("config.json", "\n}",
              R"(, "rope_parameters": null, "rope_scaling": null, "rope_theta": 777})");
-  CHECK(tools::read_source_model(model.source).shape.rope_base == 777);
+  CHECK(tools::read_source_model(model.source).shape.layers[0].rope.base == 777);
 }
 
 TEST_CASE("rope_theta is found where transformers finds it") {
@@ -84,20 +87,7 @@ TEST_CASE("rope_theta is found where transformers finds it") {
   for (const auto& [setting, base] : settings) {
     const ModelCopy model("qwen3");
     model.edit("config.json", "\n}", ",\n" + setting + "}");
-    CHECK(tools::read_source_model(model.source).shape.rope_base == base);
-  }
-}
-
-TEST_CASE("published models that cannot be computed exactly are refused by name") {
-  const auto models = source_path("../shared/models");
-  if (!std::filesystem::exists(models)) return report_skip("../shared/models is absent");
-  for (const auto& [name, reason] : {std::pair{"qwen3.5", "qwen3_5"},
-                                     {"gemma4", "gemma4"},
-                                     {"llama3.2", "llama3"},
-                                     {"qwen3", "qwen3_moe"}}) {
-    const auto config = JsonDocument::load(models / name / "config.json", 1U << 20);
-    check_error([&config] { tools::check_supported(config.root()); }, ErrorCode::Unsupported,
-                {reason}, __FILE__, __LINE__);
+    CHECK(tools::read_source_model(model.source).shape.layers[0].rope.base == base);
   }
 }
 

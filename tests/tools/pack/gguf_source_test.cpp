@@ -110,7 +110,7 @@ TEST_CASE("a changed byte in a GGUF header gives an error or weights inside the 
     bytes[random() % header_size] = static_cast<char>(random());
     try {
       for (const auto& weight : tools::model_from_gguf(parse_gguf_bytes(bytes)).weights) {
-        CHECK(weight.offset + weight.spec.byte_size(weight.type) <= bytes.size());
+        CHECK(weight.parts.back().offset + weight.part_bytes() <= bytes.size());
       }
     } catch (const Error&) {
       ++refused;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "backends/reference/format/image.h"
@@ -8,10 +9,16 @@
 
 namespace calrt {
 
-/// A norm is a Projection whose matrix is one row of gains.
-struct LayerWeights {
-  Projection attention_norm, query, key, value, query_norm, key_norm, attention_output;
-  Projection feed_forward_norm, gate, up, down;
+/// A vector, such as a norm's gains, is a matrix of one row. A weight that is absent has no rows.
+class WeightsByRole {
+ public:
+  Projection& operator[](WeightRole role) { return weights_[static_cast<std::size_t>(role)]; }
+  const Projection& operator[](WeightRole role) const {
+    return weights_[static_cast<std::size_t>(role)];
+  }
+
+ private:
+  std::array<Projection, kWeightRoleCount> weights_{};
 };
 
 /// A model's weights where they lie in device memory.
@@ -19,12 +26,8 @@ struct ModelWeights {
   /// DeviceRefused unless each lies within the weights that the package declares.
   ModelWeights(const ReferenceImage& image, DeviceMemory& memory);
 
-  Projection embedding;
-  std::vector<LayerWeights> layers;
-  Projection final_norm, output;
-
- private:
-  Projection& find(const WeightSpec& spec);
+  WeightsByRole outer;  ///< Those that belong to no layer.
+  std::vector<WeightsByRole> layers;
 };
 
 }  // namespace calrt

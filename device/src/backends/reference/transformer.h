@@ -2,12 +2,13 @@
 
 #include <chrono>
 #include <functional>
-#include <initializer_list>
 #include <span>
-#include <vector>
 
+#include "backends/reference/experts.h"
+#include "backends/reference/floats.h"
 #include "backends/reference/kv_cache.h"
 #include "backends/reference/model_weights.h"
+#include "backends/reference/rotations.h"
 #include "backends/reference/worker_pool.h"
 
 namespace calrt {
@@ -27,32 +28,42 @@ class Transformer {
   /// WaitWatch gives up.
   void run(std::span<const TokenStep> steps, Deadline deadline, const LogitsSink& sink);
 
- private:
-  /// A vector for each step, back to back.
-  using Vectors = Floats;
-  struct Target {
-    const Projection* projection;
-    Vectors* out;
-  };
+  /// A row of logits for each state after the last layer. Valid until the next call.
+  std::span<const float> logits_of(std::span<const float> states);
 
+ private:
   void embed(std::span<const TokenStep> steps);
-  void attention_block(std::span<const TokenStep> steps, std::size_t layer);
-  void feed_forward_block(const LayerWeights& layer);
+  void look_up(WeightRole table, std::span<const TokenStep> steps, Floats& out) const;
+  void attention_block(std::span<const TokenStep> steps, std::size_t index);
+  void feed_forward_block(const LayerShape& layer, const WeightsByRole& weights);
+  /// These two take normed_.
+  void dense_network(const WeightsByRole& weights, Floats& out);
+  void route(const LayerShape& layer, const WeightsByRole& weights);
+  void layer_input_block(std::size_t index);
+  /// Ends a block, whose result is in change_.
+  void add_change(const Projection& output_norm);
   void give_logits(std::span<const TokenStep> steps, const LogitsSink& sink);
 
-  void project(std::span<const float> inputs, std::initializer_list<Target> targets);
-  void normalize(const Vectors& values, const Projection& norm, Vectors& out);
-  /// Valid until the next call.
-  std::span<const float> widened(const kernels::Matrix& vector);
+  void project(const Projection& projection, std::span<const float> inputs, Floats& out);
+  /// `out` may hold the values themselves.
+  void normalize(std::span<const float> values, const Projection& norm, Floats& out);
+  /// Valid until the next call. Empty for a weight that is absent.
+  std::span<float> widened(const Projection& vector);
 
   ModelShape shape_;
   ModelWeights weights_;
   WorkerPool& pool_;
   KvCache kv_;
-  std::vector<Product> products_;
+  Rotations rotations_;
+  Experts experts_;
 
-  Vectors state_, normed_, turns_, queries_, keys_, values_, attended_, gates_, ups_, change_;
-  Vectors logits_, widened_;
+  // Each holds a vector for each step, back to back.
+  Floats state_, normed_, change_, layer_inputs_;
+  Floats queries_, keys_, values_, attended_;
+  Floats gates_, ups_, router_scores_, dense_change_;
+  Floats wanted_states_, logits_;
+
+  Floats widened_;
 };
 
 }  // namespace calrt

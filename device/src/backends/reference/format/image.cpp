@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <limits>
 #include <map>
 
@@ -14,46 +15,167 @@ namespace {
 
 constexpr std::string_view kImageStart = "\177ELF calrt-reference\n";
 
-template <typename Value>
-struct ShapeField {
-  std::string_view key;
-  Value ModelShape::*member;
+/// Every image has these, and format 1 no others. Any other is left out where it has its default.
+constexpr std::array<std::string_view, 14> kFirstFormatKeys = {"vocabulary",
+                                                               "layers",
+                                                               "hidden_size",
+                                                               "feed_forward_size",
+                                                               "heads",
+                                                               "kv_heads",
+                                                               "head_size",
+                                                               "norm_epsilon",
+                                                               "rope_base",
+                                                               "qkv_bias",
+                                                               "attention_output_bias",
+                                                               "feed_forward_bias",
+                                                               "head_norm",
+                                                               "tied"};
+
+void visit_model_settings(auto& shape, const auto& visit) {
+  visit("vocabulary", shape.vocabulary);
+  visit("hidden_size", shape.hidden_size);
+  visit("layer_input_size", shape.layer_input_size);
+  visit("norm_epsilon", shape.norm_epsilon);
+  visit("embedding_scale", shape.embedding_scale);
+  visit("residual_scale", shape.residual_scale);
+  visit("logits_divisor", shape.logits_divisor);
+  visit("logits_cap", shape.logits_cap);
+  visit("qkv_bias", shape.qkv_bias);
+  visit("attention_output_bias", shape.attention_output_bias);
+  visit("feed_forward_bias", shape.feed_forward_bias);
+  visit("head_norm", shape.head_norm);
+  visit("value_norm", shape.value_norm);
+  visit("output_norms", shape.output_norms);
+  visit("gains_less_one", shape.gains_less_one);
+  visit("layer_scales", shape.layer_scales);
+  visit("activation", shape.activation);
+  visit("softmax_over_all", shape.softmax_over_all);
+  visit("tied", shape.tied);
+}
+
+void visit_layer_settings(auto& layer, const auto& visit) {
+  visit("heads", layer.heads);
+  visit("kv_heads", layer.kv_heads);
+  visit("head_size", layer.head_size);
+  visit("rope_base", layer.rope.base);
+  visit("rope_scale", layer.rope.scale);
+  visit("rope_divisors", layer.rope.divisors);
+  visit("window", layer.window);
+  visit("score_scale", layer.score_scale);
+  visit("score_cap", layer.score_cap);
+  visit("kv_layers_back", layer.kv_layers_back);
+  visit("keys_are_values", layer.keys_are_values);
+  visit("feed_forward_size", layer.feed_forward_size);
+  visit("experts", layer.experts);
+  visit("experts_used", layer.experts_used);
+  visit("expert_size", layer.expert_size);
+}
+
+std::string setting_text(std::uint32_t value) { return std::to_string(value); }
+std::string setting_text(bool value) { return value ? "true" : "false"; }
+std::string setting_text(Activation value) {
+  return value == Activation::Silu ? R"("silu")" : R"("gelu_tanh")";
+}
+/// Adding 0 turns -0, which JSON would read back as 0, into 0.
+std::string setting_text(float value) { return fmt::format("{}", double{value} + 0.0); }
+std::string setting_text(const std::vector<float>& values) {
+  std::vector<std::string> texts(values.size());
+  std::ranges::transform(values, texts.begin(), [](float value) { return setting_text(value); });
+  return "[" + join(texts, ", ") + "]";
+}
+
+/// Settings as JSON text, by key.
+struct SettingTexts {
+  std::map<std::string_view, std::string> texts;
+
+  auto adder() {
+    return [this](std::string_view key, const auto& value) { texts[key] = setting_text(value); };
+  }
+  explicit SettingTexts(const LayerShape& layer) { visit_layer_settings(layer, adder()); }
+  SettingTexts(const ModelShape& shape, const LayerShape& layer) : SettingTexts(layer) {
+    visit_model_settings(shape, adder());
+  }
+
+  /// Each as "key": value.
+  std::vector<std::string> changes_from(const SettingTexts& other) const {
+    std::vector<std::string> changes;
+    for (const auto& [key, text] : texts) {
+      if (text != other.texts.at(key)) changes.push_back(fmt::format(R"("{}": {})", key, text));
+    }
+    return changes;
+  }
 };
 
-constexpr std::array<ShapeField<std::uint32_t>, 7> kShapeSizes = {{
-    {"vocabulary", &ModelShape::vocabulary},
-    {"layers", &ModelShape::layers},
-    {"hidden_size", &ModelShape::hidden_size},
-    {"feed_forward_size", &ModelShape::feed_forward_size},
-    {"heads", &ModelShape::heads},
-    {"kv_heads", &ModelShape::kv_heads},
-    {"head_size", &ModelShape::head_size},
-}};
-constexpr std::array<ShapeField<float>, 2> kShapeReals = {{
-    {"norm_epsilon", &ModelShape::norm_epsilon},
-    {"rope_base", &ModelShape::rope_base},
-}};
-constexpr std::array<ShapeField<bool>, 5> kShapeFlags = {{
-    {"qkv_bias", &ModelShape::qkv_bias},
-    {"attention_output_bias", &ModelShape::attention_output_bias},
-    {"feed_forward_bias", &ModelShape::feed_forward_bias},
-    {"head_norm", &ModelShape::head_norm},
-    {"tied", &ModelShape::tied},
-}};
+void read_setting(const JsonField& field, std::uint32_t& value) { value = field.as_uint32(); }
+void read_setting(const JsonField& field, bool& value) { value = field.as_bool(); }
+void read_setting(const JsonField& field, Activation& value) {
+  const std::string& name = field.as_string();
+  if (name != "silu" && name != "gelu_tanh") field.fail("is no activation; pack the model again");
+  value = name == "silu" ? Activation::Silu : Activation::GeluTanh;
+}
+void read_setting(const JsonField& field, float& value) {
+  value = static_cast<float>(field.as_number());
+}
+void read_setting(const JsonField& field, std::vector<float>& values) {
+  const auto elements = field.elements();
+  if (elements.size() > kMaxScaledHeadSize / 2) field.fail("is too long; pack the model again");
+  values.clear();
+  for (const JsonField& element : elements) read_setting(element, values.emplace_back());
+}
 
 std::string_view image_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// The top of an image describes the first layer, and "layer_changes" how others differ from it.
 ModelShape decode_shape(const JsonField& root) {
+  const auto reader_of = [](const JsonField& object) {
+    return [&object](std::string_view key, auto& value) {
+      if (const auto field = object.find(key)) read_setting(*field, value);
+    };
+  };
+  const auto refuse = [&](const std::optional<std::string>& problem) {
+    if (problem) root.fail(*problem + "; pack the model again");
+  };
+  for (const std::string_view key : kFirstFormatKeys) root.at(key);
+  const std::uint32_t layers = root.at("layers").as_uint32();
+  refuse(find_layer_count_problem(layers));
+
   ModelShape shape;
-  for (const auto& field : kShapeSizes) shape.*field.member = root.at(field.key).as_uint32();
-  for (const auto& field : kShapeFlags) shape.*field.member = root.at(field.key).as_bool();
-  for (const auto& field : kShapeReals) {
-    shape.*field.member = static_cast<float>(root.at(field.key).as_number());
+  LayerShape first;
+  visit_model_settings(shape, reader_of(root));
+  visit_layer_settings(first, reader_of(root));
+  shape.layers.assign(layers, first);
+  if (const auto all_changes = root.find("layer_changes")) {
+    for (std::uint32_t index = 1; index < layers; ++index) {
+      if (const auto changes = all_changes->find(std::to_string(index))) {
+        visit_layer_settings(shape.layers[index], reader_of(*changes));
+      }
+    }
   }
-  if (const auto problem = find_problem(shape)) root.fail(*problem + "; pack the model again");
+  refuse(find_problem(shape));
   return shape;
+}
+
+/// The members of an image that describe the model: format 1's, and then those that it lacks.
+std::vector<std::string> encode_shape(const ModelShape& shape) {
+  SettingTexts top(shape, shape.layers.front());
+  top.texts["layers"] = std::to_string(shape.layers.size());
+  std::vector<std::string> members;
+  for (const std::string_view key : kFirstFormatKeys) {
+    members.push_back(fmt::format(R"("{}": {})", key, top.texts.extract(key).mapped()));
+  }
+  std::ranges::move(top.changes_from({ModelShape{}, LayerShape{}}), std::back_inserter(members));
+
+  const SettingTexts first(shape.layers.front());
+  std::vector<std::string> layers;
+  for (std::size_t index = 1; index < shape.layers.size(); ++index) {
+    const auto changes = SettingTexts(shape.layers[index]).changes_from(first);
+    if (!changes.empty())
+      layers.push_back(fmt::format(R"("{}": {{{}}})", index, join(changes, ", ")));
+  }
+  if (!layers.empty()) members.push_back("\"layer_changes\": {\n" + join(layers, ",\n") + "\n}");
+  return members;
 }
 
 PlacedWeight decode_weight(const WeightSpec& spec, const JsonField& field) {
@@ -89,20 +211,24 @@ void check_weights_apart(std::vector<PlacedWeight> weights, const JsonField& tab
 
 // Laid out here, so that packing a model again gives the bytes that users already have.
 std::string encode_reference_image(const ReferenceImage& image) {
-  std::string text = fmt::format("{}{{\n\"format\": {},\n", kImageStart, kReferenceImageFormat);
-  const auto add = [&](std::string_view key, auto value) {
-    text += fmt::format("\"{}\": {},\n", key, value);
-  };
-  for (const auto& field : kShapeSizes) add(field.key, image.shape.*field.member);
-  for (const auto& field : kShapeReals) add(field.key, double{image.shape.*field.member});
-  for (const auto& field : kShapeFlags) add(field.key, image.shape.*field.member);
+  const std::vector<std::string> members = encode_shape(image.shape);
+  bool fits_first_format = members.size() == kFirstFormatKeys.size();
   std::vector<std::string> lines;
   for (const PlacedWeight& weight : image.weights) {
     lines.push_back(fmt::format(R"("{}": {{"type": "{}", "chip": {}, "address": {}}})",
                                 weight.spec.name(), to_string(weight.type), weight.at.chip,
                                 weight.at.address));
+    fits_first_format = fits_first_format && weight.type <= WeightType::Q8;
   }
-  return text + "\"weights\": {\n" + join(lines, ",\n") + "\n}}\n";
+  std::string text = fmt::format("{}{{\n\"format\": {},\n{},\n\"weights\": {{\n{}\n}}}}\n",
+                                 kImageStart, fits_first_format ? 1 : kReferenceImageFormat,
+                                 join(members, ",\n"), join(lines, ",\n"));
+  if (text.size() > kMaxReferenceImageBytes) {
+    fail(ErrorCode::LimitExceeded,
+         "the model's description takes {}, and may take {}; choose a model with fewer layers",
+         format_bytes(text.size()), format_bytes(kMaxReferenceImageBytes));
+  }
+  return text;
 }
 
 bool is_reference_image(std::span<const std::byte> bytes) {

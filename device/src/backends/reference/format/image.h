@@ -15,7 +15,7 @@ namespace calrt {
 
 /// Users keep their packages. Raise this for any change that an older release would misread, and
 /// go on reading every earlier format.
-inline constexpr std::uint32_t kReferenceImageFormat = 1;
+inline constexpr std::uint32_t kReferenceImageFormat = 2;
 inline constexpr std::size_t kMaxReferenceImageBytes = 8U << 20;
 /// Every weight starts at a multiple of this.
 inline constexpr std::uint64_t kWeightAlignment = 64;
@@ -34,6 +34,7 @@ struct ReferenceImage {
   std::vector<PlacedWeight> weights;  ///< One for each of weights_of(shape), in that order.
 };
 
+/// In format 1 if that can describe the model, so that earlier releases run it too.
 std::string encode_reference_image(const ReferenceImage& image);
 
 /// Whether the bytes start as such an image does, of whatever format.

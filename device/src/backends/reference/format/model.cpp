@@ -1,7 +1,8 @@
 #include "backends/reference/format/model.h"
 
-#include <array>
+#include <algorithm>
 #include <cmath>
+#include <initializer_list>
 
 #include <fmt/core.h>
 
@@ -10,86 +11,113 @@
 namespace calrt {
 namespace {
 
-// These are stored in images, so they never change.
-constexpr std::array<std::string_view, 14> kWeightRoleNames = {
-    "embedding",        "attention_norm",    "query", "key", "value", "query_norm", "key_norm",
-    "attention_output", "feed_forward_norm", "gate",  "up",  "down",  "final_norm", "output"};
+using ShapeProblem = std::optional<std::string>;
 
-}  // namespace
+struct BoundedSize {
+  std::string_view what;
+  std::uint64_t value;
+  std::uint64_t min = 1;
+  std::uint64_t max = kMaxModelWidth;
+};
 
-std::optional<std::string> find_problem(const ModelShape& shape) {
-  struct Size {
-    std::string_view what;
-    std::uint64_t value;
-    std::uint64_t max;
-  };
-  for (const Size& size : {
-           Size{"vocabulary", shape.vocabulary, kMaxVocabulary},
-           Size{"number of layers", shape.layers, kMaxModelLayers},
-           Size{"hidden size", shape.hidden_size, kMaxModelWidth},
-           Size{"feed-forward size", shape.feed_forward_size, kMaxModelWidth},
-           Size{"size of all heads", std::uint64_t{shape.heads} * shape.head_size, kMaxModelWidth},
-       }) {
-    if (size.value == 0 || size.value > size.max) {
-      return fmt::format("the {} is {}, and must be from 1 to {}", size.what, size.value, size.max);
+struct BoundedReal {
+  std::string_view what;
+  float value;
+  float min = 0;
+};
+
+ShapeProblem find_size_problem(std::initializer_list<BoundedSize> sizes) {
+  for (const auto& [what, value, min, max] : sizes) {
+    if (value < min || value > max) {
+      return fmt::format("the {} is {}, and must be from {} to {}", what, value, min, max);
     }
-  }
-  if (shape.kv_heads == 0 || shape.heads % shape.kv_heads != 0) {
-    return fmt::format("{} heads cannot share {} key-value heads", shape.heads, shape.kv_heads);
-  }
-  if (shape.head_size % 2 != 0) {
-    return fmt::format("the head size is {}, and RoPE needs an even one", shape.head_size);
-  }
-  if (!std::isfinite(shape.norm_epsilon) || shape.norm_epsilon < 0) {
-    return fmt::format("the norm's epsilon cannot be {}", shape.norm_epsilon);
-  }
-  if (!std::isfinite(shape.rope_base) || shape.rope_base < 1) {
-    return fmt::format("the RoPE base cannot be {}", shape.rope_base);
   }
   return std::nullopt;
 }
 
-std::string WeightSpec::name() const {
-  return fmt::format("{}{}{}", layer ? fmt::format("{}.", *layer) : "",
-                     kWeightRoleNames.at(static_cast<std::size_t>(role)), is_bias ? ".bias" : "");
+ShapeProblem find_real_problem(std::initializer_list<BoundedReal> reals) {
+  for (const auto& [what, value, min] : reals) {
+    if (!std::isfinite(value) || value < min)
+      return fmt::format("the {} cannot be {}", what, value);
+  }
+  return std::nullopt;
 }
 
-std::vector<WeightSpec> weights_of(const ModelShape& shape) {
-  std::vector<WeightSpec> weights;
-  std::optional<std::uint32_t> layer;
-  const auto vector = [&](WeightRole role, std::uint32_t size, bool is_bias = false) {
-    weights.push_back(
-        {.role = role, .layer = layer, .is_bias = is_bias, .is_vector = true, .columns = size});
-  };
-  const auto matrix = [&](WeightRole role, std::uint32_t rows, std::uint32_t columns, bool bias) {
-    weights.push_back({.role = role, .layer = layer, .rows = rows, .columns = columns});
-    if (bias) vector(role, rows, true);
-  };
-  const std::uint32_t hidden = shape.hidden_size;
-  const std::uint32_t queries = shape.heads * shape.head_size;
-  const std::uint32_t keys = shape.kv_heads * shape.head_size;
-
-  matrix(WeightRole::Embedding, shape.vocabulary, hidden, false);
-  for (std::uint32_t index = 0; index < shape.layers; ++index) {
-    layer = index;
-    vector(WeightRole::AttentionNorm, hidden);
-    matrix(WeightRole::Query, queries, hidden, shape.qkv_bias);
-    matrix(WeightRole::Key, keys, hidden, shape.qkv_bias);
-    matrix(WeightRole::Value, keys, hidden, shape.qkv_bias);
-    if (shape.head_norm) {
-      vector(WeightRole::QueryNorm, shape.head_size);
-      vector(WeightRole::KeyNorm, shape.head_size);
-    }
-    matrix(WeightRole::AttentionOutput, hidden, queries, shape.attention_output_bias);
-    vector(WeightRole::FeedForwardNorm, hidden);
-    matrix(WeightRole::Gate, shape.feed_forward_size, hidden, shape.feed_forward_bias);
-    matrix(WeightRole::Up, shape.feed_forward_size, hidden, shape.feed_forward_bias);
-    matrix(WeightRole::Down, hidden, shape.feed_forward_size, shape.feed_forward_bias);
+ShapeProblem find_rope_problem(const Rope& rope, std::uint32_t head_size) {
+  if (head_size % 2 != 0) {
+    return fmt::format("the head size is {}, and RoPE needs an even one", head_size);
   }
-  layer.reset();
-  vector(WeightRole::FinalNorm, hidden);
-  if (!shape.tied) matrix(WeightRole::Output, shape.vocabulary, hidden, false);
-  return weights;
+  if (!rope.divisors.empty() &&
+      (rope.divisors.size() != head_size / 2 || head_size > kMaxScaledHeadSize)) {
+    return fmt::format("RoPE has {} divisors for a head of {}, and needs one a pair, at most {}",
+                       rope.divisors.size(), head_size, kMaxScaledHeadSize / 2);
+  }
+  for (const float divisor : rope.divisors) {
+    if (auto problem = find_real_problem({{"divisor of a RoPE angle", divisor}})) return problem;
+  }
+  return find_real_problem({{"RoPE base", rope.base, 1}, {"RoPE scale", rope.scale}});
+}
+
+ShapeProblem find_attention_problem(const ModelShape& shape, std::size_t index) {
+  const LayerShape& layer = shape.layers[index];
+  if (auto problem = find_size_problem(
+          {{"size of all heads", std::uint64_t{layer.heads} * layer.head_size},
+           {"distance to the layer whose keys are shared", layer.kv_layers_back, 0, index}})) {
+    return problem;
+  }
+  if (layer.kv_heads == 0 || layer.heads % layer.kv_heads != 0) {
+    return fmt::format("{} heads cannot share {} key-value heads", layer.heads, layer.kv_heads);
+  }
+  if (const LayerShape& source = shape.layers[index - layer.kv_layers_back];
+      layer.kv_layers_back > 0 &&
+      (source.kv_layers_back > 0 || source.kv_heads != layer.kv_heads ||
+       source.head_size != layer.head_size || source.window != layer.window)) {
+    return fmt::format("layer {} has no keys that fit", index - layer.kv_layers_back);
+  }
+  if (auto problem = find_rope_problem(layer.rope, layer.head_size)) return problem;
+  return find_real_problem(
+      {{"scale of attention", layer.score_scale}, {"cap on attention", layer.score_cap}});
+}
+
+ShapeProblem find_network_problem(const ModelShape& shape, const LayerShape& layer) {
+  if (layer.experts == 0)
+    return find_size_problem({{"feed-forward size", layer.feed_forward_size}});
+  const std::uint64_t widest = std::max(layer.expert_size, shape.hidden_size);
+  return find_size_problem({{"feed-forward size", layer.feed_forward_size, 0},
+                            {"number of experts", layer.experts, 1, kMaxExperts},
+                            {"number of experts for a token", layer.experts_used, 1, layer.experts},
+                            {"size of an expert", layer.expert_size},
+                            {"width of a token's experts together", layer.experts_used * widest}});
+}
+
+}  // namespace
+
+std::optional<std::string> find_layer_count_problem(std::uint32_t layers) {
+  return find_size_problem({{"number of layers", layers, 1, kMaxModelLayers}});
+}
+
+std::optional<std::string> find_problem(const ModelShape& shape) {
+  const auto layers = static_cast<std::uint32_t>(shape.layers.size());
+  for (const ShapeProblem& problem :
+       {find_layer_count_problem(layers),
+        find_size_problem(
+            {{"vocabulary", shape.vocabulary, 1, kMaxVocabulary},
+             {"hidden size", shape.hidden_size},
+             {"size of all layers' inputs", std::uint64_t{layers} * shape.layer_input_size, 0}}),
+        find_real_problem({{"norm's epsilon", shape.norm_epsilon},
+                           {"scale of the embedding", shape.embedding_scale},
+                           {"scale of residuals", shape.residual_scale},
+                           {"divisor of the logits", shape.logits_divisor, 1e-6F},
+                           {"cap on the logits", shape.logits_cap}})}) {
+    if (problem) return problem;
+  }
+  for (std::size_t index = 0; index < layers; ++index) {
+    for (const ShapeProblem& problem :
+         {find_attention_problem(shape, index), find_network_problem(shape, shape.layers[index])}) {
+      if (problem) return index == 0 ? *problem : fmt::format("in layer {}, {}", index, *problem);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace calrt
