@@ -1,4 +1,5 @@
 #include "bench/package_bench.h"
+#include "bench/perplexity_command.h"
 #include "bench/suites.h"
 #include "common/command_line.h"
 #include "common/device_options.h"
@@ -17,6 +18,7 @@ struct BenchOptions {
   PackageOptions package;
   DeviceOptions device;
   PackageWork work;
+  PerplexityCommand perplexity;
 
   void add_to(Options& options) {
     package.add_to(options);
@@ -26,6 +28,7 @@ struct BenchOptions {
                                    kMostPromptTokens);
     options.integer<std::uint32_t>(
         "--jobs", work.jobs, "Decode jobs, or jobs on each graph (default 100)", 1, kMostJobs);
+    perplexity.add_to(options);
     options.section("The host's own suites, without DIR");
     options.repeated("--suite", "NAME", "One of " + suite_names() + " (default sampler and step)",
                      [this](const std::string& name) { suites.push_back(name); });
@@ -50,18 +53,34 @@ void refuse_options(const Options& options, std::initializer_list<const char*> n
   }
 }
 
-BenchResults measure(const Options& command, BenchOptions& options) {
+void check_mode(const Options& command) {
   if (!command.given("DIR")) {
-    refuse_options(command,
-                   {"--device", "--vocab", "--logits-type", "--tensor", "--parameters", "--timeout",
-                    "--trace", "--parameter-mode", "--fingerprint", "--prompt-tokens", "--jobs"},
-                   "is for measuring a package; give its folder too");
-    return run_suites(options.suites, options.inputs);
+    refuse_options(
+        command,
+        {"--device", "--vocab", "--logits-type", "--tensor", "--parameters", "--timeout", "--trace",
+         "--parameter-mode", "--fingerprint", "--prompt-tokens", "--jobs", "--perplexity"},
+        "is for measuring a package; give its folder too");
+  } else {
+    refuse_options(
+        command,
+        {"--suite", "--packed-model", "--chat-model", "--python", "--schemas", "--llguidance"},
+        "is for the host's own suites; leave the package's folder out");
   }
-  refuse_options(
-      command,
-      {"--suite", "--packed-model", "--chat-model", "--python", "--schemas", "--llguidance"},
-      "is for the host's own suites; leave the package's folder out");
+  if (command.given("--perplexity")) {
+    refuse_options(command, {"--prompt-tokens", "--jobs"},
+                   "is for measuring speed; leave it or --perplexity out");
+  } else {
+    refuse_options(command, {"--against", "--window", "--stride", "--tokenizer", "--bos-id"},
+                   "is for scoring a text; give --perplexity FILE too");
+  }
+  if (!command.given("--against")) {
+    refuse_options(command, {"--against-device", "--places"},
+                   "is for comparing two packages; give --against OTHER too");
+  }
+}
+
+BenchResults measure(const Options& command, BenchOptions& options) {
+  if (!command.given("DIR")) return run_suites(options.suites, options.inputs);
   const Calbin package = options.package.load();
   PathUses paths;
   options.device.list_paths(paths);
@@ -82,11 +101,16 @@ int main(int argc, char** argv) {
   using namespace calrt::tools;
   CommandLine command("calrt-bench", "Measures a package on a device, or the host's own work.",
                       "  calrt-bench my-model --device fake:job_ms=5\n"
+                      "  calrt-bench compiled --perplexity text.txt --against packed\n"
                       "  calrt-bench --json\n"
                       "  calrt-bench --suite busy --suite deploy");
   BenchOptions options;
   options.add_to(command);
   return command.run(argc, argv, [&] {
+    check_mode(command);
+    if (command.given("--perplexity")) {
+      return options.perplexity.run(options.package, options.device, command.json());
+    }
     print_results(measure(command, options), command.json());
     return 0;
   });

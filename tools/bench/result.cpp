@@ -15,12 +15,12 @@ namespace {
 using Cells = std::vector<std::string>;
 
 /// At least three significant digits, and no exponent.
-std::string figure(double value) {
+std::string figure(double value, std::optional<int> fixed) {
   const int decimals = value == std::floor(value) || value >= 100 ? 0
                        : value >= 10                              ? 1
                        : value >= 1                               ? 2
                                                                   : 3;
-  return fmt::format("{:.{}f}", value, decimals);
+  return fmt::format("{:.{}f}", value, fixed.value_or(decimals));
 }
 
 std::string describe(const Target& target) {
@@ -30,11 +30,12 @@ std::string describe(const Target& target) {
 }
 
 Cells cells_of(const BenchResult& result) {
-  Cells cells{printable(result.title), figure(result.value) + " " + result.unit};
+  Cells cells{printable(result.title), figure(result.value, result.decimals) + " " + result.unit};
   if (result.baseline.empty()) return cells;
-  cells.push_back(
-      fmt::format("{}: {} {}", result.baseline, figure(result.baseline_value), result.unit));
-  cells.push_back(figure(result.ratio()) + (result.as_speedup ? "x as fast" : "x"));
+  cells.push_back(fmt::format("{}: {} {}", result.baseline,
+                              figure(result.baseline_value, result.decimals), result.unit));
+  cells.push_back(figure(result.ratio(), result.decimals) +
+                  (result.as_speedup ? "x as fast" : "x"));
   if (const auto met = result.meets_target()) {
     cells.push_back(describe(result.target) + (*met ? ": met" : ": MISSED"));
   }
@@ -90,11 +91,14 @@ std::string to_markdown(const BenchResults& results) {
   return table;
 }
 
-void print_results(const BenchResults& results, bool as_json) {
-  if (!as_json) return print(to_markdown(results));
+Json to_json(const BenchResults& results) {
   Json entries = Json::array();
   for (const BenchResult& result : results) entries.push_back(json_of(result));
-  print_json({{"results", entries}});
+  return {{"results", entries}};
+}
+
+void print_results(const BenchResults& results, bool as_json) {
+  as_json ? print_json(to_json(results)) : print(to_markdown(results));
 }
 
 }  // namespace calrt::tools

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "json/json.h"
+
 namespace calrt::tools {
 
 /// What a result's ratio to its baseline should be.
@@ -22,6 +24,7 @@ struct BenchResult {
   /// Whether the ratio says how many times faster the value is, and not how many times larger.
   bool as_speedup = false;
   Target target;
+  std::optional<int> decimals;  ///< In the table. By default it has three significant digits.
 
   double ratio() const { return as_speedup ? baseline_value / value : value / baseline_value; }
   /// Empty without a target.
@@ -32,6 +35,9 @@ using BenchResults = std::vector<BenchResult>;
 
 /// A table that is Markdown, and aligned for a terminal.
 std::string to_markdown(const BenchResults& results);
+
+/// The same as {"results": [...]}.
+Json to_json(const BenchResults& results);
 
 /// Prints that table, or one JSON document.
 void print_results(const BenchResults& results, bool as_json);

@@ -16,6 +16,9 @@ class DeviceOptions {
   /// Adds --device too, unless the program has its own.
   void add_to(Options& options, bool with_device = true);
 
+  /// --device; empty for the default.
+  const std::string& uri() const { return uri_; }
+
   /// Opens --device, or the package's default device.
   std::shared_ptr<DeviceIo> open(const Calbin& package) const;
 

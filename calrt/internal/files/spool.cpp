@@ -12,8 +12,6 @@
 namespace calrt {
 namespace {
 
-constexpr std::uint64_t kMaxSpoolInMemory = 8 << 20;
-
 /// `transfer` is pread or pwrite.
 template <typename Transfer, typename Bytes>
 void transfer_all(Transfer transfer, const Descriptor& file, std::uint64_t offset, Bytes bytes) {
@@ -32,8 +30,8 @@ void transfer_all(Transfer transfer, const Descriptor& file, std::uint64_t offse
 
 }  // namespace
 
-Spool::Spool(std::uint64_t capacity) {
-  if (capacity <= kMaxSpoolInMemory) {
+Spool::Spool(std::uint64_t capacity, std::uint64_t most_in_memory) {
+  if (capacity <= most_in_memory) {
     memory_.reserve(capacity);
     return;
   }

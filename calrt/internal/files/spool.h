@@ -14,7 +14,7 @@ namespace calrt {
 class Spool {
  public:
   /// Sets the room aside at once. Io if there is not enough.
-  explicit Spool(std::uint64_t capacity);
+  explicit Spool(std::uint64_t capacity, std::uint64_t most_in_memory = 8 << 20);
 
   std::uint64_t size() const { return size_; }
   /// Starts again, in the same room.

@@ -10,7 +10,7 @@ requirements=tools/scripts/setup/lm-eval-requirements.txt
 usage() {
   cat <<END
 Usage: tools/scripts/${0##*/} [--programs DIR] [--python PROGRAM]
-  --programs DIR    the folder with calrt-serve and calrt-pack; by default they are built in build/
+  --programs DIR    the folder with the calrt programs; by default they are built in build/
   --python PROGRAM  a Python that has what $requirements lists;
                     by default that is installed once in build/lm-eval, which takes several GB
 END
@@ -29,7 +29,7 @@ done
 
 if [[ ! $programs ]]; then
   install_package_lists build
-  build_preset release --target calrt-serve calrt-pack
+  build_preset release --target calrt-bench calrt-serve calrt-pack
   programs=build/bin
 fi
 if [[ ! $python ]]; then

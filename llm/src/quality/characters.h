@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace calrt {
+
+inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+/// The nearest edge between characters of UTF-8, at or before `at`.
+inline std::size_t start_of_character(std::string_view text, std::size_t at) {
+  while (at > 0 && at < text.size() && continues_character(text[at])) --at;
+  return at;
+}
+
+/// The same, at or after it.
+inline std::size_t end_of_character(std::string_view text, std::size_t at) {
+  while (at < text.size() && continues_character(text[at])) ++at;
+  return at;
+}
+
+}  // namespace calrt
