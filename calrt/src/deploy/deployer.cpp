@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "deploy/fingerprint.h"
 #include "memory/footprint.h"
 #include "package/describe.h"
 #include "support/fail.h"
@@ -30,21 +31,25 @@ Deployer::Deployer(const Calbin& package, DeployOptions options, RuntimeStats& s
     if (finding.code == "damaged_image") log_warning("{}", to_string(finding));
   }
   description_ = describe_package(package);
-  description_.fingerprint = fingerprint_package(package, options_.fingerprint_content);
+  description_.fingerprint = fingerprint();
+  if (!options_.fingerprint_content) original_.emplace(package);
+}
+
+std::string Deployer::fingerprint() const {
+  return fingerprint_package(
+      package_, options_.fingerprint_content ? FileMark::Content : FileMark::ChangeTime);
 }
 
 void Deployer::deploy_weights(DeviceIo& device) {
   if (device.attach(description_)) {
     log_info("the weights are in place already");
-  } else if (deployed_digest_.empty() && !options_.fingerprint_content) {
-    deployed_digest_ =
-        digest_package(package_, [&](const ByteSink& hash) { write_weights(device, hash); });
   } else {
-    write_weights(device, nullptr);
+    write_weights(device);
   }
+  if (original_) original_->start_hashing();
 }
 
-void Deployer::write_weights(DeviceIo& device, const ByteSink& also) {
+void Deployer::write_weights(DeviceIo& device) {
   const std::uint64_t total = weight_bytes_of(package_);
   log_info("deploying {} of weights", format_bytes(total));
   std::uint64_t done = 0;
@@ -55,38 +60,23 @@ void Deployer::write_weights(DeviceIo& device, const ByteSink& also) {
           done += bytes.size();
           stats_.bytes_deployed += bytes.size();
         }
-        if (also) also(bytes);
         if (options_.progress) options_.progress(done, total);
       });
   log_info("deployed {} of weights", format_bytes(total));
 }
 
-bool Deployer::has_deployed_bytes() const {
-  const auto read_weights = [&](const ByteSink& hash) {
-    // Not through `weights_`, which may hold the old bytes in memory.
-    WeightSource(package_, ParameterMode::Stream)
-        .read([&](const WeightPiece&, std::uint64_t, std::span<const std::byte> bytes) {
-          hash(bytes);
-        });
-  };
-  return !deployed_digest_.empty() && digest_package(package_, read_weights) == deployed_digest_;
-}
-
 void Deployer::check_unchanged() {
-  const std::string now = fingerprint_package(package_, options_.fingerprint_content);
+  const std::string now = fingerprint();
   if (now == description_.fingerprint) return;
-  // A chmod moves the change time just as a write does, so only the bytes can tell them apart.
-  if (now != refused_fingerprint_ && has_deployed_bytes()) {
+  if (now != refused_fingerprint_ && original_ && original_->are_in_the_files()) {
     description_.fingerprint = now;
     return;
   }
   refused_fingerprint_ = now;
-  const bool never_read = deployed_digest_.empty() && !options_.fingerprint_content;
   fail(ErrorCode::BadPackage,
        "the files of {} have changed since it was deployed, so it cannot be deployed again; load "
-       "it anew{}",
-       description_.path,
-       never_read ? ". With --fingerprint content, only a change of their bytes counts" : "");
+       "it anew",
+       description_.path);
 }
 
 std::uint64_t device_memory_of(const Calbin& package, std::span<const Submodel* const> graphs) {

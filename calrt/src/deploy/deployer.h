@@ -6,7 +6,7 @@
 #include "calrt/device_io.h"
 #include "calrt/progress.h"
 #include "calrt/runtime_stats.h"
-#include "deploy/fingerprint.h"
+#include "deploy/original_bytes.h"
 #include "deploy/weight_source.h"
 
 namespace calrt {
@@ -32,16 +32,15 @@ class Deployer {
   void check_unchanged();
 
  private:
-  void write_weights(DeviceIo& device, const ByteSink& also);
-  bool has_deployed_bytes() const;
+  void write_weights(DeviceIo& device);
+  std::string fingerprint() const;
 
   const Calbin& package_;
   DeployOptions options_;
   RuntimeStats& stats_;
   PackageDescription description_;
   WeightSource weights_;
-  /// Empty while no weights were written, and where the fingerprint is of the content already.
-  std::string deployed_digest_;
+  std::optional<OriginalBytes> original_;  ///< Empty where the fingerprint is of the content.
   std::string refused_fingerprint_;  ///< So that each retry does not read all the files again.
 };
 

@@ -10,6 +10,7 @@
 #include <memory>
 #include <set>
 
+#include "deploy/weight_source.h"
 #include "files/input_file.h"
 #include "package/describe.h"
 #include "support/fail.h"
@@ -46,14 +47,14 @@ class PackageHash {
     }
   }
 
-  void add_identity(const InputFile& file) {
+  void add_identity(const InputFile& file, FileMark mark) {
     struct stat status {};
     if (::fstat(file.descriptor(), &status) != 0) {
       fail(ErrorCode::Io, "cannot examine {}: {}", file.path().string(), system_message());
     }
-    add_numbers({file.size(), status.st_dev, status.st_ino,
-                 static_cast<std::uint64_t>(status.st_ctim.tv_sec),
-                 static_cast<std::uint64_t>(status.st_ctim.tv_nsec)});
+    const timespec& time = mark == FileMark::WriteTime ? status.st_mtim : status.st_ctim;
+    add_numbers({file.size(), status.st_dev, status.st_ino, static_cast<std::uint64_t>(time.tv_sec),
+                 static_cast<std::uint64_t>(time.tv_nsec)});
   }
 
   std::string digest() const {
@@ -67,13 +68,14 @@ class PackageHash {
   std::vector<std::byte> buffer_ = std::vector<std::byte>(256 << 10);
 };
 
-PackageHash hash_files(const Calbin& package, bool by_content, bool with_weights) {
+PackageHash hash_files(const Calbin& package, FileMark mark, bool with_weights) {
+  const bool by_content = mark == FileMark::Content;
   PackageHash hash;
   std::set<std::filesystem::path> seen;
   const auto add_payload = [&](const std::filesystem::path& path) {
     if (!seen.insert(path).second) return;
     const InputFile file(path, ErrorCode::BadPackage);
-    by_content ? hash.add_content(file) : hash.add_identity(file);
+    by_content ? hash.add_content(file) : hash.add_identity(file, mark);
   };
   const auto add_manifest = [&](std::string_view name) {
     // A package that was put together in memory has no manifest files.
@@ -101,14 +103,16 @@ PackageHash hash_files(const Calbin& package, bool by_content, bool with_weights
 
 }  // namespace
 
-std::string fingerprint_package(const Calbin& package, bool by_content) {
-  return hash_files(package, by_content, /*with_weights=*/true).digest();
+std::string fingerprint_package(const Calbin& package, FileMark mark) {
+  return hash_files(package, mark, /*with_weights=*/true).digest();
 }
 
-std::string digest_package(const Calbin& package,
-                           const std::function<void(const ByteSink&)>& read_weights) {
-  PackageHash hash = hash_files(package, /*by_content=*/true, /*with_weights=*/false);
-  read_weights([&](std::span<const std::byte> bytes) { hash.add_bytes(bytes); });
+std::string digest_package(const Calbin& package) {
+  PackageHash hash = hash_files(package, FileMark::Content, /*with_weights=*/false);
+  WeightSource(package, ParameterMode::Stream)
+      .read([&](const WeightPiece&, std::uint64_t, std::span<const std::byte> bytes) {
+        hash.add_bytes(bytes);
+      });
   return hash.digest();
 }
 

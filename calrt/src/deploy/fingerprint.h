@@ -1,21 +1,20 @@
 #pragma once
 
-#include <functional>
-#include <span>
+#include <cstdint>
 #include <string>
 
 #include "calrt/calbin.h"
 
 namespace calrt {
 
-/// A hash of the manifests and of each payload file's size, inode and change time, or its content.
-std::string fingerprint_package(const Calbin& package, bool by_content);
+/// What stands for a payload file. Either time comes with its size and inode.
+enum class FileMark : std::uint8_t { ChangeTime, WriteTime, Content };
 
-using ByteSink = std::function<void(std::span<const std::byte>)>;
+/// A hash of the manifests and of each payload file's mark.
+std::string fingerprint_package(const Calbin& package, FileMark mark);
 
-/// A hash of the content of the manifests and the programs, and of the weights as `read_weights`
-/// passes them on, so that whoever has to read them anyway does so only once.
-std::string digest_package(const Calbin& package,
-                           const std::function<void(const ByteSink&)>& read_weights);
+/// A hash of the content of the manifests, the programs and the weights. Unlike a fingerprint, it
+/// stops as WeightSource::read() does.
+std::string digest_package(const Calbin& package);
 
 }  // namespace calrt

@@ -19,11 +19,6 @@ constexpr std::uint64_t kMappingWindowBytes = 16 << 20;
 
 std::uint64_t page_size() { return static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)); }
 
-void check_still_wanted() {
-  if (!WaitWatch::given_up()) return;
-  fail(ErrorCode::DeviceTimeout, "the deployment was given up, since nobody waits for it any more");
-}
-
 InputFile open_weights(const Calbin& package, const WeightPiece& piece) {
   InputFile file(package.path_of(piece), ErrorCode::BadPackage);
   if (!AddressRange{0, file.size()}.contains({piece.offset, piece.range.size})) {
@@ -72,6 +67,11 @@ void map_piece(const InputFile& file, const WeightPiece& piece, const WeightSour
 }
 
 }  // namespace
+
+void check_still_wanted() {
+  if (!WaitWatch::given_up()) return;
+  fail(ErrorCode::DeviceTimeout, "the deployment was given up, since nobody waits for it any more");
+}
 
 void WeightSource::read(const Sink& sink) {
   if (mode_ == ParameterMode::Preload && preloaded_.empty()) preload();

@@ -10,6 +10,9 @@
 
 namespace calrt {
 
+/// DeviceTimeout if the thread's WaitWatch has given up.
+void check_still_wanted();
+
 /// Reads a package's weights in one of the parameter modes.
 class WeightSource {
  public:

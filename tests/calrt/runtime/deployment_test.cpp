@@ -171,6 +171,62 @@ TEST_CASE("a changed byte is refused although size and time are kept, until it i
   }
 }
 
+/// Says that the weights are in place, the first time.
+class OnceResident final : public ForwardingDevice {
+ public:
+  OnceResident() : ForwardingDevice(std::make_shared<FakeDevice>()) {}
+
+  bool attach(const PackageDescription& package) override {
+    return ForwardingDevice::attach(package) || std::exchange(is_first_, false);
+  }
+
+ private:
+  bool is_first_ = true;
+};
+
+TEST_CASE("weights that were found in place, or are hashed later, are told from a chmod too") {
+  for (const std::uint64_t size : {600'000, 17 << 20}) {
+    const Scratch scratch;
+    const Calbin package = package_with_weights(scratch, size);
+    const auto path = package.path_of(package.weights[0]);
+    Runtime runtime(package, std::make_shared<OnceResident>());
+    CHECK(runtime.stats().bytes_deployed == 0);
+    change_file(path,
+                [&] { std::filesystem::permissions(path, std::filesystem::perms::owner_all); });
+    runtime.recover();
+    change_file(path,
+                [&] { std::filesystem::rename(scratch.write("copy", read_file(path)), path); });
+    runtime.recover();
+    change_file(path, [&] { std::fstream(path, std::ios::in | std::ios::out) << "other bytes"; });
+    CHECK_ERROR(runtime.recover(), BadPackage, "changed");
+  }
+}
+
+TEST_CASE("before large weights are hashed, a chmod is harmless and a hidden write is noticed") {
+  for (const bool writes : {false, true}) {
+    const Scratch scratch;
+    const Calbin package = package_with_weights(scratch, 17 << 20);
+    const auto path = package.path_of(package.weights[0]);
+    const auto modified = std::filesystem::last_write_time(path);
+    const auto meddle = [&](std::uint64_t done, std::uint64_t total) {
+      if (done < total) return;
+      change_file(path, [&] {
+        std::filesystem::permissions(path, std::filesystem::perms::owner_all);
+        if (!writes) return;
+        std::fstream(path, std::ios::in | std::ios::out) << "other bytes";
+        std::filesystem::last_write_time(path, modified);
+      });
+    };
+    Runtime runtime(package, std::make_shared<FakeDevice>(), {.progress = meddle});
+    if (writes) {
+      CHECK_ERROR(runtime.recover(), BadPackage, "changed");
+    } else {
+      runtime.recover();
+      CHECK(runtime.stats().recoveries == 1);
+    }
+  }
+}
+
 TEST_CASE("a deployment stops at its next part once it is given up, and can be done again") {
   for (const ParameterMode mode : kModes) {
     const Scratch scratch;
