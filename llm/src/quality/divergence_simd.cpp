@@ -2,8 +2,8 @@
 #include <cstddef>
 
 #include "logits/row_kernels.h"
-#include "logits/simd_targets.h"
 #include "quality/divergence_kernels.h"
+#include "support/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "quality/divergence_simd.cpp"
