@@ -47,7 +47,7 @@ def measured_perplexity(programs: Path, model: Path, text: Path) -> tuple[float,
         pack: list[str | Path] = [programs / "calrt-pack", model, package, "--logits", "tiled"]
         subprocess.run(pack, check=True, stdout=subprocess.DEVNULL)
         bench: list[str | Path] = [programs / "calrt-bench", package, "--perplexity", text]
-        bench += ["--device", "reference", f"--window={WINDOW}", f"--stride={STRIDE}", "--json"]
+        bench += [f"--window={WINDOW}", f"--stride={STRIDE}", "--json"]
         report = json.loads(subprocess.run(bench, check=True, stdout=subprocess.PIPE).stdout)
     values = {result["name"]: result["value"] for result in report["results"]}
     return values["perplexity"], round(values["scored_tokens"])
@@ -59,8 +59,8 @@ def main() -> None:
     parser.add_argument("--text", type=Path, default=DEFAULT_TEXT, help="a plain text in UTF-8")
     add_programs_option(parser)
     options = parser.parse_args()
-    measured, measured_count = measured_perplexity(options.programs, options.model, options.text)
     expected, expected_count = expected_perplexity(options.model, options.text)
+    measured, measured_count = measured_perplexity(options.programs, options.model, options.text)
     difference = abs(measured / expected - 1)
     is_equal = difference <= TOLERANCE and measured_count == expected_count
     print(
