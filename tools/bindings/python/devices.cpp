@@ -1,13 +1,13 @@
 #include "bindings/python/devices.h"
 
-#include <thread>
-#include <utility>
-
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <thread>
+#include <utility>
 
 #include "bindings/python/fake_functions.h"
 #include "bindings/python/interpreter.h"
@@ -98,21 +98,42 @@ void bind_devices(nb::module_& module) {
             new (device) Device(without_gil([&] { return open_device(uri); }));
           },
           "uri"_a)
-      .def("__init__", make_fake, "weak_owner"_a, "options"_a, "script"_a, "graphs"_a, "has_logits"_a)
-      .def_prop_ro("name", [](const Device& device) { return device.capabilities().name; },
-                   "The back end that does the work, such as 'fake'.")
-      .def_prop_ro("is_hardware", [](const Device& device) { return device.capabilities().hardware; },
-                   "Whether jobs run on a real NPU.");
-  module.def("record_device", [](Device& device, const std::filesystem::path& file) { device.record(file); },
-             "device"_a, "file"_a);
-  module.def("close_device", [](Device& device) { device.close(); }, "device"_a);
-  module.def("fake_job_count", [](const Device& device) { return device.fake().job_count(); }, "device"_a);
-  module.def("fake_busy_seconds", [](const Device& device) {
+      .def("__init__", make_fake, "weak_owner"_a, "options"_a, "script"_a, "graphs"_a,
+           "has_logits"_a)
+      .def_prop_ro(
+          "name", [](const Device& device) { return device.capabilities().name; },
+          "The back end that does the work, such as 'fake'.")
+      .def_prop_ro(
+          "is_hardware", [](const Device& device) { return device.capabilities().hardware; },
+          "Whether jobs run on a real NPU.");
+  module.def(
+      "parse_uri",
+      [](const std::string& text) {
+        const DeviceUri uri = DeviceUri::parse(text);
+        return std::pair(
+            uri.name, std::map<std::string, std::string>(uri.options.begin(), uri.options.end()));
+      },
+      "uri"_a);
+  module.def(
+      "record_device",
+      [](Device& device, const std::filesystem::path& file) { device.record(file); }, "device"_a,
+      "file"_a);
+  module.def(
+      "close_device", [](Device& device) { device.close(); }, "device"_a);
+  module.def(
+      "fake_job_count", [](const Device& device) { return device.fake().job_count(); }, "device"_a);
+  module.def(
+      "fake_busy_seconds",
+      [](const Device& device) {
         return std::chrono::duration<double>(device.fake().busy_time()).count();
-      }, "device"_a);
-  module.def("default_uri", [](const Calbin& package) {
+      },
+      "device"_a);
+  module.def(
+      "default_uri",
+      [](const Calbin& package) {
         return without_gil([&] { return DeviceRegistry::builtin().default_uri(package); });
-      }, "package"_a);
+      },
+      "package"_a);
 }
 
 }  // namespace calrt::python

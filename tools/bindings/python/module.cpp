@@ -38,4 +38,6 @@ NB_MODULE(_native, module) {
   bind_arrays(module);
   bind_packages(module);
   bind_devices(module);
+  bind_sessions(module);
+  bind_comparisons(module);
 }

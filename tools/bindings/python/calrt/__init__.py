@@ -1,6 +1,6 @@
 """Runs compiled models on Calculet NPUs, or on a stand-in for one. docs/python.md is the manual."""
 
-from calrt import _native
+from calrt import _native, testing
 from calrt._device import Device, FakeDevice
 from calrt._errors import (
     ContextFullError,
@@ -10,6 +10,8 @@ from calrt._errors import (
     PackageError,
     UnsupportedError,
 )
+from calrt._package import inspect
+from calrt._session import Session, TensorInfo, Timing
 
 __version__: str = _native.version()
 
@@ -21,5 +23,10 @@ __all__ = [
     "FakeDevice",
     "InputError",
     "PackageError",
+    "Session",
+    "TensorInfo",
+    "Timing",
     "UnsupportedError",
+    "inspect",
+    "testing",
 ]

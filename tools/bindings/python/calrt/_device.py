@@ -1,6 +1,7 @@
 """Devices, and the fake one with Python functions in it."""
 
 import inspect
+import logging
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,11 +30,15 @@ class Device(_native.Device):
     __module__ = "calrt"
 
     def __init__(self, uri: str, *, record: StrPath | None = None) -> None:
+        played = _native.parse_uri(uri)[1].get("path")
+        if played and record is not None and os.path.realpath(played) == os.path.realpath(record):
+            raise InputError(f"the device reads {played}; record to another file")
         super().__init__(uri)
         self._set_up(uri, record)
 
     def _set_up(self, uri: str, record: StrPath | None) -> None:
         self.uri = uri
+        self._is_closed = False
         # What is deployed here, and is closed with the device.
         self._users: weakref.WeakSet[_User] = weakref.WeakSet()
         # The latest exception of a Python function that ran on a thread of the libraries' own.
@@ -43,8 +48,9 @@ class Device(_native.Device):
 
     def close(self) -> None:
         """Closes its sessions, finishes any recording, and lets other programs have the device."""
-        for user in list(self._users):
-            user.close()
+        self._is_closed = True
+        while self._users:
+            self._users.pop().close()
         _native.close_device(self)
 
     def __enter__(self: _Self) -> _Self:
@@ -54,13 +60,15 @@ class Device(_native.Device):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<calrt.{type(self).__name__} {self.uri!r}>"
+        return f"<calrt.{type(self).__name__} {self.uri!r}{', closed' * self._is_closed}>"
 
 
 def device_for(package: _native.Package, device: Device | str | None) -> Device:
     """What a `device` argument means."""
     if isinstance(device, Device):
         return device
+    if not isinstance(device, str | None):
+        raise InputError(f"device is a calrt.Device or a URI, not {type(device).__name__}")
     return Device(device or _native.default_uri(package))
 
 
@@ -74,7 +82,8 @@ class FakeDevice(Device):
         like a control register gets its value. It returns the outputs by name, or in order as a
         tuple, or the only one.
     logits: a function from a language model's tokens so far to the logits that follow.
-    script: pairs of tokens (after, reply). Once a history ends with the one, the other follows.
+    script: pairs of tokens (after, reply), or their file. Once a history ends with the one, the
+        other follows.
     follow: after each of these tokens, the best is the next.
     fault: such as "error@2", "hang@1", "nan@3+" or "unplug@1/error@4". Jobs count from 1.
 
@@ -89,15 +98,18 @@ class FakeDevice(Device):
         *,
         graphs: Mapping[str, Callable[..., Any]] | None = None,
         logits: Callable[[list[int]], ArrayLike] | None = None,
-        script: Iterable[tuple[Sequence[int], Sequence[int]]] = (),
-        follow: Sequence[int] = (),
+        script: Iterable[tuple[Sequence[int], Sequence[int]]] | StrPath = (),
+        follow: Sequence[int] | str = (),
         fault: str | None = None,
         record: StrPath | None = None,
         **options: float | bool | str,
     ) -> None:
         self._graphs = {name: _Graph(name, function) for name, function in (graphs or {}).items()}
         self._logits = logits
-        given = {**options, "fault": fault, "follow": "/".join(map(str, follow)) or None}
+        chain = follow if isinstance(follow, str) else "/".join(map(str, follow))
+        given = {**options, "fault": fault, "follow": chain or None}
+        if isinstance(script, str | os.PathLike):
+            given["script"], script = os.fspath(script), ()
         texts = {name: str(value) for name, value in given.items() if value is not None}
         _native.Device.__init__(
             self, weakref.ref(self), texts, list(script), list(self._graphs), logits is not None
@@ -114,6 +126,11 @@ class FakeDevice(Device):
     def busy_seconds(self) -> float:
         """The modelled time spent running jobs so far."""
         return _native.fake_busy_seconds(self)
+
+    def _warn_if_idle(self, graphs: Sequence[str]) -> None:
+        if self._graphs and self._graphs.keys().isdisjoint(graphs):
+            message = "the fake has functions for %s and the package has %s, so outputs are hashes"
+            logging.getLogger("calrt").warning(message, list(self._graphs), list(graphs))
 
     def _run_graph(
         self, name: str, inputs: dict[str, Any], csrs: dict[str, int], outputs: dict[str, str]
