@@ -8,10 +8,13 @@ version=0.2.8
 sha256=8305646fd2b319d6c3003f51a1665e54cbbe9cba1fb636bc41d0b46434ccbb80
 prefix=$PWD/build/xgrammar
 
+may_install=true
 case ${1:-} in
+  --no-apt) may_install=false ;;
   -h | --help)
-    echo "Usage: tools/scripts/build-xgrammar.sh"
+    echo "Usage: tools/scripts/build-xgrammar.sh [--no-apt]"
     echo "Builds XGrammar $version into build/xgrammar, where every preset finds it."
+    echo "With --no-apt it installs no Debian package. PYTHON chooses the interpreter."
     exit
     ;;
 esac
@@ -19,7 +22,7 @@ esac
 recipe="$sha256 $(sha256sum <cmake/xgrammar/CMakeLists.txt)"
 [[ $(cat "$prefix/recipe.txt" 2>/dev/null) != "$recipe" ]] || exit 0
 
-install_packages binutils cmake g++ ninja-build python3 python3-venv
+! $may_install || install_packages binutils cmake g++ ninja-build python3 python3-venv
 say "Building XGrammar $version into build/xgrammar (three minutes on one core)"
 mkdir -p "$prefix"
 work=$(mktemp -d "$PWD/build/xgrammar-XXXXXX")
@@ -27,8 +30,9 @@ trap 'rm -rf "$work"' EXIT
 
 # Its makers publish the whole source only on PyPI. pip checks the hash before it runs any of it.
 echo "xgrammar==$version --hash=sha256:$sha256" >"$work/requirements.txt"
-python3 -m venv "$work/venv"
-"$work/venv/bin/pip" download --quiet --no-deps --no-binary xgrammar --dest "$work" \
+# Inside pip's own build, PYTHONPATH would hide the new environment's packages.
+PYTHONPATH='' "${PYTHON:-python3}" -m venv "$work/venv"
+PYTHONPATH='' "$work/venv/bin/pip" download --quiet --no-deps --no-binary xgrammar --dest "$work" \
   --requirement "$work/requirements.txt" >&2
 tar -xf "$work/xgrammar-$version.tar.gz" -C "$work"
 
