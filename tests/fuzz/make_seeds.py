@@ -126,6 +126,13 @@ def tiny_weights(architecture, hidden):
     ]
 
 
+def write_family(name):
+    folder = TESTDATA / "reference/families" / name
+    weights = (folder / "model.safetensors").read_bytes()
+    header = weights[8 : 8 + struct.unpack_from("<Q", weights)[0]]
+    write("safetensors", name, compact(json.loads((folder / "config.json").read_text())), header)
+
+
 def write_safetensors(architecture):
     config = json.loads(read(f"reference/{architecture}/config.json"))
     config |= {"vocab_size": 3, "hidden_size": 2, "intermediate_size": 1, "head_dim": 2}
@@ -246,6 +253,11 @@ for name in ["32-little", "32-big", "64-little", "64-big"]:
 write_tokenizers()
 write_templates()
 write("safetensors", "image", read("reference/packed-format-1/decode/ccu0_chip0.elf"))
+for name in ["gemma4", "gemma4-moe"]:
+    image = read(f"reference/packed-format-2-{name}/decode/ccu0_chip0.elf")
+    write("safetensors", f"image-{name}", image)
+for name in ["llama3", "qwen3-moe", "granite-moe", "gemma3", "gemma4", "gemma4-moe"]:
+    write_family(name)
 for architecture, hidden in [("llama", 32), ("qwen2", 2), ("qwen3", 2)]:
     write_safetensors(architecture)
     write_gguf(architecture, hidden)

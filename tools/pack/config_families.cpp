@@ -74,7 +74,7 @@ void set_attention_biases(const ConfigSettings& config, ModelShape& shape) {
 }
 
 void describe_llama(const ConfigSettings& config, ModelShape& shape) {
-  if (config.is_set("use_sliding_window")) {
+  if (!config.find("layer_types") && config.is_set("use_sliding_window")) {
     refuse_setting(config.at("use_sliding_window"), "a sliding window in this architecture");
   }
   shape.feed_forward_bias = config.is_set("mlp_bias");

@@ -79,6 +79,17 @@ TEST_CASE("a window that is null is none, and one that is absent is the family's
             config_with("mistral", R"("layer_types": ["full_attention", "sliding_attention"])")) ==
         Windows{0, 37});
   CHECK(windows_of(config_with("qwen2-yarn", R"("use_sliding_window": false)")) == Windows{0, 0});
+  CHECK(windows_of(config_with("mistral", R"("model_type": "ministral")")) == Windows{37, 37});
+}
+
+TEST_CASE("YaRN's scale may be stated, and its factor follow from the contexts") {
+  const auto rope_with = [](const std::string& settings) {
+    const std::string yarn =
+        R"("rope_scaling": {"type": "yarn", "original_max_position_embeddings": 16, )";
+    return describe_text(config_with("qwen2-yarn", yarn + settings + "}")).shape.layers[0].rope;
+  };
+  CHECK(rope_with(R"("factor": 4, "attention_factor": 1.5)").scale == 1.5);
+  CHECK(rope_with(R"("factor": null)") == rope_with(R"("factor": 16)"));
 }
 
 TEST_CASE("YaRN lengthens the context") {
