@@ -166,7 +166,8 @@ void ArraySession::receive(std::span<const OutputArray> outputs) {
   const Unreceived& job = unreceived_.front();
   for (const OutputArray& array : outputs) {
     const TensorPort& port = output_port(graph.submodel, graph.outputs, array.name);
-    const TensorBuffer& tensor = job.outputs.value()[output_named(graph.submodel, port.tensor.name)];
+    const TensorBuffer& tensor =
+        job.outputs.value()[output_named(graph.submodel, port.tensor.name)];
     convert_array(port, number_type(port.view.type), port.elements_in(tensor.bytes()),
                   array_type(array, port), used_bytes(array, port));
   }

@@ -56,7 +56,8 @@ const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* 
   const Clock::time_point start = Clock::now();
   for (bool is_first = true; !result_; is_first = false) {
     if (timeout) {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(start + *timeout - Clock::now());
+      const auto left =
+          std::chrono::ceil<std::chrono::milliseconds>(start + *timeout - Clock::now());
       // A callback that is slower than the engine always finds a piece ready.
       if (!is_first && timeout->count() > 0 && left.count() <= 0) return nullptr;
       if (!stream_.wait_for_next(std::max(left, {}))) return nullptr;
@@ -95,7 +96,8 @@ calrt_error* calrt_generation_wait_for(calrt_generation* generation, uint32_t ti
                                        const calrt_result** result) {
   return guarded(__func__, [&] {
     const calrt_result*& ended = output(result, "result");
-    ended = required(generation, "generation").read(on_piece, user, std::chrono::milliseconds(timeout_ms));
+    ended = required(generation, "generation")
+                .read(on_piece, user, std::chrono::milliseconds(timeout_ms));
   });
 }
 

@@ -139,7 +139,8 @@ typedef struct calrt_graph_info {
   size_t csr_count;
 } calrt_graph_info;
 
-/* The graphs in name order, from 0. Valid as long as the package; NULL past the last, or for NULL. */
+/* The graphs in name order, from 0. Valid as long as the package; NULL past the last, or for NULL.
+ */
 CALRT_API const calrt_graph_info* calrt_package_graph(const calrt_package* package, size_t index);
 
 /* ---- What engines, executors and sessions share ---- */
