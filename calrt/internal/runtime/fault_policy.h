@@ -33,6 +33,9 @@ class Retries {
 
   /// Counts a fault, and returns whether the work may be tried again.
   bool spend() { return ++used_ <= limit_; }
+  /// The same for a fault of `device`, which may forbid it: there, and on any other device too,
+  /// since the same job might bring that one down as well.
+  bool spend(const DeviceCapabilities& device) { return !device.forbids_retry && spend(); }
   void restore() { used_ = 0; }
 
   /// One fault is usually the device's. After two, or before the last try, the work may be to
@@ -81,6 +84,9 @@ class DeviceHealth {
   bool keeps_failing_ = false;
   std::chrono::milliseconds last_rest_{};
 };
+
+/// Sleeps through the device's rest, for a caller that has no other device.
+void rest_alone(DeviceHealth& health);
 
 /// Calls `deploy`, which makes a Runtime on `device`, again after each of up to `retries` faults.
 void deploy_with_retries(DeviceIo& device, std::uint32_t retries,

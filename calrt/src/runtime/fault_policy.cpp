@@ -14,13 +14,14 @@ constexpr std::uint64_t kSuccessesForTrust = 64;
 
 void retry_faults(const DeviceCapabilities& device, std::uint32_t limit,
                   const std::function<void(const DeviceHealth&)>& attempt) {
-  Retries retries(device.forbids_retry ? 0 : limit);
+  Retries retries(limit);
   for (DeviceHealth health;; health.report_fault()) {
-    std::this_thread::sleep_for(std::min(health.take_rest(), kLongestRestAlone));
+    rest_alone(health);
     try {
       return attempt(health);
     } catch (const Error& fault) {
-      if (!is_worth_retrying(fault.code()) || WaitWatch::given_up() || !retries.spend()) throw;
+      if (!is_worth_retrying(fault.code()) || WaitWatch::given_up() || !retries.spend(device))
+        throw;
       retries.log(fault);
     }
   }
@@ -58,6 +59,10 @@ std::chrono::milliseconds DeviceHealth::take_rest() {
   if (!keeps_failing_) return {};
   ++rests_;
   return last_rest_ = std::clamp(last_rest_ * 2, kShortestRest, kLongestRest);
+}
+
+void rest_alone(DeviceHealth& health) {
+  std::this_thread::sleep_for(std::min(health.take_rest(), kLongestRestAlone));
 }
 
 void deploy_with_retries(DeviceIo& device, std::uint32_t retries,

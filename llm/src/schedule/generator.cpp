@@ -1,6 +1,5 @@
 #include "calrt/llm/generator.h"
 
-#include <thread>
 #include <utility>
 
 #include "schedule/scheduler.h"
@@ -62,11 +61,11 @@ class CallbackTask final : public Task {
   const GenerationCallbacks& callbacks_;
 };
 
-void recover_for(Task& task, Scheduler& scheduler) {
-  std::this_thread::sleep_for(std::min(scheduler.health().take_rest(), kLongestRestAlone));
+void recover_for(Task& task, Scheduler& scheduler, const DeviceCapabilities& device) {
+  rest_alone(scheduler.health());
   if (scheduler.recover() || task.is_cancelled()) return;
   const Error& fault = *scheduler.last_fault();
-  if (!is_worth_retrying(fault.code()) || !task.retries.spend()) throw Error(fault);
+  if (!is_worth_retrying(fault.code()) || !task.retries.spend(device)) throw Error(fault);
   ++task.completion.stats().retries;
   task.retries.log(fault);
 }
@@ -87,7 +86,7 @@ struct Generator::Parts {
   Parts(Executor& used, std::optional<Tokenizer> given, const GeneratorOptions& options)
       : executor(used),
         tokenizer(std::move(given)),
-        retries(used.runtime().capabilities().forbids_retry ? 0 : options.retries),
+        retries(options.retries),
         limits(ModelLimits::of(used.plan(), used.runtime().capabilities(), options.speculate)),
         scheduler(used, {.first_sequence = options.sequence,
                          .speculate = options.speculate,
@@ -132,16 +131,17 @@ GenerationResult Generator::generate(GenerationRequest request,
   parts_->next_prompt.clear();
   const auto turn = parts_->executor.runtime().hold([&task] { return task.is_cancelled(); });
   const WaitWatch watch([&task] { return task.cancellation.has_run_out_of_grace(); });
+  const DeviceCapabilities& device = parts_->executor.runtime().capabilities();
   // Each generation starts with a clean record.
   scheduler.health().report_success();
   while (!task.completion.finished() && !task.is_cancelled()) {
-    scheduler.needs_recovery() ? recover_for(task, scheduler)
+    scheduler.needs_recovery() ? recover_for(task, scheduler, device)
                                : run_until_it_departs(task, scheduler);
   }
   task.cancellation.rethrow();
   task.cancel();
   GenerationResult result = task.completion.take_result();
-  if (forecast && can_warm(parts_->executor.runtime().capabilities())) {
+  if (forecast && can_warm(device)) {
     parts_->forecast = std::move(forecast);
     parts_->reply = result.message;
   }

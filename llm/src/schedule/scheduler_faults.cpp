@@ -65,9 +65,7 @@ void Scheduler::blame_for_fault(const Flight& flight) {
     if (member.task->is_cancelled()) {
       depart(member.row, Departure::Kind::Done);
     } else {
-      // Not on another device either, which the same job might bring down too.
-      const bool goes_on =
-          !executor_.runtime().capabilities().forbids_retry && member.task->retries.spend();
+      const bool goes_on = member.task->retries.spend(executor_.runtime().capabilities());
       depart(member.row, goes_on ? Departure::Kind::Replay : Departure::Kind::Failed,
              std::current_exception());
     }
