@@ -216,7 +216,7 @@ bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
 
   const auto choose = has_recording_ ? place_as_recorded : place_request;
   const auto [device, row] =
-      places[choose(request->completion.reusable_history(), free_rows, prefill_chunk_).row];
+      places[choose(request->completion.reusable_history(), free_rows, prefill_chunk_)];
   device->arrivals.push_back({request.get(), row});
   device->rows[row].request = request;
   device->rows[row].memory.order.reset();

@@ -24,13 +24,13 @@ bool is_trivial(const PrefixReuse& reuse, std::size_t prompt_length, std::uint32
 
 }  // namespace
 
-Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
-                        std::uint32_t prefill_chunk) {
+std::size_t place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
+                          std::uint32_t prefill_chunk) {
   const bool has_spare_row = std::ranges::any_of(rows, is_spare);
   const std::uint64_t latest = std::ranges::max(rows, {}, &FreeRow::last_used).last_used;
   using Cost = std::tuple<bool, std::size_t, std::uint32_t, bool, std::uint64_t>;
   std::optional<Cost> lowest;
-  Placement best;
+  std::size_t best = 0;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const FreeRow& row = rows[index];
     const PrefixReuse reuse = plan_prefix_reuse(row.cached, prompt, row.can_rewind);
@@ -44,22 +44,19 @@ Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> 
                     row.last_used};
     if (lowest && *lowest <= cost) continue;
     lowest = cost;
-    best = {index, reuse.kept};
+    best = index;
   }
   return best;
 }
 
-Placement place_as_recorded(std::span<const Token> prompt, std::span<const FreeRow> rows,
-                            std::uint32_t prefill_chunk) {
-  const auto reuse_of = [&](const FreeRow& row) {
-    return plan_prefix_reuse(row.cached, prompt, row.can_rewind);
-  };
+std::size_t place_as_recorded(std::span<const Token> prompt, std::span<const FreeRow> rows,
+                              std::uint32_t prefill_chunk) {
   const auto best = std::ranges::min_element(rows, {}, [&](const FreeRow& row) {
-    const PrefixReuse reuse = reuse_of(row);
+    const PrefixReuse reuse = plan_prefix_reuse(row.cached, prompt, row.can_rewind);
     const std::size_t kept = is_trivial(reuse, prompt.size(), prefill_chunk) ? 0 : reuse.kept;
     return std::tuple(prompt.size() - kept, row.device_load, !row.cached.empty(), row.last_used);
   });
-  return {static_cast<std::size_t>(best - rows.begin()), reuse_of(*best).kept};
+  return static_cast<std::size_t>(best - rows.begin());
 }
 
 }  // namespace calrt

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -19,26 +20,19 @@ struct FreeRow {
   Holder holder = Holder::Same;
 };
 
-struct Placement {
-  std::size_t row = 0;     ///< An index into the free rows.
-  std::uint32_t kept = 0;  ///< The cached tokens that serve the prompt.
-
-  bool operator==(const Placement&) const = default;
-};
-
-/// The row that costs least: the tokens to prefill, and the cached tokens of others that this
-/// destroys. Among equals: the least busy device, the request's own row, the one used longest ago.
-/// `rows` must not be empty.
+/// The index of the row that costs least: the tokens to prefill, and the cached tokens of others
+/// that this destroys. Among equals: the least busy device, the request's own row, the one used
+/// longest ago. `rows` must not be empty.
 ///
 /// - No conversation loses its row while another row is nobody's.
 /// - Tokens count less as they age, or long conversations that have ended would never make room.
 /// - A prefix under a prefill chunk and under a quarter of the prompt makes no row the request's.
-Placement place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
-                        std::uint32_t prefill_chunk);
+std::size_t place_request(std::span<const Token> prompt, std::span<const FreeRow> rows,
+                          std::uint32_t prefill_chunk);
 
 /// The choice on which recordings depend, so it must never change: the longest usable prefix, then
 /// the least busy device, an empty row, and the one used longest ago.
-Placement place_as_recorded(std::span<const Token> prompt, std::span<const FreeRow> rows,
-                            std::uint32_t prefill_chunk);
+std::size_t place_as_recorded(std::span<const Token> prompt, std::span<const FreeRow> rows,
+                              std::uint32_t prefill_chunk);
 
 }  // namespace calrt

@@ -2,6 +2,7 @@
 #include "harness/check.h"
 #include "harness/fake_model.h"
 #include "schedule/job_choice.h"
+#include "schedule/prefix_reuse.h"
 
 namespace calrt::test {
 
@@ -40,8 +41,11 @@ TEST_CASE("a request goes to the longest usable prefix, and otherwise spares wha
   const std::vector<Token> start = some_tokens(12);
   const std::vector<Token> fork = some_tokens(30) + std::vector<Token>{999};
   const std::vector<Token> greeting = some_tokens(3) + std::vector<Token>{999};
+  using Placement =
+      std::pair<std::size_t, std::uint32_t>;  // The row, and the tokens that it keeps.
   const auto place = [&](const std::vector<FreeRow>& rows) {
-    return place_request(prompt, rows, 8);
+    const std::size_t row = place_request(prompt, rows, 8);
+    return Placement(row, plan_prefix_reuse(rows[row].cached, prompt, rows[row].can_rewind).kept);
   };
   CHECK(place({{}, {start, true}, {fork, true, 3}}) == Placement{2, 30});
   CHECK(place({{}, {start, false}, {fork, false}}) == Placement{1, 12});
@@ -58,7 +62,7 @@ TEST_CASE("a request takes the row that costs least, and nobody's while one is e
   const std::vector<Token> lengthy = system + some_tokens(900, 3);
   const std::vector<Token> unrelated = some_tokens(20, 4);
   const auto row_of = [&](const std::vector<FreeRow>& rows) {
-    return place_request(prompt, rows, 8).row;
+    return place_request(prompt, rows, 8);
   };
   CHECK(row_of({{brief, true, 0, 1, Other}, {{}, true, 5, 0, Nobody}}) == 1);
   CHECK(row_of({{lengthy, true, 0, 1, Same}, {{}, true, 0, 0, Nobody}}) == 0);
