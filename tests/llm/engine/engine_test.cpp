@@ -6,12 +6,22 @@
 #include <thread>
 
 #include "calrt/llm/generator.h"
+#include "calrt/llm/model_text.h"
 #include "harness/check.h"
 #include "harness/fake_model.h"
 #include "harness/formula.h"
 
 namespace calrt::test {
 namespace {
+
+// A program may have taken pointers to these, whose types a new default argument would change.
+[[maybe_unused]] constexpr Stream (Engine::*kSubmit)(GenerationRequest) = &Engine::submit;
+[[maybe_unused]] constexpr GenerationRequest (ModelText::*kForText)(std::string_view) const =
+    &ModelText::request_for_text;
+[[maybe_unused]] constexpr GenerationRequest (ModelText::*kForChat)(
+    std::span<const ChatMessage>, const ChatOptions&) const = &ModelText::request_for_chat;
+[[maybe_unused]] constexpr std::vector<Token> (Tokenizer::*kEncodeMarked)(const MarkedText&) const =
+    &Tokenizer::encode;
 
 using namespace std::chrono_literals;
 using Tokens = std::vector<Token>;

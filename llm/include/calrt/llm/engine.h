@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "calrt/llm/executor.h"
@@ -118,7 +119,8 @@ class Engine {
   ~Engine();
 
   /// Throws at once for a request that cannot be served, such as ContextFull, and QueueFull.
-  Stream submit(GenerationRequest request, StreamCallbacks callbacks = {});
+  Stream submit(GenerationRequest request) { return submit(std::move(request), {}); }
+  Stream submit(GenerationRequest request, StreamCallbacks callbacks);
 
   /// Cancels every request, and all later ones. It gives the jobs in flight a few seconds to end.
   /// If a driver then still holds its thread, that thread is left to end by itself.

@@ -32,17 +32,24 @@ class ModelText {
   /// only the requests that need it.
   static ModelText load(const Calbin& package, const std::filesystem::path& tokenizer_folder = {});
 
-  /// Each of these makes a request with the model's own sampling and end ids. The last two are
-  /// Unsupported without a tokenizer, and the last without a chat template. Given the model's
+  /// Each of these makes a request with the model's own sampling and end ids. Text and chats
+  /// are Unsupported without a tokenizer, and chats without a template. Given the model's
   /// `context_length`, they stop with ContextFull once the prompt is well past it.
   /// ChatOptions::truncate_history needs it. A chat's opening "system" and "developer" messages
   /// become one system turn.
   GenerationRequest request_for_tokens(std::vector<Token> prompt) const;
+  GenerationRequest request_for_text(std::string_view prompt) const {
+    return request_for_text(prompt, std::nullopt);
+  }
   GenerationRequest request_for_text(std::string_view prompt,
-                                     std::optional<std::uint32_t> context_length = {}) const;
+                                     std::optional<std::uint32_t> context_length) const;
   GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
-                                     const ChatOptions& options = {},
-                                     std::optional<std::uint32_t> context_length = {}) const;
+                                     const ChatOptions& options = {}) const {
+    return request_for_chat(messages, options, std::nullopt);
+  }
+  GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
+                                     const ChatOptions& options,
+                                     std::optional<std::uint32_t> context_length) const;
 
   /// Whether the model has a chat template, readable or not.
   bool is_chat_model() const { return chat_template || template_failure_; }
