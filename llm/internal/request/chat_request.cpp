@@ -3,17 +3,23 @@
 #include <nlohmann/json.hpp>
 
 #include "request/generation_fields.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {
 
 /// The template's variables, as ChatOptions takes them. The client's own win.
-std::string read_template_variables(RequestFields& fields, const std::string& effort,
+std::string read_template_variables(RequestFields& fields, const ChatTurn& turn,
                                     bool& forbids_thought) {
+  const std::string& effort = turn.effort;
   Json variables = Json::object();
   fields.read("chat_template_kwargs", [&](const JsonField& field) {
     if (!field.members().empty()) variables = field.value();
   });
+  if (!trim(turn.options.variables).empty()) {
+    const JsonDocument given = JsonDocument::parse(turn.options.variables, "template variables");
+    if (!given.root().members().empty()) variables.update(given.root().value());
+  }
   if (!effort.empty()) {
     forbids_thought =
         variables.emplace("enable_thinking", effort != "none").second && effort == "none";
@@ -69,8 +75,9 @@ void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nes
     if (name.as_string().empty()) name.fail("the name is empty");
     turn.tool_choice = {.required = true, .name = name.as_string()};
   });
+  if (!may_call) turn.options.tools.clear();
   fields.read("tools", [&](const JsonField& field) {
-    if (std::string tools = read_tools(field, nesting); may_call) {
+    if (std::string tools = read_tools(field, nesting); may_call && turn.options.tools.empty()) {
       turn.options.tools = std::move(tools);
     }
     if (!turn.options.tools.empty() && model.chat_template && !model.chat_template->uses_tools()) {
@@ -85,9 +92,11 @@ GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
                                    std::optional<std::uint32_t> context_length) {
   ChatOptions options = turn.options;
   bool forbids_thought = false;
-  options.variables = read_template_variables(fields, turn.effort, forbids_thought);
+  options.variables = read_template_variables(fields, turn, forbids_thought);
+  if (!turn.must_fit && !options.truncate_history) context_length.reset();
   GenerationRequest request;
   if (turn.messages_field.empty()) {
+    if (turn.rendering != nullptr) *turn.rendering = model.render_chat(turn.messages, options).text;
     request = model.request_for_chat(turn.messages, options, context_length);
   } else {
     fields.require(turn.messages_field, [&](const JsonField& field) {

@@ -19,12 +19,14 @@ namespace calrt {
 struct ChatTurn {
   std::string_view messages_field;  ///< Empty if they are given as `messages`.
   std::function<std::vector<ChatMessage>(const JsonField&)> read_messages;
-  ChatOptions options;
-  std::string effort;  ///< Of reasoning; empty if none is given.
+  ChatOptions options;  ///< Tools and variables that are here already win over the fields'.
+  std::string effort;   ///< Of reasoning; empty if none is given.
   ToolChoice tool_choice;
   std::optional<Constraint> answer;
   std::span<const ChatMessage> messages;
   bool separates_reasoning = false;  ///< Where read_chat() finds no `reasoning_format`.
+  bool must_fit = true;              ///< If not, the context counts only for `truncate_history`.
+  std::string* rendering = nullptr;  ///< Is given the text of all of `messages`.
 };
 
 std::string read_effort(const JsonField& field);

@@ -110,7 +110,8 @@ calrt_error* calrt_engine_submit(calrt_engine* engine, const calrt_request* requ
   return guarded(__func__, [&] {
     calrt_generation*& started = output(generation, "generation");
     calrt_engine& self = required(engine, "engine");
-    started = new calrt_generation(self.model.engine().submit(
-        read_request(request, self.model.text(), self.info.context_length)));
+    const RequestReader reader{self.model.text(), self.info.vocabulary_size,
+                               self.info.context_length};
+    started = new calrt_generation(self.model.engine().submit(read_request(request, reader)));
   });
 }

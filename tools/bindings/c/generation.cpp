@@ -12,7 +12,22 @@ std::uint32_t to_c_finish_reason(FinishReason reason) {
   return reason == FinishReason::Length ? CALRT_FINISH_LENGTH : CALRT_FINISH_CANCELLED;
 }
 
-calrt_result to_c_result(const GenerationResult& result) {
+/// It points into its arguments. `views` is where its calls are kept.
+calrt_message to_c_reply(const std::string& content, const std::string& reasoning,
+                         const std::vector<ToolCall>& calls, std::vector<calrt_tool_call>& views) {
+  views.clear();
+  for (const ToolCall& call : calls) {
+    views.push_back({call.id.c_str(), call.name.c_str(), call.arguments.c_str()});
+  }
+  return {.role = "assistant",
+          .content = content.c_str(),
+          .reasoning_content = reasoning.c_str(),
+          .tool_calls = views.data(),
+          .tool_call_count = views.size()};
+}
+
+calrt_result to_c_result(const GenerationResult& result, std::vector<calrt_tool_call>& calls) {
+  const ChatMessage& reply = result.message;
   const GenerationStats& stats = result.stats;
   return {.struct_size = sizeof(calrt_result),
           .tokens = result.tokens.data(),
@@ -24,7 +39,11 @@ calrt_result to_c_result(const GenerationResult& result) {
           .cached_tokens = stats.cached_tokens,
           .retries = stats.retries,
           .time_to_first_token_ns = static_cast<std::uint64_t>(stats.time_to_first_token.count()),
-          .decode_time_ns = static_cast<std::uint64_t>(stats.decode_time.count())};
+          .decode_time_ns = static_cast<std::uint64_t>(stats.decode_time.count()),
+          .message = to_c_reply(reply.content, reply.reasoning_content, reply.tool_calls, calls),
+          .content_size = reply.content.size(),
+          .reasoning_size = reply.reasoning_content.size(),
+          .reasoning_tokens = stats.reasoning_tokens};
 }
 
 }  // namespace
@@ -47,7 +66,10 @@ calrt_piece calrt_generation::view_of(const Piece& piece) {
           .has_token = piece.token.has_value(),
           .token = piece.token.value_or(0),
           .logprobs = logprobs_.data(),
-          .logprob_count = logprobs_.size()};
+          .logprob_count = logprobs_.size(),
+          .message = to_c_reply(piece.content, piece.reasoning_content, piece.tool_calls, calls_),
+          .content_size = piece.content.size(),
+          .reasoning_size = piece.reasoning_content.size()};
 }
 
 const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* user,
@@ -64,7 +86,7 @@ const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* 
     }
     if (const std::optional<Piece> piece = stream_.next(); !piece) {
       result_ = stream_.result();
-      result_view_ = to_c_result(*result_);
+      result_view_ = to_c_result(*result_, calls_);
     } else if (on_piece != nullptr && !declined_) {
       const calrt_piece view = view_of(*piece);
       declined_ = on_piece(user, &view) != 0;

@@ -25,6 +25,7 @@ struct calrt_generation {
   calrt::Stream stream_;
   bool declined_ = false;                ///< The callback wants no more pieces.
   std::vector<calrt_logprob> logprobs_;  ///< The last piece's.
+  std::vector<calrt_tool_call> calls_;   ///< The last piece's, and then the result's.
   std::optional<calrt::GenerationResult> result_;
   calrt_result result_view_{};
 };

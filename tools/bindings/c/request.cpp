@@ -1,7 +1,14 @@
 #include "bindings/c/request.h"
 
+#include <cstddef>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
 #include "bindings/c/boundary.h"
+#include "json/json.h"
 #include "support/fail.h"
+#include "text/utf8.h"
 
 namespace calrt::tools {
 namespace {
@@ -26,36 +33,70 @@ ChatMessage read_message(const calrt_message& given) {
   return message;
 }
 
-GenerationRequest read_chat(const calrt_request& given, const ModelText& model,
-                            std::uint32_t context_length) {
+/// The request's options, with its constraint among them.
+std::string options_json(const calrt_request& given) {
+  const JsonDocument document =
+      JsonDocument::parse(given.options != nullptr ? given.options : "{}", "request->options");
+  Json options = document.root().members().empty() ? Json::object() : document.root().value();
+  for (const auto& [name, text] : {std::pair{"json_schema", given.json_schema},
+                                   {"regex", given.regex},
+                                   {"grammar", given.grammar}}) {
+    if (text == nullptr) continue;
+    if (const std::size_t at = find_invalid_utf8(text); at != std::string_view::npos) {
+      fail(ErrorCode::BadInput, "request->{} is not UTF-8 at byte {}; convert it", name, at);
+    }
+    options[name] = text;
+  }
+  return dump_json(options);
+}
+
+GenerationRequest read_conversation(const calrt_request& given, const RequestReader& reader,
+                                    ChatTurn turn) {
   std::vector<ChatMessage> messages;
   for (const auto& message : array_of(given.messages, given.message_count, "request->messages")) {
     messages.push_back(read_message(message));
   }
-  const ChatOptions options{text_or_empty(given.tools), text_or_empty(given.template_variables)};
-  if (!options.tools.empty() && model.chat_template && !model.chat_template->uses_tools()) {
+  turn.messages = messages;
+  turn.options = {text_or_empty(given.tools), text_or_empty(given.template_variables)};
+  const std::optional<ChatTemplate>& chat_template = reader.text.chat_template;
+  if (!turn.options.tools.empty() && chat_template && !chat_template->uses_tools()) {
     fail(ErrorCode::Unsupported, "the model's chat template would ignore tools; leave them out");
   }
-  return model.request_for_chat(messages, options, context_length);
+  // A program from before `options` never had its strict tools enforced, and so never refused.
+  if (turn.must_fit && given.struct_size <= offsetof(calrt_request, options)) {
+    return reader.text.request_for_chat(messages, turn.options, reader.context_length);
+  }
+  if (given.max_new_tokens != 0 && given.max_new_tokens != CALRT_NONE) {
+    turn.options.answer_tokens = given.max_new_tokens;
+  }
+  turn.separates_reasoning = given.stop_count == 0;
+  return reader.chat(options_json(given), std::move(turn));
 }
 
-GenerationRequest read_prompt(const calrt_request& given, const ModelText& model,
-                              std::uint32_t context_length) {
+GenerationRequest read_prompt(const calrt_request& given, const RequestReader& reader,
+                              ChatTurn turn) {
   const int prompts =
       (given.token_count != 0) + (given.text != nullptr) + (given.message_count != 0);
   if (prompts != 1) {
     fail(ErrorCode::InvalidArgument,
          "the request has {} prompts; give exactly one of tokens, text and messages", prompts);
   }
-  if (given.message_count != 0) return read_chat(given, model, context_length);
+  if (given.message_count != 0) return read_conversation(given, reader, std::move(turn));
   if (given.tools != nullptr || given.template_variables != nullptr) {
     fail(ErrorCode::InvalidArgument, "tools and template_variables need a prompt of messages");
   }
-  if (given.text != nullptr) return model.request_for_text(given.text, context_length);
-  return model.request_for_tokens(read_tokens(given.tokens, given.token_count, "request->tokens"));
+  if (turn.rendering != nullptr) {
+    fail(ErrorCode::InvalidArgument, "only a prompt of messages can be rendered");
+  }
+  const auto room = turn.must_fit ? std::optional(reader.context_length) : std::nullopt;
+  return reader.completion(options_json(given),
+                           given.text != nullptr
+                               ? reader.text.request_for_text(given.text, room)
+                               : reader.text.request_for_tokens(read_tokens(
+                                     given.tokens, given.token_count, "request->tokens")));
 }
 
-SamplingOptions read_sampling(const calrt_sampling& given) {
+SamplingOptions sampling_of(const calrt_sampling& given) {
   SamplingOptions options{.temperature = given.temperature,
                           .top_k = given.top_k,
                           .min_p = given.min_p,
@@ -77,13 +118,16 @@ SamplingOptions read_sampling(const calrt_sampling& given) {
 
 }  // namespace
 
-GenerationRequest read_request(const calrt_request* given, const ModelText& model,
-                               std::uint32_t context_length) {
+GenerationRequest read_request(const calrt_request* given, const RequestReader& reader,
+                               ChatTurn turn) {
   const calrt_request asked = read_struct(&required(given, "request"), "request");
-  GenerationRequest request = read_prompt(asked, model, context_length);
+  SamplingOptions sampling = sampling_of(read_struct(asked.sampling, "request->sampling"));
+  GenerationRequest request = read_prompt(asked, reader, std::move(turn));
   if (asked.sampling != nullptr) {
-    request.sampling = read_sampling(read_struct(asked.sampling, "sampling"));
+    sampling.logprobs = request.sampling.logprobs;
+    request.sampling = std::move(sampling);
   }
+  if (asked.stop_count != 0) request.stop.clear();
   for (const char* stop : array_of(asked.stop, asked.stop_count, "request->stop")) {
     request.stop.emplace_back(required_text(stop, "a stop string"));
   }

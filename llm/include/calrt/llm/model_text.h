@@ -51,6 +51,10 @@ class ModelText {
                                      const ChatOptions& options,
                                      std::optional<std::uint32_t> context_length) const;
 
+  /// The text that request_for_chat() encodes, if it drops no turn.
+  MarkedText render_chat(std::span<const ChatMessage> messages,
+                         const ChatOptions& options = {}) const;
+
   /// Whether the model has a chat template, readable or not.
   bool is_chat_model() const { return chat_template || template_failure_; }
 
@@ -60,6 +64,9 @@ class ModelText {
  private:
   void load_tokenizer_and_template(const std::filesystem::path& package,
                                    const std::filesystem::path& preferred);
+  const ChatTemplate& required_template() const;
+  MarkedText render_watched(std::span<const ChatMessage> messages, const ChatOptions& options,
+                            const jinja::OutputWatch& watch) const;
 
   std::optional<Error> tokenizer_failure_;
   std::optional<Error> template_failure_;

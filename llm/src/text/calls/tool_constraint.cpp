@@ -94,6 +94,8 @@ std::optional<Constraint> constraint_for_tools(const ReplyOptions& reply, const 
   const JsonDocument tools = JsonDocument::parse(reads_calls ? reply.tools : "[]", "tools");
   std::vector<JsonField> functions;
   for (const JsonField& tool : tools.root().elements()) {
+    // A template may take a tool as mere text, which asks for nothing.
+    if (!tool.is_object()) continue;
     const JsonField function = tool.find("function").value_or(tool);
     if (!is_named || function.at("name").as_string() == choice.name) functions.push_back(function);
   }

@@ -152,18 +152,37 @@ GenerationRequest ModelText::request_for_text(std::string_view prompt,
   }));
 }
 
+const ChatTemplate& ModelText::required_template() const {
+  if (chat_template) return *chat_template;
+  if (template_failure_) throw Error(*template_failure_);
+  fail(ErrorCode::Unsupported,
+       "the model has no chat template in tokenizer_config.json or chat_template.jinja; add one, "
+       "or give a raw prompt");
+}
+
+MarkedText ModelText::render_watched(std::span<const ChatMessage> messages,
+                                     const ChatOptions& options,
+                                     const jinja::OutputWatch& watch) const {
+  const ChatTemplate& renderer = required_template();
+  return render_with_one_system_turn(messages, [&](std::span<const ChatMessage> turns) {
+    return render_in_accepted_style(turns, [&](MessageStyle style) {
+      return renderer.render_watched(turns, options, watch, style);
+    });
+  });
+}
+
+MarkedText ModelText::render_chat(std::span<const ChatMessage> messages,
+                                  const ChatOptions& options) const {
+  return render_watched(messages, options, {});
+}
+
 GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messages,
                                               const ChatOptions& options,
                                               std::optional<std::uint32_t> context_length) const {
   const Tokenizer& encoder = required_tokenizer();
-  if (!chat_template) {
-    if (template_failure_) throw Error(*template_failure_);
-    fail(ErrorCode::Unsupported,
-         "the model has no chat template in tokenizer_config.json or chat_template.jinja; add one, "
-         "or give a raw prompt");
-  }
+  const ChatTemplate& renderer = required_template();
   ReplyOptions reply{.tools = offers_tools(options) ? options.tools : ""};
-  reply.syntax = &chat_template->reply_syntax(!reply.tools.empty());
+  reply.syntax = &renderer.reply_syntax(!reply.tools.empty());
   const auto forecast_of = [&](std::span<const ChatMessage> turns) {
     const bool has_next_turn = options.add_generation_prompt && !options.continue_final_message;
     return has_next_turn && ChatForecast::can_hold(turns, options, context_length)
@@ -178,12 +197,7 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
         watch = {*most * kManyBytesPerToken,
                  [&](const MarkedText& start) { encoder.encode(start, most); }};
       }
-      const auto render = [&](std::span<const ChatMessage> turns) {
-        return render_in_accepted_style(turns, [&](MessageStyle style) {
-          return chat_template->render_watched(turns, options, watch, style);
-        });
-      };
-      const MarkedText prompt = render_with_one_system_turn(kept, render);
+      const MarkedText prompt = render_watched(kept, options, watch);
       reply.starts_in_thought = ends_in_thought(prompt, reply.syntax->thought);
       return encoder.encode(prompt, most);
     };

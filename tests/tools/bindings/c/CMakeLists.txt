@@ -1,4 +1,4 @@
-calrt_add_test_suite(capi LIBRARIES calrt::c calrt::device PROGRAMS calrt-inspect)
+calrt_add_test_suite(capi LIBRARIES calrt::c calrt::device calrt::llm PROGRAMS calrt-inspect)
 if(TARGET test-capi)
   add_executable(check-kernel ${PROJECT_SOURCE_DIR}/examples/check_kernel.c)
   target_link_libraries(check-kernel PRIVATE calrt::c)

@@ -71,11 +71,14 @@ ENDS_WITH(calrt_executor_options, parameter_mode, 24);
 ENDS_WITH(calrt_tool_call, arguments, 24);
 ENDS_WITH(calrt_message, tool_call_count, 56);
 ENDS_WITH(calrt_sampling, logit_bias_count, 64);
-ENDS_WITH(calrt_request, logprobs, 112);
-ENDS_WITH(calrt_piece, logprob_count, 48);
-ENDS_WITH(calrt_result, decode_time_ns, 72);
+ENDS_WITH(calrt_request, grammar, 144);
+ENDS_WITH(calrt_piece, reasoning_size, 120);
+ENDS_WITH(calrt_result, reasoning_tokens, 152);
 // The fields that ended a released struct stay where they were.
 static_assert(offsetof(calrt_package_options, logits_type) == 12);
+static_assert(offsetof(calrt_request, logprobs) == 108);
+static_assert(offsetof(calrt_piece, logprob_count) == 40);
+static_assert(offsetof(calrt_result, decode_time_ns) == 64);
 #endif
 
 TEST_CASE("a struct from an older header has the defaults for what it lacks") {

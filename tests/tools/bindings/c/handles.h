@@ -47,7 +47,7 @@ Owned<calrt_generation> submit(const Owned<calrt_engine>& engine, calrt_request 
 struct Answer {
   Tokens tokens;
   std::string text;
-  calrt_result counts;  ///< Its pointers are stale.
+  calrt_result counts;  ///< Its pointers last as long as the generation.
 };
 
 Answer finish(const Owned<calrt_generation>& generation, calrt_piece_callback on_piece = nullptr,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "calrt/device/registry.h"
+#include "request/request_reader.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -60,13 +61,7 @@ std::vector<Token> Model::tokenize(std::string_view text, bool add_special_token
 }
 
 std::string Model::detokenize(std::span<const Token> tokens, bool skip_special_tokens) const {
-  const Tokenizer& tokenizer = files_.text.required_tokenizer();
-  for (const Token token : tokens) {
-    if (token < vocabulary_size() || token < tokenizer.size()) continue;
-    fail(ErrorCode::InvalidArgument, "token {} is outside the vocabulary of {}", token,
-         vocabulary_size());
-  }
-  return tokenizer.decode(tokens, skip_special_tokens);
+  return decode_known_tokens(files_.text, vocabulary_size(), tokens, skip_special_tokens);
 }
 
 std::vector<float> Model::logits(std::vector<Token> tokens, std::uint32_t rows,

@@ -26,7 +26,7 @@ extern "C" {
 /* The library's version, as "MAJOR.MINOR.PATCH". */
 CALRT_API const char* calrt_version(void);
 
-/* Frees JSON text that a function gave back. */
+/* Frees text that a function gave back. */
 CALRT_API void calrt_string_free(char* text);
 
 /* ---- Errors ---- */
@@ -259,6 +259,17 @@ typedef struct calrt_request {
   size_t end_id_count;
   uint32_t max_new_tokens; /* 0 or CALRT_NONE: no limit but the context. */
   uint32_t logprobs;       /* Asks for log-probabilities: this many alternatives, or CALRT_NONE. */
+
+  /* A JSON object with more of an OpenAI request's fields, as calrt-serve takes them: tool_choice,
+   * parallel_tool_calls, reasoning_effort, thinking_budget, continue_final_message, and so on. An
+   * unknown one is CALRT_UNSUPPORTED. Where a field above says the same thing, that one wins. */
+  const char* options;
+
+  /* At most one of these three: what the answer must be, if it ends with CALRT_FINISH_STOP. */
+  const char*
+      json_schema; /* "{}" is any JSON. With "strict": true in `options`, all of it holds. */
+  const char* regex;
+  const char* grammar; /* EBNF, with a rule named `root`. */
 } calrt_request;
 
 /* One request, from its submission to its result. */
@@ -285,6 +296,11 @@ typedef struct calrt_piece {
   /* If they were asked for: that of `token`, then the likeliest tokens, best first. */
   const calrt_logprob* logprobs;
   size_t logprob_count;
+  /* What the result's message gains, with each call whole. It lags behind `text` inside a possible
+   * tag or call. */
+  calrt_message message;
+  size_t content_size;
+  size_t reasoning_size;
 } calrt_piece;
 
 /* `piece` is valid during the call. Any answer but 0 cancels the generation and ends the calls. */
@@ -304,6 +320,13 @@ typedef struct calrt_result {
   uint32_t retries;       /* After device faults. */
   uint64_t time_to_first_token_ns;
   uint64_t decode_time_ns; /* From the first token to the last. */
+  /* The parts of `text`, as the assistant's turn for the next request. `content` and
+   * `reasoning_content` are never NULL. `stop` searches the thought too, which then stays in
+   * `content`, unless there is a constraint or `options` has "reasoning_format": "separate". */
+  calrt_message message;
+  size_t content_size;
+  size_t reasoning_size;
+  size_t reasoning_tokens; /* Those of `tokens` up to the end of the thought. */
 } calrt_result;
 
 /* Passes each unread piece to `on_piece`, on the calling thread, until the generation ends. The
@@ -331,6 +354,49 @@ CALRT_API void calrt_generation_cancel(calrt_generation* generation);
 
 /* Cancels it too. No other call may be using `generation`. */
 CALRT_API void calrt_generation_free(calrt_generation* generation);
+
+/* ---- Tokenizers: a model's text side, with no device; immutable, for any thread ---- */
+
+typedef struct calrt_tokenizer calrt_tokenizer;
+
+/* Reads a language model's tokenizer and chat template. Files in `folder`, which may be NULL, win
+ * over the package's. */
+CALRT_API calrt_error* calrt_tokenizer_open(const calrt_package* package, const char* folder,
+                                            calrt_tokenizer** tokenizer);
+CALRT_API void calrt_tokenizer_free(calrt_tokenizer* tokenizer);
+
+/* Frees tokens that a function gave back. */
+CALRT_API void calrt_tokens_free(calrt_token* tokens);
+
+/* Flags, for `|`. */
+enum {
+  CALRT_ENCODE_ADD_NOTHING = 1, /* No BOS, nor any other token that the text does not spell. */
+  CALRT_ENCODE_PLAIN_TEXT = 2   /* A special token's spelling is text like any other. */
+};
+enum { CALRT_DECODE_SKIP_SPECIAL = 1 };
+
+/* With no flags, gives the tokens that a request for this text runs. */
+CALRT_API calrt_error* calrt_tokenizer_encode(const calrt_tokenizer* tokenizer, const char* text,
+                                              size_t text_size, uint32_t flags,
+                                              calrt_token** tokens, size_t* token_count);
+
+/* U+FFFD stands for bytes that are not UTF-8. The text has a NUL after it, and may have one inside.
+ * `text_size` may be NULL. */
+CALRT_API calrt_error* calrt_tokenizer_decode(const calrt_tokenizer* tokenizer,
+                                              const calrt_token* tokens, size_t token_count,
+                                              uint32_t flags, char** text, size_t* text_size);
+
+/* What the chat template makes of a request's messages, tools and options, before any history is
+ * truncated. `text_size` may be NULL. */
+CALRT_API calrt_error* calrt_tokenizer_render(const calrt_tokenizer* tokenizer,
+                                              const calrt_request* request, char** text,
+                                              size_t* text_size);
+
+/* The tokens that an engine would run for a request, even if they do not fit the context. For a
+ * chat, use this and do not encode its rendering: here no message can spell a special token. */
+CALRT_API calrt_error* calrt_tokenizer_prompt(const calrt_tokenizer* tokenizer,
+                                              const calrt_request* request, calrt_token** tokens,
+                                              size_t* token_count);
 
 /* ---- Executors: tokens in, logits out, for one thread at a time ----
  *
