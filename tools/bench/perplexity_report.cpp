@@ -53,7 +53,7 @@ std::string one_line(std::string_view text) {
 }
 
 std::string describe_place(const TextPlace& place, const ScoredNames& names) {
-  const auto line_for = [&](const ScoredName& name, const Prediction& prediction) {
+  const auto line_for = [&](const ScoredName& name, const TokenPrediction& prediction) {
     return fmt::format("  {} on {} expected '{}' ({:.1f}%), and gave '{}' {:.3g}%\n",
                        printable(name.package), printable(name.device),
                        one_line(prediction.expected_text), 100 * prediction.expected_probability,
@@ -65,7 +65,7 @@ std::string describe_place(const TextPlace& place, const ScoredNames& names) {
          line_for(names.model, place.model) + line_for(names.against, place.against);
 }
 
-Json json_of_prediction(const Prediction& prediction) {
+Json json_of_prediction(const TokenPrediction& prediction) {
   return {{"probability", prediction.probability},
           {"expected", prediction.expected},
           {"expected_text", prediction.expected_text},

@@ -8,7 +8,8 @@
 
 namespace calrt {
 
-Prediction ComparisonTally::prediction_of(float logprob, const LikeliestToken& likeliest) const {
+TokenPrediction ComparisonTally::prediction_of(float logprob,
+                                               const LikeliestToken& likeliest) const {
   return {std::exp(double{logprob}), likeliest.token,
           to_valid_utf8(tokenizer_.bytes_of(likeliest.token)), likeliest.probability};
 }

@@ -22,7 +22,7 @@ class ComparisonTally {
   TextComparison result() const;
 
  private:
-  Prediction prediction_of(float logprob, const LikeliestToken& likeliest) const;
+  TokenPrediction prediction_of(float logprob, const LikeliestToken& likeliest) const;
 
   Tokenizer tokenizer_;
   std::uint32_t most_places_;

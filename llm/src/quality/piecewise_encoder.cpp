@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "quality/characters.h"
+#include "quality/character_edges.h"
 #include "support/fail.h"
 #include "text/text.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "quality/characters.h"
+#include "quality/character_edges.h"
 #include "support/fail.h"
 #include "text/text.h"
 #include "text/utf8.h"

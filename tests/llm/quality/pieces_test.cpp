@@ -7,7 +7,7 @@
 #include "harness/check.h"
 #include "harness/scratch.h"
 #include "llm/text/tokenizer/varied_text.h"
-#include "quality/characters.h"
+#include "quality/character_edges.h"
 #include "quality/piecewise_encoder.h"
 #include "quality/text_tokens.h"
 

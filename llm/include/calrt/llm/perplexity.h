@@ -37,7 +37,7 @@ struct PerplexityOptions {
 };
 
 /// What one model made of a place in the text.
-struct Prediction {
+struct TokenPrediction {
   double probability = 0;  ///< Of the token that is there.
   Token expected = 0;      ///< The one that it found likeliest.
   std::string expected_text;
@@ -52,7 +52,7 @@ struct TextPlace {
   /// The token's characters, and a few words on either side.
   std::string before, text, after;
   double kl_divergence = 0;
-  Prediction model, against;
+  TokenPrediction model, against;
 };
 
 /// A divergence is KL(against || model), in nats, of the distributions that precede a token.

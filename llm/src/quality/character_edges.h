@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <string_view>
 
-namespace calrt {
+#include "text/tokenizer/characters.h"
 
-inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+namespace calrt {
 
 /// The nearest edge between characters of UTF-8, at or before `at`.
 inline std::size_t start_of_character(std::string_view text, std::size_t at) {
