@@ -1,11 +1,11 @@
-"""Serves Granite, a real mixture of experts, and holds its ids to transformers'. Then has it call a
-tool and fill a JSON schema."""
+"""Serves Granite: a tool call, a JSON schema, and its ids against those of transformers."""
 
 import argparse
 import json
 import subprocess
 import tempfile
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -55,20 +55,22 @@ def chat(question: str) -> list[dict[str, str]]:
     ]
 
 
-def reference_ids(model: Path) -> list[Ids]:
+def reference_ids(model: Path, served: list[Ids]) -> list[Ids]:
+    """The best id after each start of a served answer, all from one pass. They are that answer
+    only if greedy decoding gives it."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(model)
     network: Any = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
     all_ids = []
-    for question in QUESTIONS:
-        inputs: Any = tokenizer.apply_chat_template(
-            chat(question), add_generation_prompt=True, return_tensors="pt"
-        )
-        ids = network.generate(**inputs, max_new_tokens=NEW_TOKENS, do_sample=False)[0].tolist()
-        prompt = inputs["input_ids"][0].tolist()
-        all_ids.append((prompt, ids[len(prompt) :]))
+    for question, (_, answer) in zip(QUESTIONS, served, strict=True):
+        inputs: Any = tokenizer.apply_chat_template(chat(question), add_generation_prompt=True)
+        prompt = inputs["input_ids"]
+        with torch.no_grad():
+            logits = network(torch.tensor([prompt + answer]), logits_to_keep=len(answer) + 1).logits
+        best = logits[0, :NEW_TOKENS].argmax(-1).tolist()
+        all_ids.append((prompt, list(takewhile(lambda id_: id_ != tokenizer.eos_token_id, best))))
     return all_ids
 
 
@@ -93,11 +95,10 @@ def report(what: str, actual: Any, expected: Any) -> bool:
     return bool(actual == expected)
 
 
-def check_ids(server: Server, question: str, expected: Ids) -> bool:
+def served_ids(server: Server, question: str) -> Ids:
     prompt = post(server, "/tokenize", {"messages": chat(question)})["tokens"]
     choice = complete(server, chat(question), max_tokens=NEW_TOKENS, return_token_ids=True)
-    what = f"a prompt of {len(expected[0])} ids and the {len(expected[1])} after it"
-    return report(what, (prompt, choice["token_ids"]), expected)
+    return prompt, choice["token_ids"]
 
 
 def check_tool_call(server: Server) -> bool:
@@ -135,14 +136,16 @@ def main() -> None:
     parser.add_argument("model", type=Path, help="Granite's Hugging Face folder")
     add_programs_option(parser)
     options = parser.parse_args()
-    expected = reference_ids(options.model)
     with tempfile.TemporaryDirectory() as scratch:
         package = Path(scratch) / "granite"
         pack = [options.programs / "calrt-pack", options.model, package]
         subprocess.run(pack, check=True, stdout=subprocess.DEVNULL)
         with serving(options.programs, package, "--timeout", str(SECONDS)) as server:
-            verdicts = [check_ids(server, *case) for case in zip(QUESTIONS, expected, strict=True)]
-            verdicts += [check_tool_call(server), check_schema(server)]
+            verdicts = [check_tool_call(server), check_schema(server)]
+            served = [served_ids(server, question) for question in QUESTIONS]
+    for ours, theirs in zip(served, reference_ids(options.model, served), strict=True):
+        what = f"a prompt of {len(ours[0])} ids and the {len(ours[1])} after it"
+        verdicts.append(report(what, ours, theirs))
     raise SystemExit(0 if all(verdicts) else 1)
 
 
