@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "pack/config_rope.h"
 #include "text/text.h"
 

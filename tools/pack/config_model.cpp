@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/core.h>
+
 #include "pack/config_families.h"
 #include "pack/config_rope.h"
 #include "pack/source_model.h"

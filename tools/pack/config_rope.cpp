@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include <fmt/core.h>
+
 #include "pack/rope_scaling.h"
 #include "text/text.h"
 
