@@ -112,6 +112,7 @@ calrt_error* calrt_engine_submit(calrt_engine* engine, const calrt_request* requ
     calrt_engine& self = required(engine, "engine");
     const RequestReader reader{self.model.text(), self.info.vocabulary_size,
                                self.info.context_length};
-    started = new calrt_generation(self.model.engine().submit(read_request(request, reader)));
+    Stream stream = self.model.engine().submit(read_request(request, reader));
+    started = new calrt_generation(std::move(stream), !predates_options(*request));
   });
 }

@@ -1,6 +1,7 @@
 #include "bindings/c/generation.h"
 
 #include <algorithm>
+#include <cstddef>
 
 #include "bindings/c/boundary.h"
 
@@ -60,7 +61,7 @@ calrt_piece calrt_generation::view_of(const Piece& piece) {
       logprobs_.push_back({top.token, top.logprob});
     }
   }
-  return {.struct_size = sizeof(calrt_piece),
+  return {.struct_size = shows_parts_ ? sizeof(calrt_piece) : offsetof(calrt_piece, message),
           .text = piece.text.c_str(),
           .text_size = piece.text.size(),
           .has_token = piece.token.has_value(),
@@ -87,6 +88,7 @@ const calrt_result* calrt_generation::read(calrt_piece_callback on_piece, void* 
     if (const std::optional<Piece> piece = stream_.next(); !piece) {
       result_ = stream_.result();
       result_view_ = to_c_result(*result_, calls_);
+      if (!shows_parts_) result_view_.struct_size = offsetof(calrt_result, message);
     } else if (on_piece != nullptr && !declined_) {
       const calrt_piece view = view_of(*piece);
       declined_ = on_piece(user, &view) != 0;

@@ -62,8 +62,8 @@ GenerationRequest read_conversation(const calrt_request& given, const RequestRea
   if (!turn.options.tools.empty() && chat_template && !chat_template->uses_tools()) {
     fail(ErrorCode::Unsupported, "the model's chat template would ignore tools; leave them out");
   }
-  // A program from before `options` never had its strict tools enforced, and so never refused.
-  if (turn.must_fit && given.struct_size <= offsetof(calrt_request, options)) {
+  // Such a program never had its strict tools enforced, and so never refused.
+  if (turn.must_fit && predates_options(given)) {
     return reader.text.request_for_chat(messages, turn.options, reader.context_length);
   }
   if (given.max_new_tokens != 0 && given.max_new_tokens != CALRT_NONE) {

@@ -97,6 +97,21 @@ TEST_CASE("a struct from an older header has the defaults for what it lacks") {
   CHECK(sampling.struct_size == offsetof(calrt_sampling, seed));
 }
 
+TEST_CASE("a program from before replies had parts is given the sizes that it knows") {
+  const CModel model;
+  const auto engine = model.engine();
+  const auto note_size = [](void* size, const calrt_piece* piece) {
+    *static_cast<std::size_t*>(size) = piece->struct_size;
+    return 0;
+  };
+  std::size_t piece_size = 0;
+  const calrt_request request{
+      .struct_size = offsetof(calrt_request, options), .text = "a", .max_new_tokens = 1};
+  CHECK(finish(submit(engine, request), note_size, &piece_size).counts.struct_size ==
+        offsetof(calrt_result, message));
+  CHECK(piece_size == offsetof(calrt_piece, message));
+}
+
 TEST_CASE("a struct from a newer header serves until it sets a new field") {
   const CModel model;
   const auto engine = model.engine();
