@@ -47,7 +47,18 @@ ResponsesWriter::ResponsesWriter(std::string settings, ReplyIdentity identity)
     : settings_(std::move(settings)), identity_(std::move(identity)) {}
 
 std::string ResponsesWriter::whole(const GenerationResult& result) const {
-  return dump_json(finished_json(result));
+  const std::string_view status = response_status(result);
+  const ChatMessage& message = result.message;
+  const bool has_words = has_message_item(result);
+  const bool has_calls = !message.tool_calls.empty();
+  Json output = Json::array();
+  if (!message.reasoning_content.empty()) {
+    output.push_back(item_json(TextKind::Thought, message.reasoning_content,
+                               has_words || has_calls ? kCompleted : status));
+  }
+  if (has_words) output.push_back(item_json(TextKind::Words, message.content, status));
+  for (const ToolCall& call : message.tool_calls) output.push_back(call_item_json(call, true));
+  return dump_json(finished_json(result, std::move(output)));
 }
 
 std::string ResponsesWriter::opening_events() {
@@ -58,15 +69,20 @@ std::string ResponsesWriter::opening_events() {
 
 std::string ResponsesWriter::events_for(const Piece& piece, std::size_t /*choice*/) {
   std::string events = add_text(TextKind::Thought, piece.reasoning_content);
-  return events += add_text(TextKind::Words, piece.content);
+  events += add_text(TextKind::Words, piece.content);
+  for (const ToolCall& call : piece.tool_calls) events += call_events(call);
+  return events;
 }
 
 std::string ResponsesWriter::closing_events(const GenerationResult& result,
                                             std::size_t /*choice*/) {
-  std::string events = has_message_item(result) ? open_item(TextKind::Words) : "";
+  const bool is_silent = has_message_item(result) && result.message.content.empty();
+  std::string events = is_silent ? open_item(TextKind::Words) : "";
   events += close_item(response_status(result));
-  for (const ToolCall& call : result.message.tool_calls) events += call_events(call);
-  return events += event(response_status(result), {{"response", finished_json(result)}});
+  Json output = Json::array();
+  for (const std::string& item : closed_items_) output.push_back(Json::parse(item));
+  return events +=
+         event(response_status(result), {{"response", finished_json(result, std::move(output))}});
 }
 
 std::string ResponsesWriter::error_event(const ApiError& error) {
@@ -91,25 +107,18 @@ Json ResponsesWriter::response_json(std::string_view status) const {
   return response;
 }
 
-Json ResponsesWriter::finished_json(const GenerationResult& result) const {
+Json ResponsesWriter::finished_json(const GenerationResult& result, Json output) const {
   const std::string_view status = response_status(result);
-  const ChatMessage& message = result.message;
-  const bool has_words = has_message_item(result);
   Json response = response_json(status);
-  Json& output = response["output"];
-  if (!message.reasoning_content.empty()) {
-    output.push_back(
-        item_json(TextKind::Thought, message.reasoning_content, has_words ? kCompleted : status));
-  }
-  if (has_words) output.push_back(item_json(TextKind::Words, message.content, status));
-  for (const ToolCall& call : message.tool_calls) output.push_back(call_item_json(call, true));
+  response["output"] = std::move(output);
   if (status == kIncomplete) response["incomplete_details"] = {{"reason", "max_output_tokens"}};
   response["usage"] = response_usage_json(result);
   return response;
 }
 
 std::string ResponsesWriter::id_of(TextKind kind) const {
-  return (kind == TextKind::Thought ? "rs_" : "msg_") + identity_.unique;
+  if (kind == TextKind::Thought) return "rs_" + identity_.unique;
+  return "msg_" + identity_.unique + (closed_messages_ > 0 ? std::to_string(closed_messages_) : "");
 }
 
 Json ResponsesWriter::part_json(TextKind kind, std::string_view text) {
@@ -142,12 +151,19 @@ std::string ResponsesWriter::event(std::string_view type, const Json& members) {
 }
 
 std::string ResponsesWriter::item_event(std::string_view type, Json item) {
-  return event(type, {{"output_index", closed_items_}, {"item", std::move(item)}});
+  return event(type, {{"output_index", closed_items_.size()}, {"item", std::move(item)}});
+}
+
+std::string ResponsesWriter::item_done_event(Json item) {
+  std::string text = dump_json(item);
+  std::string events = item_event("output_item.done", std::move(item));
+  closed_items_.push_back(std::move(text));
+  return events;
 }
 
 std::string ResponsesWriter::part_event(std::string_view type, Json members) {
   members["item_id"] = id_of(open_.value());
-  members["output_index"] = closed_items_;
+  members["output_index"] = closed_items_.size();
   members["content_index"] = 0;
   return event(type, members);
 }
@@ -182,25 +198,24 @@ std::string ResponsesWriter::close_item(std::string_view status) {
   const std::string text = std::exchange(open_text_, {});
   std::string events = text_event("done", "text", text);
   events += part_event("content_part.done", {{"part", part_json(kind, text)}});
-  events += item_event("output_item.done", item_json(kind, text, status));
+  events += item_done_event(item_json(kind, text, status));
   open_.reset();
-  ++closed_items_;
+  if (kind == TextKind::Words) ++closed_messages_;
   return events;
 }
 
 std::string ResponsesWriter::call_events(const ToolCall& call) {
   const Json item = call_item_json(call, true);
-  std::string events = item_event("output_item.added", call_item_json(call, false));
-  events +=
-      event("function_call_arguments.delta",
-            {{"item_id", item["id"]}, {"output_index", closed_items_}, {"delta", call.arguments}});
+  std::string events = close_item(kCompleted);
+  events += item_event("output_item.added", call_item_json(call, false));
+  events += event(
+      "function_call_arguments.delta",
+      {{"item_id", item["id"]}, {"output_index", closed_items_.size()}, {"delta", call.arguments}});
   events += event("function_call_arguments.done", {{"item_id", item["id"]},
-                                                   {"output_index", closed_items_},
+                                                   {"output_index", closed_items_.size()},
                                                    {"name", call.name},
                                                    {"arguments", call.arguments}});
-  events += item_event("output_item.done", item);
-  ++closed_items_;
-  return events;
+  return events += item_done_event(item);
 }
 
 }  // namespace calrt::tools

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "json/json.h"
 #include "serve/openai/api_error.h"
@@ -14,7 +15,8 @@
 namespace calrt::tools {
 
 /// Renders one generation for /v1/responses, either by whole() or as the server-sent events of the
-/// other calls. Both give the same items: the thought, the words, and then each call.
+/// other calls. The items are the thought, the words, and then each call. A stream sends a call as
+/// soon as it is whole, so there any words after it are a message of their own.
 class ResponsesWriter {
  public:
   /// `settings` is that of the ResponsesRequest.
@@ -34,7 +36,7 @@ class ResponsesWriter {
   enum class TextKind : std::uint8_t { Thought, Words };
 
   Json response_json(std::string_view status) const;
-  Json finished_json(const GenerationResult& result) const;
+  Json finished_json(const GenerationResult& result, Json output) const;
   std::string id_of(TextKind kind) const;
   static Json part_json(TextKind kind, std::string_view text);
   /// Without `text`, it has no part yet.
@@ -43,6 +45,7 @@ class ResponsesWriter {
 
   std::string event(std::string_view type, const Json& members);
   std::string item_event(std::string_view type, Json item);
+  std::string item_done_event(Json item);
   /// These concern the open item.
   std::string part_event(std::string_view type, Json members);
   std::string text_event(std::string_view step, std::string_view key, std::string_view text);
@@ -54,7 +57,8 @@ class ResponsesWriter {
   std::string settings_;
   ReplyIdentity identity_;
   std::size_t event_count_ = 0;
-  std::size_t closed_items_ = 0;
+  std::vector<std::string> closed_items_;  ///< As JSON.
+  std::size_t closed_messages_ = 0;
   std::optional<TextKind> open_;
   std::string open_text_;
 };
