@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "json/json.h"
+#include "request/chat_request.h"
 #include "serve/generation_response.h"
 #include "serve/http/http_limits.h"
 #include "serve/openai/responses_request.h"
@@ -148,6 +149,7 @@ HttpResponse Service::route(const HttpRequest& request, std::string_view body,
 HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
                                const OnAbandon& on_abandon) {
   ApiRequest request = parse(endpoint, body, on_abandon);
+  compile_constraint(request.generation, "response_format");
   const std::string unique = unique_reply_id();
   request.generation.reply.call_id_prefix += unique;
   const auto streams = submit_choices(engine_, request, on_abandon);
@@ -162,6 +164,7 @@ HttpResponse Service::generate_response(std::string_view body, const OnAbandon& 
     return parse_responses_request(body, model_, *engine_.plan().vocabulary_size,
                                    engine_.context_length());
   }();
+  compile_constraint(request.generation, "text");
   const std::string unique = unique_reply_id();
   request.generation.reply.call_id_prefix += unique;
   const auto streams = submit_choices(engine_, {std::move(request.generation)}, on_abandon);

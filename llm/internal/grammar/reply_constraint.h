@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
@@ -18,7 +18,8 @@ class ConstrainedText;
 /// call is within the limits on matching.
 class ReplyConstraint {
  public:
-  /// No token from `vocabulary` on is forced. Throws as Constraint::check() does.
+  /// No token is forced that is suppressed, or from `vocabulary` on. Throws as Constraint::check()
+  /// does.
   ReplyConstraint(const GenerationRequest& request, const Tokenizer& tokenizer,
                   std::uint32_t vocabulary);
   ~ReplyConstraint();
@@ -37,14 +38,10 @@ class ReplyConstraint {
 
  private:
   void look_ahead();
-  /// Returns whether `token` has opened a thought, which is then the only reading of the reply.
-  bool commit_to_thought(Token token);
 
-  Tokenizer tokenizer_;
-  std::string_view opening_tag_;      ///< Empty unless the reply may open a thought.
-  std::optional<std::string> start_;  ///< After any white space, while it could become that tag.
   std::unique_ptr<ConstrainedText> text_;
   std::uint32_t vocabulary_;
+  std::vector<Token> suppressed_;  ///< Sorted.
   std::span<const Token> forced_;
   bool has_ended_ = false;
 };

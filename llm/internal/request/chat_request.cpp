@@ -1,5 +1,7 @@
 #include "request/chat_request.h"
 
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "request/generation_fields.h"
@@ -7,6 +9,8 @@
 
 namespace calrt {
 namespace {
+
+constexpr std::string_view kInRequest = "request: ";
 
 /// The template's variables, as ChatOptions takes them. The client's own win.
 std::string read_template_variables(RequestFields& fields, const ChatTurn& turn,
@@ -28,11 +32,8 @@ std::string read_template_variables(RequestFields& fields, const ChatTurn& turn,
   return variables.empty() ? "" : dump_json(variables);
 }
 
-/// Compiles it here, where a fault can still be laid to a field.
 std::optional<Constraint> constraint_of_turn(const ChatTurn& turn, const ReplyOptions& reply) try {
-  auto constraint = constraint_for_tools(reply, turn.tool_choice, turn.answer);
-  if (constraint) constraint->check();
-  return constraint;
+  return constraint_for_tools(reply, turn.tool_choice, turn.answer);
 } catch (const Error& error) {
   throw FieldError(error, error.code() == ErrorCode::InvalidArgument ? "tool_choice" : "tools");
 }
@@ -52,12 +53,19 @@ std::optional<Constraint> read_answer_format(const JsonField& format, Nesting ne
     const JsonField details = details_of(format, type, nesting);
     const JsonField given = details.at("schema");
     schema = dump_json(given.value());
-    options.source = "request: " + given.path();
+    options.source = std::string(kInRequest) + given.path();
     if (const auto strict = details.find("strict")) options.strict = strict->as_bool();
   }
-  Constraint answer = Constraint::json_schema(std::move(schema), std::move(options));
-  answer.check();
-  return answer;
+  return Constraint::json_schema(std::move(schema), std::move(options));
+}
+
+void compile_constraint(const GenerationRequest& request, std::string answer_field) try {
+  if (request.constraint) request.constraint->check();
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::QueueFull) throw;
+  const bool is_of_answer =
+      request.reply.tools.empty() || std::string_view(error.what()).starts_with(kInRequest);
+  throw FieldError(error, is_of_answer ? std::move(answer_field) : "tools");
 }
 
 void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nesting,

@@ -31,8 +31,12 @@ struct ChatTurn {
 
 std::string read_effort(const JsonField& field);
 
-/// What a `response_format` or a `text.format` holds the answer to, compiled.
+/// What a `response_format` or a `text.format` holds the answer to.
 std::optional<Constraint> read_answer_format(const JsonField& format, Nesting nesting);
+
+/// Compiles any constraint of a request that has been read, and lays a fault to `tools` or to
+/// `answer_field`. It can take seconds, so hold no lock.
+void compile_constraint(const GenerationRequest& request, std::string answer_field);
 
 /// Reads `tools` and `tool_choice`.
 void read_tool_fields(RequestFields& fields, const ModelText& model, Nesting nesting,

@@ -12,7 +12,7 @@
 namespace calrt {
 namespace {
 
-/// The one of `json_schema`, `regex`, `grammar` and `response_format` that is given, compiled.
+/// The one of `json_schema`, `regex`, `grammar` and `response_format` that is given.
 std::optional<Constraint> read_answer(RequestFields& fields) {
   std::optional<Constraint> answer;
   std::string given;
@@ -43,11 +43,13 @@ std::optional<Constraint> read_answer(RequestFields& fields) {
   return answer;
 }
 
-/// Reads the fields that are the same for a chat and a text, and refuses any that is left.
+/// Reads the fields that are the same for a chat and a text, refuses any that is left, and compiles
+/// any constraint.
 void read_the_rest(RequestFields& fields, std::uint32_t vocabulary, GenerationRequest& request) {
   read_sampling(fields, vocabulary, request.sampling);
   read_stopping(fields, vocabulary, request);
   fields.refuse_the_rest();
+  compile_constraint(request, "response_format");
 }
 
 }  // namespace

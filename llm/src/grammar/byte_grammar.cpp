@@ -1,6 +1,7 @@
 // The only file that includes XGrammar's headers, or knows whether the build has them.
 #include "grammar/byte_grammar.h"
 
+#include <cstdint>
 #include <stdexcept>
 #include <utility>
 
@@ -23,6 +24,15 @@ thread_local GrammarWarnings* warning_taker = nullptr;
 GrammarWarnings::GrammarWarnings() : outer_(std::exchange(warning_taker, this)) {}
 GrammarWarnings::~GrammarWarnings() { warning_taker = outer_; }
 
+std::string with_marks(std::string text, std::string_view marked_tag) {
+  if (marked_tag.empty()) return text;
+  for (std::size_t at = 0; (at = text.find(marked_tag, at)) != std::string::npos;) {
+    at += marked_tag.size();
+    text[at - 1] = kTagMark;
+  }
+  return text;
+}
+
 void require_xgrammar() {
   if (has_xgrammar()) return;
   fail(ErrorCode::Unsupported,
@@ -34,6 +44,7 @@ void require_xgrammar() {
 
 struct ByteGrammar {
   xgrammar::CompiledGrammar compiled;
+  std::string_view marked_tag;
 };
 
 namespace {
@@ -63,19 +74,31 @@ auto with_our_errors(Call call) {
   }
 }
 
-std::shared_ptr<const ByteGrammar> optimize(const xgrammar::Grammar& grammar) {
+std::shared_ptr<const ByteGrammar> optimize(const xgrammar::Grammar& grammar,
+                                            std::string_view marked_tag = {}) {
   xgrammar::GrammarCompiler compiler(xgrammar::TokenizerInfo(std::vector<std::string>()),
                                      /*max_threads=*/1, /*cache_enabled=*/false);
-  return std::make_shared<const ByteGrammar>(ByteGrammar{compiler.CompileGrammar(grammar)});
+  return std::make_shared<const ByteGrammar>(
+      ByteGrammar{compiler.CompileGrammar(grammar), marked_tag});
+}
+
+/// How much of `tag` a text ends in after `byte`, if it ended in `matched` bytes of it.
+std::uint8_t match_of_tag(std::string_view tag, std::uint8_t matched, char byte) {
+  if (byte == tag[matched]) return static_cast<std::uint8_t>((matched + 1U) % tag.size());
+  return byte == tag[0] ? 1 : 0;
 }
 
 }  // namespace
 
 bool has_xgrammar() { return true; }
 
-std::string ebnf_of_schema(const std::string& schema) {
+std::string ebnf_of_schema(const std::string& schema, bool has_spaces) {
+  const std::string space = has_spaces ? " " : "";
   return with_our_errors([&] {
-    return xgrammar::Grammar::FromJSONSchema(schema, /*any_whitespace=*/false).ToString();
+    return xgrammar::Grammar::FromJSONSchema(schema, /*any_whitespace=*/false,
+                                             /*indent=*/std::nullopt,
+                                             std::pair("," + space, ":" + space))
+        .ToString();
   });
 }
 
@@ -83,13 +106,14 @@ std::shared_ptr<const ByteGrammar> compile_ebnf(const std::string& ebnf) {
   return with_our_errors([&] { return optimize(xgrammar::Grammar::FromEBNF(ebnf)); });
 }
 
-std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string& json) {
+std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string& json,
+                                                          std::string_view marked_tag) {
   return with_our_errors([&] {
     const auto result = xgrammar::Grammar::FromStructuralTag(json);
     if (const auto* error = std::get_if<xgrammar::StructuralTagError>(&result)) {
       throw std::runtime_error(std::visit([](const auto& each) { return each.what(); }, *error));
     }
-    return optimize(std::get<xgrammar::Grammar>(result));
+    return optimize(std::get<xgrammar::Grammar>(result), marked_tag);
   });
 }
 
@@ -98,7 +122,8 @@ std::size_t memory_of(const ByteGrammar& grammar) { return grammar.compiled.Memo
 struct ByteMatcher::State {
   std::shared_ptr<const ByteGrammar> grammar;
   xgrammar::GrammarMatcher matcher{grammar->compiled};
-  std::string bytes{};  ///< Scratch.
+  std::vector<std::uint8_t> matched{0};  ///< Of any marked tag, at the start and after each push.
+  std::string bytes{};                   ///< Scratch.
 };
 
 ByteMatcher::ByteMatcher(std::shared_ptr<const ByteGrammar> grammar)
@@ -106,13 +131,38 @@ ByteMatcher::ByteMatcher(std::shared_ptr<const ByteGrammar> grammar)
 
 bool ByteMatcher::push(std::string_view bytes) {
   state_->bytes = bytes;
-  return state_->matcher.AcceptString(state_->bytes);
+  const std::string_view tag = state_->grammar->marked_tag;
+  if (tag.empty()) return state_->matcher.AcceptString(state_->bytes);
+  std::uint8_t matched = state_->matched.back();
+  for (char& byte : state_->bytes) {
+    const bool may_end_tag = matched + 1U == tag.size();
+    if (may_end_tag && byte == kTagMark) return false;
+    matched = match_of_tag(tag, matched, byte);
+    if (may_end_tag && byte == tag.back()) byte = kTagMark;
+  }
+  if (!state_->matcher.AcceptString(state_->bytes)) return false;
+  state_->matched.push_back(matched);
+  return true;
 }
 
-void ByteMatcher::pop(std::size_t pushes) { state_->matcher.Rollback(static_cast<int>(pushes)); }
-void ByteMatcher::restart() { state_ = std::make_unique<State>(State{state_->grammar}); }
+void ByteMatcher::pop() {
+  state_->matcher.Rollback();
+  if (!state_->grammar->marked_tag.empty()) state_->matched.pop_back();
+}
+
 bool ByteMatcher::is_complete() const { return state_->matcher.IsCompleted(); }
-std::string ByteMatcher::forced_bytes() { return state_->matcher.FindJumpForwardString(); }
+
+std::string ByteMatcher::forced_bytes() {
+  std::string text = state_->matcher.FindJumpForwardString();
+  const std::string_view tag = state_->grammar->marked_tag;
+  if (tag.empty()) return text;
+  std::uint8_t matched = state_->matched.back();
+  for (char& byte : text) {
+    if (matched + 1U == tag.size() && byte == kTagMark) byte = tag.back();
+    matched = match_of_tag(tag, matched, byte);
+  }
+  return text;
+}
 
 #else
 
@@ -120,14 +170,15 @@ struct ByteMatcher::State {};
 
 // compile() calls require_xgrammar() first, so nothing reaches these.
 bool has_xgrammar() { return false; }
-std::string ebnf_of_schema(const std::string&) { return {}; }
+std::string ebnf_of_schema(const std::string&, bool) { return {}; }
 std::shared_ptr<const ByteGrammar> compile_ebnf(const std::string&) { return {}; }
-std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string&) { return {}; }
+std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string&, std::string_view) {
+  return {};
+}
 std::size_t memory_of(const ByteGrammar&) { return 0; }
 ByteMatcher::ByteMatcher(std::shared_ptr<const ByteGrammar>) { require_xgrammar(); }
 bool ByteMatcher::push(std::string_view) { return false; }
-void ByteMatcher::pop(std::size_t) {}
-void ByteMatcher::restart() {}
+void ByteMatcher::pop() {}
 bool ByteMatcher::is_complete() const { return false; }
 std::string ByteMatcher::forced_bytes() { return {}; }
 

@@ -29,11 +29,20 @@ class GrammarWarnings {
 };
 
 /// With fixed white space. What the schema does not offer is not allowed.
-std::string ebnf_of_schema(const std::string& schema);
+std::string ebnf_of_schema(const std::string& schema, bool has_spaces);
+
+/// Where a format ends a string with a tag and has no escapes, no string may spell that tag. So a
+/// grammar can have a marked tag: wherever a text has it, its last byte reaches the grammar as this
+/// one, which the rules for strings do not take.
+inline constexpr char kTagMark = '\x01';
+/// A literal as such a grammar has it.
+std::string with_marks(std::string text, std::string_view marked_tag);
 
 struct ByteGrammar;
 std::shared_ptr<const ByteGrammar> compile_ebnf(const std::string& ebnf);
-std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string& json);
+/// `marked_tag` is empty, or has its first byte only once. It must outlive the result.
+std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string& json,
+                                                          std::string_view marked_tag);
 std::size_t memory_of(const ByteGrammar& grammar);
 
 /// A place in a grammar's texts.
@@ -44,11 +53,8 @@ class ByteMatcher {
 
   /// Goes on by all of `bytes`, or by none.
   bool push(std::string_view bytes);
-  /// Undoes so many calls of push() that succeeded.
-  void pop(std::size_t pushes = 1);
-
-  /// Goes back to the start, also after a call that threw.
-  void restart();
+  /// Undoes the last push() that succeeded.
+  void pop();
 
   bool is_complete() const;
   /// What must come next, if the text is not complete. Only a WorkMeter bounds the search.

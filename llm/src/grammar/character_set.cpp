@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "grammar/byte_grammar.h"
+
 namespace calrt {
 
 void CharacterSet::add(const CharacterSet& other) {
@@ -36,11 +38,12 @@ bool CharacterSet::contains(char32_t code_point) const {
   });
 }
 
-std::string CharacterSet::ebnf(bool in_json_string) const {
+std::string CharacterSet::ebnf(StringSpelling spelling) const {
   const auto spelled = [](char32_t each) { return fmt::format("\\U{:08x}", std::uint32_t{each}); };
   CharacterSet left_out = complement();
   std::string escapes;
-  if (in_json_string) {
+  if (spelling == StringSpelling::Unmarked) left_out.add(of(kTagMark));
+  if (spelling == StringSpelling::Escaped) {
     left_out.add({{0, 0x1F}, {'"', '"'}, {'\\', '\\'}});
     for (const auto& [meant, letter] : std::initializer_list<Range>{{'"', '"'},
                                                                     {'\\', '\\'},

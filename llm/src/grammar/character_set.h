@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -7,6 +8,12 @@
 #include <vector>
 
 namespace calrt {
+
+enum class StringSpelling : std::uint8_t {
+  Plain,
+  Escaped,   ///< As in JSON, with its short escape where a character needs one.
+  Unmarked,  ///< Plain, but without kTagMark.
+};
 
 /// Code points, as a regular expression's class has them.
 class CharacterSet {
@@ -22,8 +29,8 @@ class CharacterSet {
   /// Its member, if it was made of one.
   std::optional<char32_t> single() const;
 
-  /// EBNF for one member. In a JSON string, that has its short escape where it needs one.
-  std::string ebnf(bool in_json_string) const;
+  /// EBNF for one member.
+  std::string ebnf(StringSpelling spelling) const;
 
  private:
   bool contains(char32_t code_point) const;

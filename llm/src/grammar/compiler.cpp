@@ -1,18 +1,24 @@
 #include "grammar/compiler.h"
 
 #include <algorithm>
+#include <condition_variable>
+#include <exception>
 #include <list>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include <nlohmann/json.hpp>
 
+#include "grammar/compile_turn.h"
 #include "grammar/constraint_node.h"
 #include "grammar/regex_text.h"
 #include "grammar/schema_grammar.h"
+#include "grammar/small_counts.h"
 #include "json/json.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "text/reply/reply_syntax.h"
 #include "text/utf8.h"
 
 namespace calrt {
@@ -24,42 +30,6 @@ constexpr WorkLimits kCompilingLimits{"compiling the constraint", std::chrono::s
                                       std::size_t{1} << 30};
 constexpr std::size_t kConstraintCacheBytes = std::size_t{64} << 20;
 
-/// The compilations that were used last.
-class ConstraintCache {
- public:
-  std::shared_ptr<const CompiledConstraint> find(std::string_view key) {
-    const std::lock_guard lock(mutex_);
-    const auto found = index_.find(key);
-    if (found == index_.end()) return {};
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return found->second->compiled;
-  }
-
-  void add(std::string key, std::shared_ptr<const CompiledConstraint> compiled) {
-    const std::size_t bytes = key.size() + memory_of(*compiled->grammar);
-    const std::lock_guard lock(mutex_);
-    if (bytes > kConstraintCacheBytes || index_.contains(key)) return;
-    entries_.push_front({std::move(key), std::move(compiled), bytes});
-    index_.emplace(entries_.front().key, entries_.begin());
-    for (bytes_ += bytes; bytes_ > kConstraintCacheBytes; entries_.pop_back()) {
-      bytes_ -= entries_.back().bytes;
-      index_.erase(entries_.back().key);
-    }
-  }
-
- private:
-  struct Entry {
-    std::string key;
-    std::shared_ptr<const CompiledConstraint> compiled;
-    std::size_t bytes;
-  };
-
-  std::mutex mutex_;
-  std::list<Entry> entries_;  ///< Latest first.
-  std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
-  std::size_t bytes_ = 0;
-};
-
 void append_key(const Constraint::Node& node, std::string& key) {
   key += fmt::format("{} {} {} {} {} {} {} {}:{}", static_cast<int>(node.kind), node.options.strict,
                      node.options.tagged_parameters, node.min,
@@ -69,10 +39,87 @@ void append_key(const Constraint::Node& node, std::string& key) {
   for (const Constraint& part : node.parts) append_key(part.node(), key);
 }
 
+/// The compilations that were used last.
+class ConstraintCache {
+ public:
+  /// Calls `make` unless it has the result. One thread at a time makes the same constraint.
+  template <typename Make>
+  std::shared_ptr<const CompiledConstraint> find_or_make(const Constraint::Node& node, Make make) {
+    std::unique_lock lock(mutex_);
+    if (node.compiled) return node.compiled;
+    lock.unlock();
+    std::string key;
+    append_key(node, key);
+    lock.lock();
+    made_.wait(lock, [&] { return !being_made_.contains(key); });
+    if (const auto found = index_.find(key); found != index_.end()) {
+      entries_.splice(entries_.begin(), entries_, found->second);
+      return node.compiled = found->second->compiled;
+    }
+    being_made_.insert(key);
+    lock.unlock();
+    std::shared_ptr<const CompiledConstraint> compiled;
+    std::exception_ptr failure;
+    try {
+      compiled = make();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    being_made_.erase(key);
+    made_.notify_all();
+    if (failure) std::rethrow_exception(failure);
+    add(std::move(key), compiled);
+    return node.compiled = compiled;
+  }
+
+ private:
+  void add(std::string key, std::shared_ptr<const CompiledConstraint> compiled) {
+    const std::size_t bytes = key.size() + memory_of(*compiled->grammar);
+    if (bytes > kConstraintCacheBytes) return;
+    entries_.push_front({std::move(key), std::move(compiled), bytes});
+    index_.emplace(entries_.front().key, entries_.begin());
+    for (bytes_ += bytes; bytes_ > kConstraintCacheBytes; entries_.pop_back()) {
+      bytes_ -= entries_.back().bytes;
+      index_.erase(entries_.back().key);
+    }
+  }
+
+  struct Entry {
+    std::string key;
+    std::shared_ptr<const CompiledConstraint> compiled;
+    std::size_t bytes;
+  };
+
+  std::mutex mutex_;
+  std::condition_variable made_;
+  std::set<std::string> being_made_;
+  std::list<Entry> entries_;  ///< Latest first.
+  std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
+  std::size_t bytes_ = 0;
+};
+
+/// The tag that ends a string in any of its schemas; see kTagMark.
+std::string_view marked_tag_of(const Constraint::Node& node) {
+  if (node.kind == NodeKind::GemmaSchema) return kGemmaQuote;
+  std::string_view tag = node.options.tagged_parameters ? kEndOfParameter : "";
+  for (const Constraint& part : node.parts) {
+    const std::string_view own = marked_tag_of(part.node());
+    if (!tag.empty() && !own.empty() && own != tag) {
+      fail(ErrorCode::Unsupported, "the constraint has calls in the formats of two models");
+    }
+    if (tag.empty()) tag = own;
+  }
+  return tag;
+}
+
 /// Writes a constraint as one of XGrammar's structural tags.
 class TagWriter {
  public:
-  explicit TagWriter(CompiledConstraint& result) : result_(result) {}
+  TagWriter(CompiledConstraint& result, std::string_view marked_tag)
+      : result_(result), marked_tag_(marked_tag) {
+    if (!marked_tag.empty()) result_.literals.emplace_back(marked_tag);
+  }
 
   Json write(const Constraint::Node& node) {
     switch (node.kind) {
@@ -81,12 +128,13 @@ class TagWriter {
           return write(tagged_parameters_of(node.text, node.options, result_.warnings).node());
         }
         [[fallthrough]];
+      case NodeKind::GemmaSchema:
       case NodeKind::Regex:
       case NodeKind::Grammar:
         return {{"type", "grammar"}, {"grammar", ebnf_of(node)}};
       case NodeKind::Literal:
         result_.literals.push_back(text_of(node));
-        return {{"type", "const_string"}, {"value", node.text}};
+        return {{"type", "const_string"}, {"value", with_marks(node.text, marked_tag_)}};
       case NodeKind::Sequence:
       case NodeKind::OneOf: {
         Json elements = Json::array();
@@ -101,7 +149,8 @@ class TagWriter {
                 {"content", write(node.parts[0].node())}};
       case NodeKind::FreeText: {
         Json excluded = Json::array();
-        for (const Constraint& part : node.parts) excluded.push_back(text_of(part.node()));
+        for (const Constraint& part : node.parts)
+          excluded.push_back(with_marks(text_of(part.node()), marked_tag_));
         return {{"type", "any_text"}, {"excludes", std::move(excluded)}};
       }
       case NodeKind::Triggered:
@@ -112,7 +161,13 @@ class TagWriter {
     return {{"type", "dispatch"}, {"rules", Json::array({rule})}, {"loop", !node.max}};
   }
 
-  std::string ebnf_of(const Constraint::Node& node) {
+  std::string ebnf_of(const Constraint::Node& node) { return with_small_counts(own_ebnf_of(node)); }
+
+ private:
+  std::string own_ebnf_of(const Constraint::Node& node) {
+    if (node.kind == NodeKind::GemmaSchema) {
+      return gemma_grammar(node.text, node.options, result_.warnings);
+    }
     if (node.kind == NodeKind::Schema) {
       return schema_grammar(node.text, node.options, result_.warnings);
     }
@@ -125,7 +180,6 @@ class TagWriter {
     }
   }
 
- private:
   static const std::string& text_of(const Constraint::Node& node) {
     if (const std::size_t at = find_invalid_utf8(node.text); at != std::string::npos) {
       fail(ErrorCode::BadInput, "{} is not UTF-8 at byte {}", node.options.source, at);
@@ -137,20 +191,23 @@ class TagWriter {
   }
 
   CompiledConstraint& result_;
+  std::string_view marked_tag_;
 };
 
 CompiledConstraint compile_anew(const Constraint::Node& root) {
-  const WorkMeter meter(kCompilingLimits);
+  CompileTurn turn;
+  const WorkMeter meter(kCompilingLimits, [&] { turn.become_long(); });
   const GrammarWarnings of_xgrammar;
   CompiledConstraint result;
-  TagWriter writer(result);
+  const std::string_view marked_tag = marked_tag_of(root);
+  TagWriter writer(result, marked_tag);
   const bool is_one_grammar = root.kind == NodeKind::Regex || root.kind == NodeKind::Grammar ||
                               (root.kind == NodeKind::Schema && !root.options.tagged_parameters);
   const std::string text =
       is_one_grammar ? writer.ebnf_of(root)
                      : dump_json({{"type", "structural_tag"}, {"format", writer.write(root)}});
   try {
-    result.grammar = is_one_grammar ? compile_ebnf(text) : compile_structural_tag(text);
+    result.grammar = is_one_grammar ? compile_ebnf(text) : compile_structural_tag(text, marked_tag);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::BadInput) throw;
     fail(ErrorCode::BadInput, "{}: {}", is_one_grammar ? root.options.source : "the constraint",
@@ -170,16 +227,14 @@ CompiledConstraint compile_anew(const Constraint::Node& root) {
 std::shared_ptr<const CompiledConstraint> compile(const Constraint& constraint) {
   require_xgrammar();
   static ConstraintCache cache;
-  std::string key;
-  append_key(constraint.node(), key);
-  std::shared_ptr<const CompiledConstraint> compiled = cache.find(key);
-  if (compiled) return compiled;
-  run_on_large_stack([&] {
-    compiled = std::make_shared<const CompiledConstraint>(compile_anew(constraint.node()));
+  return cache.find_or_make(constraint.node(), [&] {
+    std::shared_ptr<const CompiledConstraint> compiled;
+    run_on_large_stack([&] {
+      compiled = std::make_shared<const CompiledConstraint>(compile_anew(constraint.node()));
+    });
+    for (const std::string& warning : compiled->warnings) log_warning("{}", warning);
+    return compiled;
   });
-  for (const std::string& warning : compiled->warnings) log_warning("{}", warning);
-  cache.add(std::move(key), compiled);
-  return compiled;
 }
 
 bool matches_whole(const std::shared_ptr<const ByteGrammar>& grammar, std::string_view text) {

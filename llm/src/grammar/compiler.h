@@ -22,8 +22,8 @@ struct CompiledConstraint {
   std::vector<std::string> literals;  ///< With the triggers.
 };
 
-/// From the process's cache, or else compiled within the limits, while other threads go on. A
-/// compilation logs its warnings. Throws as Constraint::check() does.
+/// From the process's cache, or else compiled within the limits, while other threads go on. It
+/// may wait for a CompileTurn. A compilation logs its warnings. Throws as Constraint::check() does.
 std::shared_ptr<const CompiledConstraint> compile(const Constraint& constraint);
 
 bool matches_whole(const std::shared_ptr<const ByteGrammar>& grammar, std::string_view text);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "text/text.h"
 #include "text/utf8.h"
 
 namespace calrt {
@@ -13,16 +14,32 @@ namespace {
 
 /// Of a longer forced text, the rest is found again after these bytes.
 constexpr std::size_t kMostForcedBytes = 4096;
-/// XGrammar's search for forced text is given up once it has allocated this much.
-constexpr std::size_t kMemoryForForcedSearch = std::size_t{4} << 20;
+/// XGrammar's search for forced text is given up after this much work.
+constexpr std::size_t kWorkForForcedSearch = std::size_t{1} << 16;
 constexpr std::size_t kMostProbedBytes = 256;
 constexpr std::size_t kBytesPerReplayedStep = 64;
 /// Past this many steps, a forced token is taken to be open to what follows.
 constexpr std::size_t kEffortForJoining = 256;
 
-ByteMatcher start_matching(const CompiledConstraint& compiled) {
+// A grammar that reads a text in one way has at most its own parts open at a byte, however long the
+// text is. That much work is free, so only one whose readings pile up uses its reply's budget.
+constexpr std::size_t kLeastFreeWorkPerByte = 256;
+constexpr std::size_t kMostFreeWorkPerByte = std::size_t{1} << 15;
+constexpr std::size_t kGrammarBytesPerFreeWork = 16;
+/// A few steps cost more in any reply: those in which its history doubles in size.
+constexpr std::size_t kDearStepsPerReply = 128;
+
+/// A matcher that has taken `text`, or null if it does not.
+std::unique_ptr<AnswerMatcher> matcher_after(std::string_view text,
+                                             const CompiledConstraint& compiled,
+                                             const ThoughtRules& thought) {
   const WorkMeter meter(kMatchingLimits);
-  return ByteMatcher(compiled.grammar);
+  auto matcher = std::make_unique<AnswerMatcher>(compiled.grammar, thought);
+  for (std::size_t at = 0; at < text.size(); at += kBytesPerReplayedStep) {
+    const WorkMeter::Step metered;
+    if (!matcher->push(text.substr(at, kBytesPerReplayedStep))) return nullptr;
+  }
+  return matcher;
 }
 
 }  // namespace
@@ -43,29 +60,53 @@ bool ConstrainedText::Utf8Place::advance(char byte) {
 }
 
 ConstrainedText::ConstrainedText(const Constraint& constraint, Tokenizer tokenizer,
-                                 std::vector<Token> end_ids)
+                                 std::vector<Token> end_ids, ThoughtRules thought)
     : compiled_(compile(constraint)),
       tokenizer_(std::move(tokenizer)),
       trie_(TokenTrie::of(tokenizer_)),
       end_ids_(std::move(end_ids)),
-      matcher_(start_matching(*compiled_)) {
+      thought_(thought),
+      matcher_(matcher_after({}, *compiled_, thought)),
+      free_work_per_byte_(std::min(
+          kMostFreeWorkPerByte,
+          kLeastFreeWorkPerByte + memory_of(*compiled_->grammar) / kGrammarBytesPerFreeWork)) {
   for (const Token token : trie_->special_tokens()) {
-    const auto spells_it = [&](const std::string& literal) {
-      return literal.find(trie_->bytes_of(token)) != std::string::npos;
+    const auto spells_it = [&](std::string_view literal) {
+      return literal.find(trie_->bytes_of(token)) != std::string_view::npos;
     };
     if (std::ranges::any_of(compiled_->literals, spells_it)) spelled_.push_back(token);
+    if (thought.tags != nullptr &&
+        (spells_it(thought.tags->open) || spells_it(thought.tags->close))) {
+      thought_tags_.push_back(token);
+    }
   }
+}
+
+bool ConstrainedText::matches(std::string_view text) const {
+  const auto matcher = matcher_after(text, *compiled_, thought_);
+  return matcher && matcher->is_complete();
 }
 
 bool ConstrainedText::is_usable(Token token) const {
   return token < trie_->size() && !trie_->bytes_of(token).empty() &&
-         (!trie_->is_special(token) || std::ranges::count(spelled_, token) > 0) &&
+         (!trie_->is_special(token) || std::ranges::count(spelled_, token) > 0 ||
+          (matcher_->is_before_answer() && std::ranges::count(thought_tags_, token) > 0)) &&
          std::ranges::count(end_ids_, token) == 0;
 }
 
 bool ConstrainedText::step(std::string_view bytes) {
   const WorkMeter::Step metered;
-  return matcher_.push(bytes);
+  const bool is_taken = matcher_->push(bytes);
+  spend(metered.work(), bytes.size());
+  return is_taken;
+}
+
+void ConstrainedText::spend(std::size_t work, std::size_t bytes) {
+  if (work <= bytes * free_work_per_byte_ || ++dear_steps_ <= kDearStepsPerReply) return;
+  fail(ErrorCode::LimitExceeded,
+       "the constraint can read the reply's {} so far in too many ways; rewrite any pattern or "
+       "rule in which two repetitions can take the same text",
+       count_of(accepted_.size(), "byte"));
 }
 
 bool ConstrainedText::push(std::string_view bytes, Utf8Place& place) {
@@ -82,14 +123,15 @@ bool ConstrainedText::may_start_with(char byte) {
   if (answer == Answer::Unknown) {
     Utf8Place place = place_;
     answer = push({&byte, 1}, place) ? Answer::Yes : Answer::No;
-    if (answer == Answer::Yes) matcher_.pop();
+    if (answer == Answer::Yes) matcher_->pop();
   }
   return answer == Answer::Yes;
 }
 
 bool ConstrainedText::allows(Token token) {
   if (!is_usable(token)) {
-    return std::ranges::count(end_ids_, token) > 0 && place_.missing == 0 && matcher_.is_complete();
+    return std::ranges::count(end_ids_, token) > 0 && place_.missing == 0 &&
+           matcher_->is_complete();
   }
   const std::string_view bytes = trie_->bytes_of(token);
   if (first_bytes_[static_cast<std::uint8_t>(bytes.front())] == Answer::No) return false;
@@ -98,7 +140,7 @@ bool ConstrainedText::allows(Token token) {
     may_start_with(bytes.front());
     return false;
   }
-  matcher_.pop();
+  matcher_->pop();
   return true;
 }
 
@@ -115,7 +157,7 @@ bool ConstrainedText::walk(std::uint32_t node, Utf8Place place, std::size_t& eff
       goes_on = goes_on && (!is_usable(token) || visit(token));
     }
     goes_on = goes_on && walk(child, after, effort, visit);
-    matcher_.pop();
+    matcher_->pop();
     if (!goes_on) return false;
   }
   return true;
@@ -128,7 +170,7 @@ bool ConstrainedText::list_allowed(std::size_t effort, std::vector<Token>& token
     return true;
   };
   if (!walk(TokenTrie::kRoot, place_, effort, keep)) return false;
-  for (const std::vector<Token>* others : {&spelled_, &end_ids_}) {
+  for (const std::vector<Token>* others : {&spelled_, &thought_tags_, &end_ids_}) {
     for (const Token token : *others) {
       if (allows(token)) tokens.push_back(token);
     }
@@ -148,28 +190,18 @@ bool ConstrainedText::accept(Token token) {
   return true;
 }
 
-void ConstrainedText::restart_with(std::string text) {
-  accepted_ = std::move(text);
-  matcher_.restart();
-  for (std::size_t at = 0; at < accepted_.size(); at += kBytesPerReplayedStep) {
-    if (!step(std::string_view(accepted_).substr(at, kBytesPerReplayedStep))) {
-      fail(ErrorCode::BadInput, "the constraint does not allow the reply's own start");
-    }
-  }
-  first_bytes_.fill(Answer::Unknown);
-}
-
 std::string ConstrainedText::forced_bytes() {
   if (has_long_forced_text_) return probe_forced_bytes();
   try {
-    const WorkMeter::Step metered(kMemoryForForcedSearch);
-    return matcher_.forced_bytes();
+    const WorkMeter::Step metered(kWorkForForcedSearch);
+    return matcher_->forced_bytes();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::LimitExceeded) throw;
   }
   // The search can only be stopped by throwing, which spoils the matcher.
   has_long_forced_text_ = true;
-  restart_with(accepted_);
+  matcher_ = matcher_after(accepted_, *compiled_, thought_);
+  if (!matcher_) fail(ErrorCode::Internal, "the constraint no longer allows the reply's start");
   return probe_forced_bytes();
 }
 
@@ -179,19 +211,19 @@ std::string ConstrainedText::probe_forced_bytes() {
     for (int value = 0; value <= std::numeric_limits<std::uint8_t>::max(); ++value) {
       const auto byte = static_cast<char>(value);
       if (!step({&byte, 1})) continue;
-      matcher_.pop();
+      matcher_->pop();
       if (found) return {};
       found = byte;
     }
     return found;
   };
   std::string text;
-  while (text.size() < kMostProbedBytes && !matcher_.is_complete()) {
+  while (text.size() < kMostProbedBytes && !matcher_->is_complete()) {
     const std::optional<char> byte = only_next_byte();
     if (!byte || !step({&*byte, 1})) break;
     text += *byte;
   }
-  matcher_.pop(text.size());
+  matcher_->pop(text.size());
   return text;
 }
 
@@ -214,7 +246,7 @@ std::span<const Token> ConstrainedText::forced_tokens() {
     if (node != TokenTrie::kRoot && !walk(node, place, effort, [](Token) { return false; })) break;
     rest.remove_prefix(trie_->bytes_of(forced_[kept]).size());
   }
-  matcher_.pop();
+  matcher_->pop();
   return std::span(forced_).first(kept);
 }
 
@@ -238,7 +270,7 @@ void ConstrainedText::encode_forced(std::string_view text) {
 }
 
 bool ConstrainedText::has_ended() {
-  if (place_.missing > 0 || !matcher_.is_complete()) return false;
+  if (place_.missing > 0 || !matcher_->is_complete()) return false;
   for (int byte = 0; byte <= std::numeric_limits<std::uint8_t>::max(); ++byte) {
     if (may_start_with(static_cast<char>(byte))) return false;
   }

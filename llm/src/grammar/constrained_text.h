@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "calrt/llm/tokenizer.h"
+#include "grammar/answer_matcher.h"
 #include "grammar/compiler.h"
 #include "grammar/token_trie.h"
 #include "sampling/token_filter.h"
@@ -20,7 +21,8 @@ namespace calrt {
 class ConstrainedText final : public TokenFilter {
  public:
   /// `end_ids` are allowed where the text is complete. Throws as Constraint::check() does.
-  ConstrainedText(const Constraint& constraint, Tokenizer tokenizer, std::vector<Token> end_ids);
+  ConstrainedText(const Constraint& constraint, Tokenizer tokenizer, std::vector<Token> end_ids,
+                  ThoughtRules thought = {});
 
   bool allows(Token token) override;
   bool list_allowed(std::size_t effort, std::vector<Token>& tokens) override;
@@ -28,9 +30,6 @@ class ConstrainedText final : public TokenFilter {
   /// Goes on by a token that is not an end id, or returns false and changes nothing. It may cut a
   /// character short, as the end of a thought's budget can.
   bool accept(Token token);
-
-  /// Goes on as if `text`, a start of one of the constraint's texts, were all that was accepted.
-  void restart_with(std::string text);
 
   /// The usual tokens of the text that must come next, short of any that what follows could join.
   /// They are valid until the next call, and not yet accepted.
@@ -40,7 +39,7 @@ class ConstrainedText final : public TokenFilter {
   bool has_ended();
 
   /// Whether another text is a whole one of the same constraint.
-  bool matches(std::string_view text) const { return matches_whole(compiled_->grammar, text); }
+  bool matches(std::string_view text) const;
 
  private:
   /// How far the text is into a character: what the next byte may be, and how many are to come.
@@ -61,8 +60,10 @@ class ConstrainedText final : public TokenFilter {
   /// spent. Returns whether neither happened.
   template <typename Visit>
   bool walk(std::uint32_t node, Utf8Place place, std::size_t& effort, Visit visit);
-  /// ByteMatcher::push(), within the limits on a step.
+  /// ByteMatcher::push(), within the limits on a step and on the reply.
   bool step(std::string_view bytes);
+  /// Counts the work of going on by so many bytes against the reply's budget.
+  void spend(std::size_t work, std::size_t bytes);
   std::string forced_bytes();
   /// The start of what must come next, found by trying every byte.
   std::string probe_forced_bytes();
@@ -72,8 +73,12 @@ class ConstrainedText final : public TokenFilter {
   Tokenizer tokenizer_;
   std::shared_ptr<const TokenTrie> trie_;
   std::vector<Token> end_ids_;
-  std::vector<Token> spelled_;  ///< The special tokens that a literal has.
-  ByteMatcher matcher_;
+  std::vector<Token> spelled_;       ///< The special tokens that a literal has.
+  std::vector<Token> thought_tags_;  ///< Those of a thought's tags that are special.
+  ThoughtRules thought_;
+  std::unique_ptr<AnswerMatcher> matcher_;
+  std::size_t free_work_per_byte_;
+  std::size_t dear_steps_ = 0;  ///< Those that took more than their free work.
   std::string accepted_;
   bool has_long_forced_text_ = false;
   Utf8Place place_;

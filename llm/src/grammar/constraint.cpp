@@ -43,6 +43,11 @@ Constraint Constraint::json_schema(std::string schema, SchemaOptions options) {
       Node{.kind = Node::Kind::Schema, .text = std::move(schema), .options = std::move(options)});
 }
 
+Constraint Constraint::Node::gemma_schema(std::string schema, SchemaOptions options) {
+  return Constraint(
+      Node{.kind = Kind::GemmaSchema, .text = std::move(schema), .options = std::move(options)});
+}
+
 Constraint Constraint::any_json() { return json_schema("true"); }
 
 Constraint Constraint::regex(std::string pattern) {

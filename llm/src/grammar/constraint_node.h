@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,9 +10,12 @@
 
 namespace calrt {
 
+struct CompiledConstraint;
+
 struct Constraint::Node {
   enum class Kind : std::uint8_t {
     Schema,
+    GemmaSchema,
     Regex,
     Grammar,
     Literal,
@@ -21,6 +25,9 @@ struct Constraint::Node {
     FreeText,
     Triggered,
   };
+
+  /// The values of a JSON schema, in ArgumentStyle::Gemma.
+  static Constraint gemma_schema(std::string schema, SchemaOptions options);
 
   Kind kind = Kind::Literal;
   std::string text;
@@ -32,6 +39,9 @@ struct Constraint::Node {
   // With all below it.
   std::size_t bytes = 0;
   std::size_t depth = 0;
+
+  /// Set by compile(), under its lock, so that no eviction from the cache has it compiled again.
+  mutable std::shared_ptr<const CompiledConstraint> compiled;
 };
 
 }  // namespace calrt

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
+#include <optional>
 #include <vector>
 
-#include "grammar/character_set.h"
+#include "grammar/regex_automaton.h"
 #include "support/fail.h"
 #include "text/text.h"
 #include "text/utf8.h"
@@ -157,6 +159,18 @@ class AnchorCheck {
   bool closed_anchor_ = false;  ///< Whether the last atom is a group with one.
 };
 
+/// Whether it has two loops, and is small enough for a RegexAutomaton.
+bool suits_automaton(std::string_view regex) {
+  std::size_t loops = 0;
+  std::size_t atoms = 0;
+  while (!regex.empty()) {
+    const std::string_view part = take_regex_part(regex);
+    if (part == "*" || part == "+" || (part[0] == '{' && part.ends_with(",}"))) ++loops;
+    if (std::string_view("()|*+?^$").find(part[0]) == std::string_view::npos) ++atoms;
+  }
+  return loops > 1 && atoms <= RegexAutomaton::kMostAtoms;
+}
+
 }  // namespace
 
 std::string whole_text_regex(std::string_view pattern) {
@@ -186,7 +200,15 @@ std::string whole_text_regex(std::string_view pattern) {
   return whole;
 }
 
-std::string ebnf_of_regex(std::string_view regex, bool in_json_string) {
+std::string ebnf_of_regex(std::string_view regex, StringSpelling spelling,
+                          std::string_view around) {
+  const std::string name = fmt::format(
+      "calrt_regex{}_",
+      std::hash<std::string>()(fmt::format("{}{}{}", static_cast<int>(spelling), around, regex)));
+  std::optional<RegexAutomaton> automaton;
+  if (suits_automaton(regex)) automaton.emplace();
+  std::vector<std::size_t> group_starts;
+  std::size_t atom_start = 0;
   // A branch starts with the empty text, since it may have nothing else.
   std::string ebnf = R"(("")";
   AnchorCheck anchors;
@@ -201,6 +223,7 @@ std::string ebnf_of_regex(std::string_view regex, bool in_json_string) {
         fail(ErrorCode::LimitExceeded, "{} has a count of more than nine digits", quote(part));
       }
       if (part != "?") anchors.repeat();
+      if (automaton) automaton->repeat(part, std::string_view(ebnf).substr(atom_start));
       ebnf += part;
       // A lazy quantifier matches the same whole texts.
       if (regex.starts_with('?')) regex.remove_prefix(1);
@@ -213,20 +236,31 @@ std::string ebnf_of_regex(std::string_view regex, bool in_json_string) {
         !(part.size() > 3 && part.ends_with('>'))) {
       fail(ErrorCode::Unsupported, "{} is not supported", quote(part));
     }
-    if (part[0] == '(' || part == "|") {
-      ebnf += fmt::format(R"( {} "")", part[0]);
+    if (part[0] == '(') {
+      group_starts.push_back(ebnf.size());
+      if (automaton) automaton->open_group();
+      ebnf += R"( ( "")";
+    } else if (part == "|") {
+      if (automaton) automaton->next_branch();
+      ebnf += R"( | "")";
     } else if (part == ")") {
+      atom_start = group_starts.back();
+      group_starts.pop_back();
+      if (automaton) automaton->close_group();
       ebnf += ')';
     } else if (can_repeat) {
       const CharacterSet set =
           part == "."      ? CharacterSet{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}.complement()
           : part[0] == '[' ? characters_of_class(part.substr(1, part.size() - 2))
                            : characters_of(part);
-      ebnf += ' ' + set.ebnf(in_json_string);
+      atom_start = ebnf.size();
+      ebnf += ' ' + set.ebnf(spelling);
+      if (automaton) automaton->add_atom(ebnf.substr(atom_start));
     }
   }
   if (anchors.has_open_group()) fail(ErrorCode::BadInput, "a ( is not closed");
-  return ebnf + ')';
+  if (!automaton) return fmt::format("{0} {1}) {0}", around, ebnf);
+  return fmt::format("{0} {1}0 {0}{2}", around, name, automaton->rules(name));
 }
 
 }  // namespace calrt

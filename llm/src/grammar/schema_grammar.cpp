@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "grammar/bare_values.h"
+#include "grammar/regex_text.h"
 #include "grammar/schema_rewriter.h"
 #include "grammar/spaced_json.h"
 #include "grammar/work_meter.h"
@@ -59,9 +60,11 @@ Constraint tagged_value(const SchemaRewriter& rewriter,
                                                                 : dump_spaced_json(value)));
       }
     } else if (schema->empty() || *schema == Json{{"type", "string"}}) {
-      choices.push_back(Constraint::free_text({"</parameter>"}));
+      choices.push_back(Constraint::free_text({std::string(kEndOfParameter)}));
     } else if (schema->contains("regex")) {
-      choices.push_back(Constraint::regex(schema->at("regex").get<std::string>()));
+      choices.push_back(
+          Constraint::grammar("root ::= " + ebnf_of_regex(schema->at("regex").get<std::string>(),
+                                                          StringSpelling::Unmarked)));
     } else {
       choices.push_back(Constraint::grammar(rewriter.ebnf_of(*schema)));
     }
@@ -83,6 +86,12 @@ std::string schema_grammar(std::string_view schema, const SchemaOptions& options
                            std::vector<std::string>& warnings) {
   RewrittenSchema rewritten(schema, options, warnings);
   return rewritten.rewriter.ebnf_of(std::move(rewritten.root));
+}
+
+std::string gemma_grammar(std::string_view schema, const SchemaOptions& options,
+                          std::vector<std::string>& warnings) {
+  RewrittenSchema rewritten(schema, options, warnings);
+  return rewritten.rewriter.gemma_ebnf_of(std::move(rewritten.root));
 }
 
 Constraint tagged_parameters_of(std::string_view schema, const SchemaOptions& options,

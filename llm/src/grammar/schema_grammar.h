@@ -13,7 +13,14 @@ namespace calrt {
 std::string schema_grammar(std::string_view schema, const SchemaOptions& options,
                            std::vector<std::string>& warnings);
 
-/// See SchemaOptions::tagged_parameters. The result has no schema in it.
+/// The same in ArgumentStyle::Gemma. Its quote must be the grammar's marked tag.
+std::string gemma_grammar(std::string_view schema, const SchemaOptions& options,
+                          std::vector<std::string>& warnings);
+
+inline constexpr std::string_view kEndOfParameter = "</parameter>";
+
+/// See SchemaOptions::tagged_parameters. The result has no schema in it, and kEndOfParameter must
+/// be the marked tag of its grammar.
 Constraint tagged_parameters_of(std::string_view schema, const SchemaOptions& options,
                                 std::vector<std::string>& warnings);
 

@@ -66,7 +66,11 @@ Json SchemaRewriter::rewrite(const SchemaSet& set) {
     definitions_[index] = std::move(definition);
   }
   if (definitions_[index] == false) return false;
-  return {{"$ref", fmt::format("{}{}", kDefinitionPrefix, index)}};
+  return reference_to(index);
+}
+
+Json SchemaRewriter::reference_to(std::size_t definition) {
+  return {{"$ref", fmt::format("{}{}", kDefinitionPrefix, definition)}};
 }
 
 void SchemaRewriter::report_unread(const SchemaSet& set) {
@@ -223,7 +227,7 @@ Json SchemaRewriter::hole(std::string rule, std::string_view type) {
   return schema;
 }
 
-std::string SchemaRewriter::ebnf_of(Json rewritten) const {
+std::string SchemaRewriter::ebnf_of(Json rewritten, bool has_spaces) const {
   if (rewritten == false) {
     fail(ErrorCode::BadInput, "{} allows no value: its keywords contradict each other",
          options_.source);
@@ -236,7 +240,7 @@ std::string SchemaRewriter::ebnf_of(Json rewritten) const {
   }
   std::string printed;
   try {
-    printed = ebnf_of_schema(dump_json(rewritten));
+    printed = ebnf_of_schema(dump_json(rewritten), has_spaces);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::BadInput) throw;
     fail(ErrorCode::BadInput, "{}: {}", options_.source, error.what());

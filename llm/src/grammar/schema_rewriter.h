@@ -32,7 +32,9 @@ class SchemaRewriter {
   const Json& resolve(const Json& rewritten) const;
 
   /// The grammar of a result.
-  std::string ebnf_of(Json rewritten) const;
+  std::string ebnf_of(Json rewritten, bool has_spaces = true) const;
+  /// The same in ArgumentStyle::Gemma, with its quote as a marked tag. No other call may follow.
+  std::string gemma_ebnf_of(Json rewritten);
 
   /// Refuses the schema if it is strict, and otherwise warns.
   void report(const JsonField& keyword, std::string_view why = {});
@@ -48,6 +50,11 @@ class SchemaRewriter {
   /// Whether nothing that `rewritten` allows can be valid under `other`.
   bool rules_out(const Json& rewritten, const SchemaSet& other, int depth);
   Json hole(std::string rule, std::string_view type);
+  static Json reference_to(std::size_t definition);
+
+  // In schema_gemma.cpp. The last definition is that of any value.
+  void respell_for_gemma(Json& schema);
+  void respell_gemma_object(Json& object);
 
   // One type each, in schema_types.cpp.
   Json rewrite_object(const SchemaSet& set);

@@ -291,7 +291,7 @@ Json SchemaRewriter::rewrite_string(const SchemaSet& set) {
 }
 
 Json SchemaRewriter::string_matching(const std::string& regex) {
-  Json result = hole(fmt::format(R"("\"" {} "\"")", ebnf_of_regex(regex, true)), "string");
+  Json result = hole(ebnf_of_regex(regex, StringSpelling::Escaped, R"("\"")"), "string");
   result["regex"] = regex;
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <ctime>
 #include <exception>
 #include <new>
@@ -15,6 +16,10 @@ namespace calrt {
 namespace {
 
 constexpr std::size_t kChargesPerClockRead = 4096;
+constexpr int kShareOfLongWork = 16;
+constexpr std::size_t kBytesPerUnitOfWork = 64;
+/// A larger allocation is the history of the text growing, which is no measure of one step.
+constexpr std::size_t kMostBytesAsWork = std::size_t{64} << 10;
 /// Only what is touched takes memory.
 constexpr std::size_t kLargeStackBytes = std::size_t{512} << 20;
 
@@ -28,8 +33,8 @@ std::chrono::nanoseconds thread_time() {
 
 }  // namespace
 
-WorkMeter::WorkMeter(const WorkLimits& limits)
-    : limits_(limits), most_bytes_(limits.allocated_bytes) {
+WorkMeter::WorkMeter(const WorkLimits& limits, std::function<void()> on_long_work)
+    : limits_(limits), on_long_work_(std::move(on_long_work)) {
   if (active_meter == nullptr) active_meter = this;
 }
 
@@ -40,41 +45,51 @@ WorkMeter::~WorkMeter() {
 WorkMeter::Pause::Pause() : paused_(std::exchange(active_meter, nullptr)) {}
 WorkMeter::Pause::~Pause() { active_meter = paused_; }
 
-WorkMeter::Step::Step(std::optional<std::size_t> most_bytes) : meter_(active_meter) {
+WorkMeter::Step::Step(std::size_t most_work) : meter_(active_meter) {
   if (meter_ == nullptr) return;
-  meter_->bytes_ = 0;
-  if (most_bytes) meter_->most_bytes_ = *most_bytes;
+  meter_->bytes_ = meter_->work_ = 0;
+  meter_->most_work_ = most_work;
 }
 
 WorkMeter::Step::~Step() {
   if (meter_ == nullptr) return;
   meter_->bytes_ = 0;
-  meter_->most_bytes_ = meter_->limits_.allocated_bytes;
+  meter_->most_work_ = kAnyWork;
+}
+
+bool WorkMeter::has_run_out() const {
+  return time_ > limits_.processor_time || bytes_ > limits_.allocated_bytes || work_ > most_work_;
 }
 
 void WorkMeter::charge(std::size_t bytes) {
   WorkMeter* meter = active_meter;
   if (meter == nullptr) return;
   meter->bytes_ += bytes;
+  meter->work_ += 1 + std::min(bytes, kMostBytesAsWork) / kBytesPerUnitOfWork;
   if (++meter->charges_ % kChargesPerClockRead == 0) {
     const auto now = thread_time();
     if (!meter->started_) meter->started_ = now;
-    meter->is_late_ = now - *meter->started_ > meter->limits_.processor_time;
+    meter->time_ = now - *meter->started_;
   }
-  const bool has_run_out = meter->is_late_ || meter->bytes_ > meter->most_bytes_;
-  if (has_run_out && std::uncaught_exceptions() == 0) check();
+  const bool has_become_long =
+      meter->on_long_work_ && (meter->time_ * kShareOfLongWork > meter->limits_.processor_time ||
+                               meter->bytes_ > meter->limits_.allocated_bytes / kShareOfLongWork);
+  if ((!has_become_long && !meter->has_run_out()) || std::uncaught_exceptions() > 0) return;
+  check();
+  const Pause unmetered;
+  meter->on_long_work_();
+  meter->on_long_work_ = nullptr;
 }
 
 void WorkMeter::check() {
-  WorkMeter* meter = active_meter;
-  if (meter == nullptr) return;
+  const WorkMeter* meter = active_meter;
+  if (meter == nullptr || !meter->has_run_out()) return;
   const WorkLimits& limits = meter->limits_;
-  if (!meter->is_late_ && meter->bytes_ <= meter->most_bytes_) return;
   // The linker may have given the message's own code XGrammar's copy of a template.
   const Pause unmetered;
   fail(ErrorCode::LimitExceeded, "{} takes more than {}; make it simpler", limits.work,
-       meter->is_late_ ? fmt::format("{} s", limits.processor_time.count())
-                       : format_bytes(meter->most_bytes_));
+       meter->time_ > limits.processor_time ? fmt::format("{} s", limits.processor_time.count())
+                                            : format_bytes(limits.allocated_bytes));
 }
 
 void run_on_large_stack(const std::function<void()>& work) {

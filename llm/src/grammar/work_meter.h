@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <optional>
 
 namespace calrt {
@@ -18,7 +19,8 @@ struct WorkLimits {
 /// inner meter changes nothing.
 class WorkMeter {
  public:
-  explicit WorkMeter(const WorkLimits& limits);
+  /// `on_long_work` is called once, if the work passes a sixteenth of either limit. It may throw.
+  explicit WorkMeter(const WorkLimits& limits, std::function<void()> on_long_work = {});
   WorkMeter(const WorkMeter&) = delete;
   WorkMeter& operator=(const WorkMeter&) = delete;
   ~WorkMeter();
@@ -40,26 +42,36 @@ class WorkMeter {
     WorkMeter* paused_;
   };
 
-  /// One of many steps that free what they take, so it has a count of bytes of its own.
+  /// One of many steps that free what they take, so it has a count of bytes of its own. It also
+  /// counts work, with no clock: a unit is about one reading of the text that XGrammar carries over
+  /// one byte.
   class Step {
    public:
-    explicit Step(std::optional<std::size_t> most_bytes = {});
+    explicit Step(std::size_t most_work = kAnyWork);
     Step(const Step&) = delete;
     Step& operator=(const Step&) = delete;
     ~Step();
+
+    std::size_t work() const { return meter_ == nullptr ? 0 : meter_->work_; }
 
    private:
     WorkMeter* meter_;
   };
 
  private:
+  static constexpr std::size_t kAnyWork = std::numeric_limits<std::size_t>::max();
+
+  bool has_run_out() const;
+
   const WorkLimits& limits_;
-  std::size_t most_bytes_;
+  std::function<void()> on_long_work_;
+  std::size_t work_ = 0;
+  std::size_t most_work_ = kAnyWork;
   std::size_t bytes_ = 0;
   std::size_t charges_ = 0;
   /// From the first look at the clock, which short work never takes.
   std::optional<std::chrono::nanoseconds> started_;
-  bool is_late_ = false;
+  std::chrono::nanoseconds time_{};
 };
 
 /// Runs `work` on a stack that XGrammar's recursion over the largest constraint fits, and waits.

@@ -26,7 +26,7 @@ Token FilteredDrawer::draw(TokenFilter& filter, std::uint64_t seed, std::uint64_
   if (allowed_.found().empty()) {
     fail(ErrorCode::BadInput,
          "the constraint allows no token here; see whether every text that it begins can be "
-         "finished, and whether logit_bias rules that out");
+         "finished, and whether logit_bias or the model's suppressed tokens rule that out");
   }
   const TokenScore best = std::ranges::min(allowed_.found(), ranks_before);
   if (is_greedy(options_) || std::isinf(best.score)) return best.token;

@@ -199,8 +199,8 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
       end_ids_(std::move(request.end_ids)),
       history_(std::move(request.prompt)) {
   sampler_.suppress(request.suppression.suppress_tokens, max_length_);
-  // A constraint knows better how the text may begin, and when it must end.
-  if (!constraint_) {
+  // A constraint that allows only the empty text leaves nothing but an end id.
+  if (!constraint_ || !constraint_->has_ended()) {
     sampler_.suppress(request.suppression.begin_suppress_tokens, 1);
     sampler_.suppress(end_ids_, request.suppression.min_new_tokens);
   }

@@ -1,12 +1,15 @@
 // Which texts each kind of constraint allows, and what is refused.
+#include <chrono>
 #include <future>
+#include <optional>
 
 #include <fmt/format.h>
 
+#include "grammar/compile_turn.h"
 #include "grammar/compiler.h"
+#include "grammar/constraint_node.h"
 #include "harness/check.h"
 #include "harness/constraints.h"
-#include "text/calls/gemma_arguments.h"
 #include "text/reply/offered_tools.h"
 
 namespace calrt::test {
@@ -177,11 +180,32 @@ TEST_CASE("the reader finds a parameter's type through the root's reference and 
   CHECK_FALSE(tools.takes_as_json("f", "b", "1.5"));
 }
 
-TEST_CASE("Gemma's arguments are refused as they grow too large") {
+TEST_CASE("no string in a tagged parameter spells the closing tag") {
+  if (lacks_xgrammar()) return;
+  for (const auto& entry : std::vector<std::pair<std::string, std::string>>{
+           {R"({"type": "string"})", "{}"},
+           {R"({"minLength": 1})", "{}"},
+           {R"({"pattern": "a"})", "{}"},
+           {R"({"items": {"type": "string"}})", R"(["{}"])"},
+           {R"({"type": "object"})", R"({{"{}": 1}})"}}) {
+    const std::string& schema = entry.first;
+    CAPTURE(schema);
+    const auto tagged = [&](std::string_view text) {
+      return "<parameter=v>\n" + fmt::format(fmt::runtime(entry.second), text) + "\n</parameter>\n";
+    };
+    check_texts(Constraint::json_schema(R"({"properties": {"v": )" + schema + "}}",
+                                        {.strict = true, .tagged_parameters = true}),
+                {tagged("<a></a></parameters> </parameter")},
+                {tagged("a</parameter><parameter=v>"), tagged("a<</parameter>"),
+                 "<parameter=v>\na\n</parameter\x01\n"});
+  }
+}
+
+TEST_CASE("Gemma's arguments may have many optional properties") {
+  if (lacks_xgrammar()) return;
   std::string schema = R"({"type": "object", "properties": {"k": {"const": 1})";
-  for (int key = 0; key < 1000; ++key) schema += fmt::format(R"(, "k{}": {{"const": 1}})", key);
-  schema += "}}";
-  CHECK_ERROR(gemma_arguments(schema, {}), LimitExceeded, "1 MiB", "optional properties");
+  for (int key = 0; key < 300; ++key) schema += fmt::format(R"(, "k{}": {{"const": 1}})", key);
+  check_texts(Constraint::Node::gemma_schema(schema + "}}", {}), {"{k10:1,k9:1}"}, {"{k9:2}"});
 }
 
 TEST_CASE("a keyword that cannot be enforced is refused by name if strict, and else warned of") {
@@ -256,6 +280,39 @@ TEST_CASE("a compilation is cached, and threads share it") {
   const auto compiled = compile(Constraint::regex("a+b"));
   CHECK(std::async([] { return compile(Constraint::regex("a+b")); }).get() == compiled);
   CHECK(compile(Constraint::literal("a+b")) != compiled);
+}
+
+TEST_CASE("threads that ask for a new constraint at once get one compilation") {
+  if (lacks_xgrammar()) return;
+  std::vector<std::future<std::shared_ptr<const CompiledConstraint>>> results;
+  results.reserve(8);
+  for (int thread = 0; thread < 8; ++thread) {
+    results.push_back(
+        std::async(std::launch::async, [] { return compile(strict(R"({"format": "ipv6"} )")); }));
+  }
+  const auto first = compile(strict(R"({"format": "ipv6"} )"));
+  for (auto& result : results) CHECK(result.get() == first);
+}
+
+TEST_CASE("compilations take turns, and a short one waits for no long one") {
+  if (lacks_xgrammar()) return;
+  using namespace std::chrono_literals;
+  const auto start = [](std::string regex) {
+    return std::async(std::launch::async, [regex] { Constraint::regex(regex).check(); });
+  };
+  std::optional<CompileTurn> held(std::in_place);
+  held->become_long();
+  auto long_one = start(repeated("(a|bc){100}", 2000));
+  start("a short one").get();
+  CHECK(long_one.wait_for(1s) == std::future_status::timeout);
+  held.reset();
+  long_one.wait();
+
+  std::vector<CompileTurn> all(CompileTurn::kShortAtOnce);
+  auto short_one = start("one too many");
+  CHECK(short_one.wait_for(100ms) == std::future_status::timeout);
+  all.clear();
+  short_one.get();
 }
 
 }  // namespace

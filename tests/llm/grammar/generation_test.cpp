@@ -95,6 +95,46 @@ TEST_CASE("a reply that opens with the tag is a thought, even if the answer coul
   }
 }
 
+TEST_CASE("an answer keeps its own line ends after a thought") {
+  if (lacks_xgrammar()) return;
+  FakeModel model(kByteModel, {.script = {{{2},
+                                           std::vector<Token>{kEndThink} + byte_tokens("\n\n\n\n") +
+                                               std::vector<Token>{kImEnd}}}});
+  Generator generator(model.executor, thinking_tokenizer());
+  for (const char* regex : {R"(\n)", R"(\n+)", R"(\n\nx)"}) {
+    GenerationRequest request = request_for(Constraint::regex(regex));
+    request.reply = {.syntax = &kThinkingSyntax, .starts_in_thought = true};
+    const GenerationResult result = generator.generate(request);
+    CHECK(result.finish_reason == FinishReason::Stop);
+    CHECK_MESSAGE(request.constraint->matches(result.message.content), regex);
+  }
+}
+
+TEST_CASE("the model's suppressed tokens hold under a constraint, also against forced text") {
+  if (lacks_xgrammar()) return;
+  const Scratch scratch;
+  write_byte_tokenizer(scratch.path(), kByteModel.vocabulary, {"ab"});
+  FakeModel model(kByteModel);
+  Generator generator(model.executor, Tokenizer::load(scratch.path()));
+  const auto tokens_of = [&](const char* regex, TokenSuppression suppression) {
+    GenerationRequest request = request_for(Constraint::regex(regex));
+    request.suppression = std::move(suppression);
+    request.sampling.logit_bias = {{kImEnd, 100}, {'x', 70}};
+    return generator.generate(request).tokens;
+  };
+  CHECK(tokens_of("[xy]+", {}) == byte_tokens("x"));
+  CHECK(tokens_of("[xy]+", {.min_new_tokens = 3}) == byte_tokens("xxx"));
+  CHECK(tokens_of("--[xy]*", {.min_new_tokens = 3}) == byte_tokens("--x"));
+  CHECK(tokens_of("[xy]{2}", {.begin_suppress_tokens = {'x'}}) == byte_tokens("yx"));
+  CHECK(tokens_of("ab", {}) == byte_tokens("ab"));
+  CHECK(tokens_of("ab", {.begin_suppress_tokens = {'a'}}) == std::vector{kFirstExtraToken});
+  CHECK(tokens_of("-ab", {.suppress_tokens = {'a'}}) == std::vector<Token>{'-', kFirstExtraToken});
+  // A text to which nothing can be added ends all the same.
+  CHECK(tokens_of("x", {.min_new_tokens = 3}) == byte_tokens("x"));
+  CHECK(tokens_of("", {.min_new_tokens = 3}).empty());
+  CHECK_ERROR(tokens_of("x", {.begin_suppress_tokens = {'x'}}), BadInput, "suppressed tokens");
+}
+
 TEST_CASE("a stop string gives Stop only if what is left keeps to the constraint") {
   if (lacks_xgrammar()) return;
   FakeModel model(kByteModel, {.script = {{{2}, byte_tokens("abcd")}}});
@@ -119,6 +159,10 @@ TEST_CASE("a bad constraint fails only its own request") {
   Stream stuck =
       engine.submit(request_for(Constraint::grammar(R"(root ::= [ab] [^\x00-\U0010ffff])")));
   CHECK_ERROR(stuck.result(), BadInput, "allows no token");
+  GenerationRequest endless = request_for(Constraint::grammar("root ::= root root | [ab]"));
+  endless.suppression.min_new_tokens = 1000;
+  Stream tangled = engine.submit(endless);
+  CHECK_ERROR(tangled.result(), LimitExceeded, "too many ways");
   const GenerationResult result = good.result();
   CHECK(digits.matches(result.text));
   CHECK(result.stats.retries == 0);

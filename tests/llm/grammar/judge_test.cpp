@@ -3,13 +3,17 @@
 
 #include <nlohmann/json.hpp>
 
+#include "calrt/llm/generator.h"
 #include "calrt/llm/sampler.h"
+#include "calrt/llm/tool_constraint.h"
 #include "grammar/constrained_text.h"
 #include "grammar/spaced_json.h"
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
 #include "harness/constraints.h"
+#include "harness/fake_model.h"
 #include "harness/process.h"
+#include "text/reply/reply_syntax.h"
 #include "text/text.h"
 
 namespace calrt::test {
@@ -38,8 +42,7 @@ class Jury {
       while (written.size() < 1000) {
         const Token token = sampler.sample(LogitsView(logits_), text);
         if (token == kImEnd) {
-          lines_ += dump_json(Json::array({schema, written})) + '\n';
-          ++finished;
+          record(schema, written);
           break;
         }
         REQUIRE(text.accept(token));
@@ -47,6 +50,11 @@ class Jury {
       }
     }
     return true;
+  }
+
+  void record(const std::string& schema, const std::string& text) {
+    lines_ += dump_json(Json::array({schema, text})) + '\n';
+    ++finished;
   }
 
   void judge() const {
@@ -166,6 +174,68 @@ TEST_CASE("what formats and recursive schemas let through is valid") {
       {"type": ["array", "null"], "items": {"$ref": "#/$defs/a~1b%20"}}}})",
                   true, 20));
   CHECK(jury.finished > 250);
+  jury.judge();
+}
+
+TEST_CASE("strict calls are generated and read back as valid ones, in each family's format") {
+  if (lacks_xgrammar()) return;
+  // The model writes noise, and likes the tags that could end a value or a call early.
+  const std::vector<std::string> tags{"\n</parameter>\n", "</parameter><parameter=a>",
+                                      "</parameter></function>", "</tool_call>",
+                                      std::string(kGemmaQuote)};
+  constexpr LanguagePackageSpec kSpec{.vocabulary = kFirstExtraToken + 5, .context_length = 1024};
+  const Scratch scratch;
+  write_byte_tokenizer(scratch.path(), kSpec.vocabulary, tags);
+  FakeModel model(kSpec);
+  Generator generator(model.executor, Tokenizer::load(scratch.path()));
+  SamplingOptions sampling{.temperature = 20, .logit_bias = {{kImEnd, 100}}};
+  for (Token tag = kFirstExtraToken; tag < kSpec.vocabulary; ++tag) {
+    sampling.logit_bias.push_back({tag, 80});
+  }
+  for (const char byte : std::string_view("\"]},:")) {
+    sampling.logit_bias.push_back({static_cast<Token>(byte), 70});
+  }
+
+  Jury jury;
+  for (const char* signs :
+       {R"(<tool_call> {"name":)", "<function= <parameter=", R"(<|tool_call> <|"|>)",
+        "<|tool_call|> <|start_of_role|>", R"(<|start_header_id|> "parameters":)"}) {
+    const ReplySyntax& syntax = reply_syntax_of(signs);
+    CAPTURE(syntax.family);
+    std::mt19937 random(2);
+    const int before = jury.finished;
+    for (int round = 0; round < 40; ++round) {
+      const Json schema = {
+          {"type", "object"},
+          {"properties", {{"a", random_schema(random, 1)}, {"b", {{"minLength", 2}}}}},
+          {"required", Json::array({"a", "b"})}};
+      CAPTURE(dump_json(schema));
+      const Json tool = {{"name", "f"}, {"strict", true}, {"parameters", schema}};
+      GenerationRequest request{.prompt = {1, 2}, .end_ids = {kImEnd}};
+      request.max_new_tokens = 400;
+      request.sampling = sampling;
+      request.sampling.seed = random();
+      request.reply = {.syntax = &syntax, .tools = dump_json(Json::array({tool}))};
+      const ToolChoice choice{.required = true, .name = round % 2 == 0 ? "f" : ""};
+      try {
+        request.constraint = constraint_for_tools(request.reply, choice);
+        request.constraint->check();
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::Unsupported) CHECK_CONTAINS(error.what(), "allows no value");
+        continue;
+      }
+      const GenerationResult result = generator.generate(request);
+      if (result.finish_reason != FinishReason::Stop) continue;
+      CAPTURE(result.text);
+      CHECK(result.message.content == "");
+      CHECK_FALSE(result.message.tool_calls.empty());
+      for (const ToolCall& call : result.message.tool_calls) {
+        CHECK(call.name == "f");
+        jury.record(dump_json(schema), call.arguments);
+      }
+    }
+    CHECK(jury.finished - before > 15);
+  }
   jury.judge();
 }
 

@@ -57,5 +57,25 @@ TEST_CASE("regular expressions and grammars match what std::regex matches") {
   }
 }
 
+TEST_CASE("a large count allows the numbers in its range, and no others") {
+  if (lacks_xgrammar()) return;
+  constexpr std::size_t kOpen = 9999;
+  for (const auto& [min, max] : std::vector<std::pair<std::size_t, std::size_t>>{
+           {0, 129}, {129, 129}, {3, 163}, {160, kOpen}, {200, 4500}, {4200, 4400}}) {
+    const std::string count =
+        fmt::format("{{{},{}}}", min, max == kOpen ? "" : std::to_string(max));
+    CAPTURE(count);
+    for (const Constraint& constraint :
+         {Constraint::regex("x*(a|b)" + count + "y*"),
+          Constraint::grammar("root ::= \"{200}\"? # \"\n ([a{200}] | \"b\") " + count)}) {
+      ByteMatcher matcher(compile(constraint)->grammar);
+      bool is_alive = true;
+      for (std::size_t length = 0; length < 4600; ++length, is_alive &= matcher.push("a")) {
+        REQUIRE((is_alive && matcher.is_complete()) == (length >= min && length <= max));
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace calrt::test

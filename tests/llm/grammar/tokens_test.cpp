@@ -1,8 +1,14 @@
 // Which tokens a constraint allows and forces.
+#include <algorithm>
 #include <chrono>
+#include <filesystem>
+#include <random>
 #include <string>
 #include <vector>
 
+#include <fmt/format.h>
+
+#include "calrt/llm/sampler.h"
 #include "grammar/constrained_text.h"
 #include "harness/byte_tokenizer.h"
 #include "harness/check.h"
@@ -111,6 +117,86 @@ TEST_CASE("a text that has very many readings runs into a limit") {
   if (lacks_xgrammar()) return;
   CHECK_ERROR(Constraint::grammar("root ::= root root | \"a\"").matches(std::string(100'000, 'a')),
               LimitExceeded, "following the constraint");
+}
+
+/// Takes a reply byte by byte, with what a generation asks at each, and counts them in `taken`.
+void follow(const Constraint& constraint, std::string_view reply, std::size_t& taken) {
+  ConstrainedText text(constraint, plain_byte_tokenizer(), {kImEnd});
+  for (taken = 0; taken < reply.size(); ++taken) {
+    const WorkMeter meter(kMatchingLimits);
+    const auto token = static_cast<Token>(reply[taken]);
+    if (text.has_ended() || !text.allows(token) || !text.accept(token)) return;
+    text.forced_tokens();
+  }
+  CHECK(text.allows(kImEnd));
+}
+
+TEST_CASE("readings that pile up use a reply's budget, at the same byte each time") {
+  if (lacks_xgrammar()) return;
+  for (const Constraint& constraint :
+       {Constraint::grammar("root ::= root root | \"a\""),
+        Constraint::grammar(R"(root ::= ("a" | "bc")* ("a" | "bc")* ("a" | "bc")* "x")"),
+        Constraint::regex("(.*a.*){9}x")}) {
+    std::size_t first = 0;
+    std::size_t second = 0;
+    for (std::size_t* taken : {&first, &second}) {
+      CHECK_ERROR(follow(constraint, std::string(1000, 'a'), *taken), LimitExceeded,
+                  "too many ways");
+    }
+    CHECK(first == second);
+    CHECK(first < 300);
+  }
+}
+
+TEST_CASE("long replies to patterns, large counts and wide objects stay within the budget") {
+  if (lacks_xgrammar()) return;
+  const std::string string = '"' + std::string(10'000, 'x') + '"';
+  std::string list = "[1";
+  for (int item = 1; item < 6000; ++item) list += ", 1";
+  list += ']';
+  std::string wide = R"({"properties": {"k": {})";
+  std::string object = R"({"k": 1)";
+  for (int key = 0; key < 300; ++key) {
+    wide += fmt::format(R"(, "k{}": {{"type": "integer"}})", key);
+    object += fmt::format(R"(, "k{}": 1)", key);
+  }
+  for (const auto& [schema, reply] : std::vector<std::pair<std::string, std::string>>{
+           {R"({"type": "string", "pattern": ".*.*.*.*x"})", string},
+           {R"({"pattern": "\\S"})", string},
+           {R"({"pattern": "^(\\w+\\s?)*$"})", string},
+           {R"({"minLength": 1000, "maxLength": 999999999})", string},
+           {R"({"items": {"type": "integer"}, "minItems": 5000})", list},
+           {wide + "}}", object + '}'}}) {
+    const std::string start = schema.substr(0, 60);
+    CAPTURE(start);
+    std::size_t taken = 0;
+    follow(Constraint::json_schema(schema), reply, taken);
+    CHECK(taken == reply.size());
+  }
+}
+
+TEST_CASE("top-p on flat logits can ask about most of a real vocabulary") {
+  if (lacks_xgrammar()) return;
+  const std::filesystem::path qwen = source_path("../shared/models/qwen3");
+  if (!std::filesystem::exists(qwen)) return report_skip("no ../shared/models/qwen3");
+  const Tokenizer tokenizer = Tokenizer::load(qwen);
+  // The real limit on memory. An unoptimised build needs more than the real one on time.
+  const WorkLimits limits{"trying", std::chrono::seconds(600), kMatchingLimits.allocated_bytes};
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> logits(tokenizer.size());
+  for (float& logit : logits) logit = normal(random);
+  for (const char* schema : {R"({"pattern": ".*[a-z]+.*x"})", R"({"maxLength": 5000})"}) {
+    ConstrainedText text(Constraint::json_schema(schema), tokenizer, {});
+    REQUIRE(text.accept(tokenizer.encode("\"").at(0)));
+    const WorkMeter meter(limits);
+    std::vector<Token> allowed;
+    REQUIRE(text.list_allowed(std::size_t{1} << 30, allowed));
+    CHECK(allowed.size() > 140'000);
+    const Token token =
+        Sampler({.temperature = 1, .top_p = 0.95F, .seed = 1}).sample(LogitsView(logits), text);
+    CHECK(std::ranges::binary_search(allowed, token));
+  }
 }
 
 }  // namespace

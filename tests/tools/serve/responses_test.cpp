@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "harness/check.h"
+#include "harness/constraints.h"
 #include "serve/openai/responses_input.h"
 #include "serve/openai/responses_request.h"
 #include "tools/serve/rig.h"
@@ -87,6 +88,40 @@ TEST_CASE("what a response cannot give is refused by name") {
     CHECK_CONTAINS(answer.at("error.message"), says);
   }
   CHECK(rig.get(kResponsesPath).status == 405);
+}
+
+TEST_CASE("a streamed response sends a call as soon as it is whole") {
+  const std::string reply =
+      "Hm.<tool_call>{\"name\": \"f\", \"arguments\": {}}</tool_call>" + std::string(400, 'z');
+  const ServerRig rig({.fake = {.script = {chat_reply("a", reply)}}});
+  rig.device().hold_from = 300;
+  Client client = rig.connect();
+  client.post(kResponsesPath,
+              R"({"input": "a", "stream": true, "tools": [{"type": "function", "name": "f"}]})");
+  client.wait_for("response.function_call_arguments.done");
+  rig.device().hold_from = HeldDevice::kNever;
+  const std::string body = client.answer().body;
+  const std::string last = body.substr(body.rfind("data: ") + 6);
+  CHECK(json_at(last, "response.output.0.content.0.text") == "Hm.");
+  CHECK(json_at(last, "response.output.1.name") == "f");
+  CHECK_CONTAINS(json_at(last, "response.output.2.content.0.text"), std::string(400, 'z'));
+  CHECK(json_at(last, "response.output.2.id") != json_at(last, "response.output.0.id"));
+}
+
+TEST_CASE("a schema is compiled after its request is parsed, and a fault still names its field") {
+  if (lacks_xgrammar()) return;
+  const ServerRig rig;
+  const auto body_of = [](std::string_view answer, std::string_view parameter) {
+    return fmt::format(R"({{"input": "a",
+        "text": {{"format": {{"type": "json_schema", "schema": {{"type": "{}"}}}}}}, "tools":
+        [{{"type": "function", "name": "f", "parameters": {{"properties": {{"p": {{"type": "{}"}}}}}}}}]}})",
+                       answer, parameter);
+  };
+  CHECK(rig.post(kResponsesPath, body_of("text", "null")).at("error.param") == "text");
+  CHECK(rig.post(kResponsesPath, body_of("null", "text")).at("error.param") == "tools");
+  const Scratch scratch;
+  const ModelText model = ModelText::load(build_served_package(scratch.path(), 1));
+  CHECK_NOTHROW(tools::parse_responses_request(body_of("text", "text"), model, kServedVocabulary));
 }
 
 TEST_CASE("a streamed response that fails ends with response.failed") {

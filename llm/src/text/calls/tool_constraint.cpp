@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "grammar/constraint_node.h"
 #include "json/json.h"
 #include "support/fail.h"
-#include "text/calls/gemma_arguments.h"
 #include "text/reply/reply_syntax.h"
 #include "text/text.h"
 
@@ -48,10 +48,10 @@ Constraint named_arguments(const JsonField& function, const CallSyntax& syntax) 
                               .tagged_parameters = syntax.arguments == ArgumentStyle::Tagged,
                               .source = "the parameters of " + quote(name)};
   const std::string schema = arguments_schema(function);
-  return Constraint::sequence(
-      {joined_literal(name, syntax.after_name), syntax.arguments == ArgumentStyle::Gemma
-                                                    ? gemma_arguments(schema, options)
-                                                    : Constraint::json_schema(schema, options)});
+  return Constraint::sequence({joined_literal(name, syntax.after_name),
+                               syntax.arguments == ArgumentStyle::Gemma
+                                   ? Constraint::Node::gemma_schema(schema, options)
+                                   : Constraint::json_schema(schema, options)});
 }
 
 Constraint calls_of(const std::vector<JsonField>& functions, const CallSyntax& syntax,

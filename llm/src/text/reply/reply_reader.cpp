@@ -13,13 +13,14 @@ void read_words(std::optional<CallExtractor>& extractor, std::string_view text,
 
 }  // namespace
 
-ReplyReader::ReplyReader(const ReplyOptions& options, std::vector<std::string> stops)
+ReplyReader::ReplyReader(const ReplyOptions& options, std::vector<std::string> stops,
+                         bool is_constrained)
     : separates_(options.separate_reasoning && options.syntax != nullptr),
       allows_parallel_calls_(options.parallel_tool_calls),
       call_id_prefix_(options.call_id_prefix),
       stop_matcher_(std::move(stops)) {
   if (options.syntax == nullptr) return;
-  splitter_.emplace(options.syntax->thought, options.starts_in_thought);
+  splitter_.emplace(options.syntax->thought, options.starts_in_thought, is_constrained);
   if (options.tools.empty()) return;
   const OfferedTools tools(options.tools);
   if (separates_) thought_calls_.emplace(*options.syntax, tools, true);

@@ -18,7 +18,8 @@ namespace calrt {
 class ReplyReader {
  public:
   /// Throws as StopMatcher and OfferedTools do.
-  ReplyReader(const ReplyOptions& options, std::vector<std::string> stops);
+  ReplyReader(const ReplyOptions& options, std::vector<std::string> stops,
+              bool is_constrained = false);
 
   bool push(std::string_view text, Piece& piece);
   /// Text that stop strings see, and nobody else.

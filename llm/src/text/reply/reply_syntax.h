@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -18,6 +19,9 @@ enum class ArgumentStyle : std::uint8_t {
 };
 
 inline constexpr std::string_view kGemmaQuote = "<|\"|>";
+
+/// Under a constraint, line ends after a thought beyond this many are the answer's.
+inline constexpr std::size_t kLineEndsAfterThought = 2;
 
 struct ThoughtSyntax {
   std::string_view open = "<think>";

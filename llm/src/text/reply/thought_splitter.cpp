@@ -1,11 +1,17 @@
 #include "text/reply/thought_splitter.h"
 
+#include <limits>
+
 #include "text/text.h"
 
 namespace calrt {
 
-ThoughtSplitter::ThoughtSplitter(const ThoughtSyntax& syntax, bool starts_in_thought)
-    : syntax_(syntax), state_(starts_in_thought ? State::Thought : State::Start) {}
+ThoughtSplitter::ThoughtSplitter(const ThoughtSyntax& syntax, bool starts_in_thought,
+                                 bool is_constrained)
+    : syntax_(syntax),
+      state_(starts_in_thought ? State::Thought : State::Start),
+      line_ends_to_drop_(is_constrained ? kLineEndsAfterThought
+                                        : std::numeric_limits<std::size_t>::max()) {}
 
 void ThoughtSplitter::push(std::string_view text, SplitReply& out) {
   for (; !text.empty() && state_ != State::Answer; text.remove_prefix(1)) {
@@ -14,7 +20,8 @@ void ThoughtSplitter::push(std::string_view text, SplitReply& out) {
       push_at_start(byte, out);
     } else if (state_ == State::Thought) {
       push_in_thought(byte, out);
-    } else if (byte == '\n') {
+    } else if (byte == '\n' && line_ends_to_drop_ > 0) {
+      --line_ends_to_drop_;
       out.before_answer += byte;
     } else {
       state_ = State::Answer;

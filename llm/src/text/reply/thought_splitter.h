@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -19,7 +20,7 @@ struct SplitReply {
 /// the tags belong to neither.
 class ThoughtSplitter {
  public:
-  ThoughtSplitter(const ThoughtSyntax& syntax, bool starts_in_thought);
+  ThoughtSplitter(const ThoughtSyntax& syntax, bool starts_in_thought, bool is_constrained);
 
   /// Appends to `out` what is now certain.
   void push(std::string_view text, SplitReply& out);
@@ -38,8 +39,9 @@ class ThoughtSplitter {
 
   ThoughtSyntax syntax_;
   State state_;
-  std::string held_;         ///< White space, and then the start of a tag.
-  std::size_t matched_ = 0;  ///< How much of the tag.
+  std::size_t line_ends_to_drop_;  ///< After the thought.
+  std::string held_;               ///< White space, and then the start of a tag.
+  std::size_t matched_ = 0;        ///< How much of the tag.
   bool has_words_ = false;
   bool has_closed_thought_ = false;
 };

@@ -7,7 +7,7 @@ namespace calrt {
 TokenReader::TokenReader(const GenerationRequest& request, const Tokenizer& tokenizer)
     : tokenizer_(tokenizer),
       detokenizer_(tokenizer, {.skip_special = false, .continues_text = request.continues_text}),
-      reader_(request.reply, request.stop) {
+      reader_(request.reply, request.stop, request.constraint.has_value()) {
   for (const std::string& stop : request.stop) {
     for (const Token token : tokenizer.encode(stop, {.add_special_tokens = false})) {
       if (tokenizer.is_special(token)) in_stop_strings_.push_back(token);

@@ -125,6 +125,13 @@ TEST_CASE("Gemma's arguments keep to their schema in Gemma's spelling") {
       {R"({"type": "object", "additionalProperties": {"type": "integer"}})",
        {"{}", "{k:1,l:2}"},
        {"{k:'1'}"}},
+      {R"({"type": "string", "enum": ["a", 1]})", {"'a'"}, {"1"}},
+      {R"({"type": "integer", "const": 2, "enum": [1, 2]})", {"2"}, {"1"}},
+      {R"({"type": "null", "default": null, "enum": null})", {"null"}, {"1"}},
+      {R"({"const": {"b": ["c"], "a": null}})", {"{a:null,b:['c']}"}, {"{}"}},
+      {R"({"type": "string", "pattern": "^a"})", {"'a\"\n'"}, {"'b'", "'a'b'"}},
+      {R"({"maxLength": 9})", {"'<|\"|'"}, {"'0123456789'", "'a','b'"}},
+      {R"({"items": {"$ref": "#/properties/x"}})", {"[[[[[[[[[[]]]]]]]]],[]]"}, {"[1]"}},
       {"{}", {"1", "'a'", "[{k:true},[]]"}, {"", "[", "word"}}};
   for (const Case& each : cases) {
     CAPTURE(std::string(each.schema));
@@ -134,12 +141,28 @@ TEST_CASE("Gemma's arguments keep to their schema in Gemma's spelling") {
       CHECK_MESSAGE(!gemma_takes(each.schema, value), value);
     }
   }
-  const std::string_view pattern = R"({"type": "string", "pattern": "^a$"})";
-  CHECK_THROWS_WITH(gemma_takes(pattern, "'b'"), doctest::Contains("x.pattern"));
-  CHECK(gemma_takes(pattern, "'b'", false));
-  const std::string_view circle = R"({"$ref": "#/properties/x"})";
-  CHECK_THROWS_WITH(gemma_takes(circle, "1"), doctest::Contains("cannot be enforced"));
-  CHECK(gemma_takes(circle, "1", false));
+  const std::string_view unenforced = R"({"type": "string", "not": {"const": "b"}})";
+  CHECK_THROWS_WITH(gemma_takes(unenforced, "'b'"), doctest::Contains("x.not"));
+  CHECK(gemma_takes(unenforced, "'b'", false));
+  CHECK_THROWS_WITH(gemma_takes(R"({"required": ["a:b"]})", "1"),
+                    doctest::Contains("cannot spell the key"));
+}
+
+TEST_CASE("Gemma's arguments are an object, whatever the root's reference or choices allow") {
+  if (!Constraint::is_available()) return report_skip("this build has no XGrammar");
+  for (const char* root :
+       {R"("$ref": "#/$defs/p", "required": ["a"])",
+        R"("anyOf": [{"$ref": "#/$defs/p", "required": ["a"]}, {"type": "null"}])"}) {
+    const ReplyOptions reply{
+        .syntax = &reply_syntax_of(R"(<|tool_call> <|"|>)"),
+        .tools = fmt::format(R"([{{"name": "f", "strict": true, "parameters": {{{}, "$defs":
+            {{"p": {{"properties": {{"a": {{"const": 1}}}}}}}}}}}}])",
+                             root)};
+    const Constraint calls = constraint_for_tools(reply, {.required = true}).value();
+    CHECK(calls.matches("<|tool_call>call:f{a:1}<tool_call|>"));
+    CHECK_FALSE(calls.matches("<|tool_call>call:f{}<tool_call|>"));
+    CHECK_FALSE(calls.matches("<|tool_call>call:fnull<tool_call|>"));
+  }
 }
 
 }  // namespace
