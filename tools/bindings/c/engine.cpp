@@ -1,11 +1,8 @@
-#include <nlohmann/json.hpp>
-
 #include "bindings/c/boundary.h"
 #include "bindings/c/generation.h"
 #include "bindings/c/package.h"
 #include "bindings/c/request.h"
 #include "calrt/model.h"
-#include "json/json.h"
 
 struct calrt_engine {
   calrt::Model model;
@@ -38,32 +35,6 @@ calrt_model_info engine_info(const Engine& engine) {
   return model_info(engine.plan(), engine.context_length(), kv_rows);
 }
 
-Json status_json(const EngineStatus& status) {
-  Json devices = Json::array();
-  for (const DeviceStatus& device : status.devices) {
-    devices.push_back({{"name", device.name},
-                       {"hardware", device.hardware},
-                       {"ready", device.ready},
-                       {"reason", device.reason},
-                       {"kv_rows", device.kv_rows},
-                       {"running", device.running},
-                       {"jobs", device.stats.jobs},
-                       {"recoveries", device.stats.recoveries}});
-  }
-  return {{"ready", status.ready},
-          {"queued", status.queued},
-          {"running", status.running},
-          {"completed", status.completed},
-          {"cancelled", status.cancelled},
-          {"failed", status.failed},
-          {"rejected", status.rejected},
-          {"prompt_tokens", status.prompt_tokens},
-          {"cached_tokens", status.cached_tokens},
-          {"generated_tokens", status.generated_tokens},
-          {"warmed_tokens", status.warmed_tokens},
-          {"devices", std::move(devices)}};
-}
-
 }  // namespace
 }  // namespace calrt::tools
 
@@ -94,7 +65,7 @@ const calrt_model_info* calrt_engine_info(const calrt_engine* engine) {
 calrt_error* calrt_engine_status(const calrt_engine* engine, char** json) {
   return guarded(__func__, [&] {
     char*& text = output(json, "json");
-    text = give_string(dump_json(status_json(required(engine, "engine").model.engine().status())));
+    text = give_string(to_json(required(engine, "engine").model.engine().status()));
   });
 }
 

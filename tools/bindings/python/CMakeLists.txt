@@ -13,7 +13,7 @@ calrt_configure_target(calrt_python)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 calrt_add_sources(calrt_python ${sources})
 target_include_directories(calrt_python PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(calrt_python PRIVATE calrt::llm calrt::device calrt_internal
+target_link_libraries(calrt_python PRIVATE calrt::model calrt_internal
   calrt_llm_internal spdlog::spdlog)
 target_link_options(calrt_python PRIVATE LINKER:--exclude-libs,ALL)
 

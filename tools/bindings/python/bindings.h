@@ -13,7 +13,9 @@ void bind_arrays(nb::module_& module);
 void bind_comparisons(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_logs(nb::module_& module);
+void bind_models(nb::module_& module);
 void bind_packages(nb::module_& module);
+void bind_requests(nb::module_& module);
 void bind_sessions(nb::module_& module);
 
 /// A str of any bytes, such as a message with a path in it. What is not UTF-8 is escaped.

@@ -1,6 +1,9 @@
 #include "bindings/python/fake_functions.h"
 
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "bindings/python/arrays.h"
@@ -24,8 +27,7 @@ void visit_owner(const nb::object& owner, const std::function<void(nb::handle)>&
       has_run = true;
     } catch (const nb::python_error& error) {
       problem = fmt::format("its Python function raised {}", Py_TYPE(error.value().ptr())->tp_name);
-      if (Waiting* waiting = Waiting::current()) return waiting->interrupt(std::current_exception());
-      device.attr("_failure") = error.value();
+      if (Waiting* waiting = Waiting::current()) waiting->interrupt(std::current_exception());
     } catch (const Error& error) {
       // A result that does not fit would only come again, so it is not retried.
       problem = error.what();
@@ -40,7 +42,8 @@ void run_python_graph(nb::handle device, const GraphPorts& ports, const FakeJob&
   for (std::size_t index = 0; index < ports.inputs.size(); ++index) {
     const TensorPort& port = ports.inputs[index];
     inputs[to_str(port.name)] = Array::copy_of(number_type(port.view.type), port.view.shape,
-                                               port.elements_in(job.inputs[index])).object();
+                                               port.elements_in(job.inputs[index]))
+                                    .object();
   }
   nb::dict csrs;
   for (const Csr& csr : job.graph.csrs) {
@@ -62,6 +65,26 @@ void run_python_graph(nb::handle device, const GraphPorts& ports, const FakeJob&
   }
 }
 
+void run_python_logits(nb::handle device, std::span<const Token> history, std::span<float> logits) {
+  const auto tokens = [&] { return nb::cast(std::vector(history.begin(), history.end())); };
+  const auto keep = [&](nb::handle exception) {
+    std::ranges::fill(logits, std::numeric_limits<float>::quiet_NaN());
+    call_python(device.attr("_keep_failure"), tokens(), exception);
+  };
+  try {
+    const Array result = Array::from(call_python(device.attr("_run_logits"), tokens()), "logits");
+    result.require_shape({DataType::F32, {logits.size()}}, "logits");
+    result.convert(NumberType::F32, std::as_writable_bytes(logits), "logits");
+  } catch (const nb::python_error& error) {
+    if (!is_visitor()) throw;
+    keep(error.value());
+  } catch (const Error& error) {
+    if (!is_visitor()) throw;
+    static const nb::handle kErrorOf = imported("calrt._errors", "error_of");
+    keep(call_python(kErrorOf, to_str(to_string(error.code())), to_str(error.what())));
+  }
+}
+
 }  // namespace
 
 PortsInUse::PortsInUse(const GraphPorts* ports) : outer_(std::exchange(ports_in_use, ports)) {}
@@ -71,7 +94,8 @@ std::function<void(const FakeJob&)> python_graph(std::shared_ptr<nb::object> own
   return [owner = std::move(owner)](const FakeJob& job) {
     if (ports_in_use == nullptr) {
       fail(ErrorCode::DeviceFailed,
-           "a Python function stands in for a graph only in a Session; give a language model `logits`");
+           "a Python function stands in for a graph only in a Session; give a language model "
+           "`logits`");
     }
     visit_owner(*owner, [&](nb::handle device) { run_python_graph(device, *ports_in_use, job); });
   };
@@ -79,13 +103,7 @@ std::function<void(const FakeJob&)> python_graph(std::shared_ptr<nb::object> own
 
 decltype(FakeOptions::logits) python_logits(std::shared_ptr<nb::object> owner) {
   return [owner = std::move(owner)](std::span<const Token> history, std::span<float> logits) {
-    visit_owner(*owner, [&](nb::handle device) {
-      nb::list tokens;
-      for (const Token token : history) tokens.append(token);
-      const Array result = Array::from(call_python(device.attr("_logits"), tokens), "logits");
-      result.require_shape({DataType::F32, {logits.size()}}, "logits");
-      result.convert(NumberType::F32, std::as_writable_bytes(logits), "logits");
-    });
+    visit_owner(*owner, [&](nb::handle device) { run_python_logits(device, history, logits); });
   };
 }
 

@@ -9,8 +9,9 @@
 
 // Python functions inside the fake device. `owner` is a weak reference to the calrt.FakeDevice.
 //
-// An exception ends the without_gil() that ran the job, as itself. On a thread of an Engine the job
-// just fails, and the exception waits in the device's `_failure`.
+// An exception ends the without_gil() that ran the job, as itself. On a thread of an Engine it
+// makes those logits NaN, which ends one request of a batch and is not retried, and the Python
+// device keeps it for that request's reader.
 namespace calrt::python {
 
 decltype(FakeOptions::logits) python_logits(std::shared_ptr<nb::object> owner);

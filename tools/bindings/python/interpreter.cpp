@@ -13,6 +13,7 @@ namespace calrt::python {
 namespace {
 
 thread_local Waiting* current_wait = nullptr;
+thread_local int own_visits = 0;
 std::atomic<bool> exiting = false;
 /// Threads of the libraries' own that are in Python, or on their way there.
 std::atomic<int> visitors = 0;
@@ -62,15 +63,18 @@ bool with_gil(const std::function<void()>& work) {
     ~Visit() {
       if (state) PyGILState_Release(*state);
       visitors -= count;
+      own_visits -= count;
     }
   } visit;
   visitors += visit.count;
+  own_visits += visit.count;
   if (visit.count > 0 && exiting) return false;
   visit.state = or_sleep_for_good(PyGILState_Ensure);
   work();
   return true;
 }
 
+bool is_visitor() { return own_visits > 0; }
 bool is_exiting() { return exiting; }
 
 void watch_for_exit() {

@@ -34,6 +34,9 @@ nb::object call_python(nb::handle function, const Objects&... arguments) {
 /// not inside without_gil() is turned away, and gets false.
 bool with_gil(const std::function<void()>& work);
 
+/// Whether this is a thread of the libraries' own, inside with_gil().
+bool is_visitor();
+
 /// Whether Python's exit has begun.
 bool is_exiting();
 void watch_for_exit();

@@ -40,4 +40,6 @@ NB_MODULE(_native, module) {
   bind_devices(module);
   bind_sessions(module);
   bind_comparisons(module);
+  bind_requests(module);
+  bind_models(module);
 }

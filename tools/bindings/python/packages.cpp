@@ -1,3 +1,5 @@
+#include "bindings/python/packages.h"
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -47,8 +49,7 @@ DataType logits_type_of(const std::string& name) {
 
 nb::str inspect_package(const Calbin& package, std::optional<std::uint32_t> vocabulary_size,
                         const std::optional<std::string>& logits_type) {
-  Settings overrides{.vocabulary_size = vocabulary_size};
-  if (logits_type) overrides.logits_type = logits_type_of(*logits_type);
+  const Settings overrides = overrides_of(vocabulary_size, logits_type);
   return to_str(without_gil([&] { return to_json(inspect(package, overrides)); }));
 }
 
@@ -86,7 +87,8 @@ void bind_language_builder(nb::module_& module) {
       [](const std::filesystem::path& folder, std::uint32_t vocabulary,
          std::uint32_t context_length, std::uint32_t prefill_chunk, std::uint32_t kv_rows,
          std::uint32_t chips, LanguageGraphs graphs, const std::string& logits_type, bool tiled,
-         bool row_per_token, bool shared_slots, bool samples_on_device, bool rewindable) {
+         bool row_per_token, bool shared_slots, bool samples_on_device, bool rewindable,
+         std::uint64_t weight_bytes) {
         const LogitsSpec logits{.tiled = tiled, .type = logits_type_of(logits_type)};
         const Spec spec{.vocabulary = vocabulary,
                         .context_length = context_length,
@@ -99,15 +101,22 @@ void bind_language_builder(nb::module_& module) {
                         .row_per_token = row_per_token,
                         .shared_slots = shared_slots,
                         .samples_on_device = samples_on_device,
-                        .rewindable = rewindable};
+                        .rewindable = rewindable,
+                        .weight_bytes = weight_bytes};
         without_gil([&] { build_language_package(folder, spec); });
       },
       "folder"_a, "vocabulary"_a, "context_length"_a, "prefill_chunk"_a, "kv_rows"_a, "chips"_a,
       "graphs"_a, "logits_type"_a, "tiled"_a, "row_per_token"_a, "shared_slots"_a,
-      "samples_on_device"_a, "rewindable"_a);
+      "samples_on_device"_a, "rewindable"_a, "weight_bytes"_a);
 }
 
 }  // namespace
+
+Settings overrides_of(std::optional<std::uint32_t> vocabulary_size,
+                      const std::optional<std::string>& logits_type) {
+  if (!logits_type) return {.vocabulary_size = vocabulary_size};
+  return {.vocabulary_size = vocabulary_size, .logits_type = logits_type_of(*logits_type)};
+}
 
 void bind_packages(nb::module_& module) {
   using namespace nb::literals;

@@ -5,18 +5,13 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "request/finish_reason.h"
 #include "serve/openai/logprobs.h"
 
 namespace calrt::tools {
 namespace {
 
 std::string server_sent_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
-
-std::string_view finish_reason(const GenerationResult& result) {
-  const bool awaits_tools =
-      !result.message.tool_calls.empty() && result.finish_reason == FinishReason::Stop;
-  return awaits_tools ? "tool_calls" : to_string(result.finish_reason);
-}
 
 template <typename Item>
 std::span<const Item> none_or_one(const std::optional<Item>& item) {
@@ -63,7 +58,7 @@ std::string ReplyWriter::whole(std::span<const GenerationResult> results) {
 std::string ReplyWriter::whole_choice(const GenerationResult& result, Choice& choice) const {
   const ChatMessage& message = result.message;
   Part part{message.content, message.reasoning_content, message.tool_calls,
-            result.tokens,   result.logprobs,           finish_reason(result)};
+            result.tokens,   result.logprobs,           finish_reason_of(result)};
   if (is_chat() && format_.logprobs) {
     part.logprobs = {};
     return with_list(dump_json(choice_json(part, choice)), R"("content":[)", result.logprobs.size(),
@@ -112,7 +107,7 @@ std::string ReplyWriter::events_for(const Piece& piece, std::size_t choice) {
 }
 
 std::string ReplyWriter::closing_events(const GenerationResult& result, std::size_t choice) {
-  Part last{.finish_reason = finish_reason(result)};
+  Part last{.finish_reason = finish_reason_of(result)};
   if (!format_.echoes.empty()) last.logprobs = none_or_one(result.end_logprobs);
   std::string events = echo_event(result.prompt_logprobs, choices_[choice]);
   events += event_for(last, choices_[choice]);

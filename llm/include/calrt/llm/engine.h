@@ -60,6 +60,9 @@ struct EngineStatus {
   std::uint32_t warming = 0;        ///< The KV rows that still have some of that to come.
 };
 
+/// A JSON object with the counts of requests and tokens, and the state of each device.
+std::string to_json(const EngineStatus& status);
+
 /// Called on any thread, also inside submit() and after the Stream is gone. Each may be empty, must
 /// return quickly, and must call neither the Engine nor a Stream.
 struct StreamCallbacks {

@@ -10,8 +10,11 @@ from calrt._errors import (
     PackageError,
     UnsupportedError,
 )
+from calrt._llm import LLM
 from calrt._package import inspect
+from calrt._replies import Logprob, Piece, Reply, ToolCall, Usage
 from calrt._session import Session, TensorInfo, Timing
+from calrt._stream import Stream
 
 __version__: str = _native.version()
 
@@ -22,11 +25,18 @@ __all__ = [
     "Error",
     "FakeDevice",
     "InputError",
+    "LLM",
+    "Logprob",
     "PackageError",
+    "Piece",
+    "Reply",
     "Session",
+    "Stream",
     "TensorInfo",
     "Timing",
+    "ToolCall",
     "UnsupportedError",
+    "Usage",
     "inspect",
     "testing",
 ]

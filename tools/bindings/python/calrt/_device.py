@@ -3,8 +3,9 @@
 import inspect
 import logging
 import os
+import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from numpy.typing import ArrayLike
@@ -18,6 +19,20 @@ _Self = TypeVar("_Self", bound="Device")
 
 class _User(Protocol):
     def close(self) -> None: ...
+
+
+class _Failures:
+    """A link in the chain of a logits function's exceptions. The device holds the empty last link,
+    so an exception lives only as long as the calls that began before it."""
+
+    def __init__(self) -> None:
+        self.filled: tuple[list[int], BaseException, _Failures] | None = None
+
+    def and_later(self) -> Iterator[tuple[list[int], BaseException]]:
+        link = self
+        while link.filled:
+            history, error, link = link.filled
+            yield history, error
 
 
 class Device(_native.Device):
@@ -41,8 +56,8 @@ class Device(_native.Device):
         self._is_closed = False
         # What is deployed here, and is closed with the device.
         self._users: weakref.WeakSet[_User] = weakref.WeakSet()
-        # The latest exception of a Python function that ran on a thread of the libraries' own.
-        self._failure: BaseException | None = None
+        self._next_failure = _Failures()
+        self._thread_in_logits: int | None = None
         if record is not None:
             _native.record_device(self, record)
 
@@ -131,6 +146,18 @@ class FakeDevice(Device):
         if self._graphs and self._graphs.keys().isdisjoint(graphs):
             message = "the fake has functions for %s and the package has %s, so outputs are hashes"
             logging.getLogger("calrt").warning(message, list(self._graphs), list(graphs))
+
+    def _run_logits(self, history: list[int]) -> ArrayLike:
+        assert self._logits is not None
+        self._thread_in_logits = threading.get_ident()
+        try:
+            return self._logits(history)
+        finally:
+            self._thread_in_logits = None
+
+    def _keep_failure(self, history: list[int], error: BaseException) -> None:
+        link, self._next_failure = self._next_failure, _Failures()
+        link.filled = (history, error, self._next_failure)
 
     def _run_graph(
         self, name: str, inputs: dict[str, Any], csrs: dict[str, int], outputs: dict[str, str]

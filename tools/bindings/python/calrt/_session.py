@@ -1,7 +1,5 @@
 """Running a graph on arrays."""
 
-import math
-import operator
 import os
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
@@ -13,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from calrt import _native
 from calrt._arrays import DTYPES
+from calrt._checks import timeout_in_ms, word
 from calrt._device import Device, FakeDevice, StrPath, device_for
 from calrt._errors import InputError
 from calrt._package import load
 
 Feed = Mapping[str, ArrayLike] | ArrayLike
 _Self = TypeVar("_Self", bound="Session")
-_LONGEST_TIMEOUT = 1e6
 _END = object()
 
 
@@ -64,12 +62,6 @@ def _graph_index(name: str | None, graphs: Sequence[str]) -> int:
     return 0 if name is None else _index_of(name, graphs, "graph")
 
 
-def _word(name: str, value: int) -> int:
-    if not 0 <= operator.index(value) < 2**32:
-        raise InputError(f"{name} is {value}, and must be from 0 to {2**32 - 1}")
-    return operator.index(value)
-
-
 class Session:
     """One graph of a package, deployed on a device. Any threads may share it.
 
@@ -94,15 +86,13 @@ class Session:
         timeout: float | None = None,
         retries: int = 3,
     ) -> None:
-        if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
-            raise InputError(f"timeout is {timeout}; give up to {_LONGEST_TIMEOUT:.0f} seconds")
+        timeout_ms = timeout_in_ms(timeout)
         loaded = load(package, tensors, weight_files)
         index = _graph_index(graph, loaded.graphs)
         self.device = device_for(loaded, device)
         self._owns_device = self.device is not device
-        timeout_ms = None if timeout is None else math.ceil(timeout * 1000)
         self._graph = _native.Graph(
-            loaded, index, self.device, timeout_ms, _word("retries", retries)
+            loaded, index, self.device, timeout_ms, word("retries", retries)
         )
         self.package = os.fspath(package)
         self.graph = loaded.graphs[index]
@@ -233,4 +223,4 @@ class Session:
     def _csr_values(self, csrs: Mapping[str, int]) -> list[tuple[int, int]]:
         for name in csrs:
             _index_of(name, list(self._csr_offsets), "control register")
-        return [(self._csr_offsets[name], _word(name, value)) for name, value in csrs.items()]
+        return [(self._csr_offsets[name], word(name, value)) for name, value in csrs.items()]

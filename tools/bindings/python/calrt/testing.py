@@ -97,6 +97,7 @@ def build_language_package(
     shared_slots: bool = False,
     samples_on_device: bool = False,
     rewindable: bool = False,
+    weight_bytes: int = 4096,
 ) -> Path:
     """As build_package(), for a language model. docs/testing.md explains the options."""
     if graphs not in (choices := _native.LanguageGraphs.__members__):
@@ -115,5 +116,6 @@ def build_language_package(
         shared_slots,
         samples_on_device,
         rewindable,
+        weight_bytes,
     )
     return Path(folder)
