@@ -19,13 +19,15 @@ DEFAULT_TEXT = Path("/usr/share/common-licenses/Apache-2.0")
 def expected_perplexity(model: Path, text: Path) -> tuple[float, int]:
     """From the model's own loss, with the count of the tokens that it is over."""
     import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from tokenizers import Tokenizer
+    from transformers import AutoModelForCausalLM
 
-    tokenizer = AutoTokenizer.from_pretrained(model)
+    # AutoTokenizer does not give the ids that SmolLM2's tokenizer.json describes.
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
     network: Any = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
-    if tokenizer.encode(""):
+    if tokenizer.encode("").ids:
         raise SystemExit("This check is for a tokenizer that adds nothing to a text.")
-    tokens = torch.tensor([tokenizer.encode(text.read_text(encoding="utf-8"))])
+    tokens = torch.tensor([tokenizer.encode(text.read_text(encoding="utf-8")).ids])
     length = tokens.shape[1]
     if length <= WINDOW:
         raise SystemExit(f"{text} fits one window; give a text of over {WINDOW} tokens.")
