@@ -3,7 +3,7 @@ if(NOT CALRT_BUILD_TOOLS)
   return()
 endif()
 
-set(fuzzed_libraries calrt_pack calrt_serve PkgConfig::calrt_xxhash)
+set(fuzzed_libraries calrt_pack calrt_llm_internal calrt_serve PkgConfig::calrt_xxhash)
 set(fuzzed_folders calrt llm device)
 calrt_add_test_suite(fuzz LIBRARIES ${fuzzed_libraries} PRIVATE_OF ${fuzzed_folders})
 

@@ -172,6 +172,18 @@ def write_gguf(architecture, hidden):
     keys |= {"tokenizer.ggml.tokens": ["a", "b"], "tokenizer.ggml.eos_token_id": 2}
     keys |= {"tokenizer.chat_template": "{{ 1 }}", "nested": [[1.0], [True]]}
     weights = tiny_weights(architecture, hidden)
+    write("gguf", architecture, gguf_file(keys, weights))
+
+    keys |= {"tokenizer.ggml.model": "gemma4" if architecture == "llama" else "gpt2"}
+    keys |= {"tokenizer.ggml.pre": "qwen2", "tokenizer.ggml.bos_token_id": 3}
+    keys |= {"tokenizer.ggml.tokens": ["a", "b", "ab", "<eos>", "[PAD4]"]}
+    keys |= {"tokenizer.ggml.token_type": [1, 1, 1, 3, 5], "tokenizer.ggml.merges": ["a b"]}
+    split = {"general.alignment": 8, "split.count": 2, "split.tensors.count": len(weights)}
+    first = gguf_file(keys | split | {"split.no": 0}, weights[:2])
+    write("gguf", f"{architecture}-split", first, gguf_file(split | {"split.no": 1}, weights[2:]))
+
+
+def gguf_file(keys, weights):
     header, size = b"GGUF" + struct.pack("<IQQ", 3, len(weights), len(keys)), 0
     for key, value in keys.items():
         kind, encoded = gguf_value(value)
@@ -181,7 +193,7 @@ def write_gguf(architecture, hidden):
         layout = f"<I{len(shape)}QIQ"
         header += gguf_string(name) + struct.pack(layout, len(shape), *shape[::-1], kind, size)
         size += math.ceil(math.prod(shape) * each / 8) * 8
-    write("gguf", architecture, header + bytes(-len(header) % 8 + size))
+    return header + bytes(-len(header) % 8 + size)
 
 
 def write_requests():
@@ -252,6 +264,9 @@ for name in ["32-little", "32-big", "64-little", "64-big"]:
     write("images", name, (TESTDATA / f"images/{name}.elf").read_bytes())
 write_tokenizers()
 write_templates()
+write("shard-index", "qwen2", read("reference/qwen2/model.safetensors.index.json"))
+for name in ["llama-stripped", "qwen3-norm", "small"]:
+    write("irpa", name, (TESTDATA / f"weight-files/{name}.irpa").read_bytes())
 write("safetensors", "image", read("reference/packed-format-1/decode/ccu0_chip0.elf"))
 for name in ["gemma4", "gemma4-moe"]:
     image = read(f"reference/packed-format-2-{name}/decode/ccu0_chip0.elf")

@@ -1,10 +1,15 @@
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <string>
 
 #include "files/input_file.h"
 #include "fuzz/targets.h"
+#include "model/model_files.h"
 #include "pack/layout.h"
-#include "pack/safetensors.h"
+#include "pack/readers/gguf_tokenizer.h"
+#include "pack/readers/irpa.h"
+#include "pack/readers/safetensors.h"
 
 namespace calrt::test {
 namespace {
@@ -59,8 +64,41 @@ void fuzz_safetensors(std::string_view input) {
 }
 
 void fuzz_gguf(std::string_view input) {
-  const auto file = tools::ByteSource::in_memory(raw_bytes(input), "model.gguf");
-  lay_out_and_verify(tools::model_from_gguf(tools::parse_gguf(file)), file.size);
+  const auto files = split_files(input, 2);
+  const std::array<std::string, 2> names = {"m-00001-of-00002.gguf", "m-00002-of-00002.gguf"};
+  const auto open = [&](const std::filesystem::path& path) -> std::optional<tools::ByteSource> {
+    if (path != names[0] && path != names[1]) return std::nullopt;
+    return tools::ByteSource::in_memory(raw_bytes(files[path == names[0] ? 0 : 1]), path);
+  };
+  const tools::GgufFile file = tools::read_gguf(names[0], open);
+  if (file.metadata.contains("tokenizer.ggml.model")) {
+    for (const Token id : tools::tokenizer_from_gguf(file).end_ids) {
+      expect(id < file.texts("tokenizer.ggml.tokens").size(), "an end token is a token");
+    }
+  }
+  lay_out_and_verify(tools::model_from_gguf(file), std::max(files[0].size(), files[1].size()));
+}
+
+void fuzz_shard_index(std::string_view input) {
+  const auto index = parse_model_json(decode_text(input), "model.safetensors.index.json");
+  for (const std::string& shard : tools::shards_listed_in(index.root())) {
+    expect((std::filesystem::path("model") / shard).parent_path() == "model",
+           "a shard lies beside its index");
+    expect_printable(shard);
+  }
+}
+
+void fuzz_irpa(std::string_view input) {
+  const auto file = tools::ByteSource::in_memory(raw_bytes(input), "model.irpa");
+  for (const auto& [name, tensor] : tools::parse_irpa(file)) {
+    const auto size = tensor.bare_size ? tensor.bare_size : tools::byte_size_of(name, tensor, file);
+    if (tensor.pattern.empty()) {
+      expect(AddressRange{0, file.size}.contains({tensor.offset, size.value_or(0)}),
+             "a tensor lies inside its file");
+    } else {
+      expect(size.value_or(0) % tensor.pattern.size() == 0, "a splat is whole patterns");
+    }
+  }
 }
 
 }  // namespace calrt::test

@@ -18,6 +18,8 @@ std::span<const FuzzTarget> fuzz_targets() {
       FuzzTarget{"constraints", fuzz_constraints},
       FuzzTarget{"safetensors", fuzz_safetensors},
       FuzzTarget{"gguf", fuzz_gguf, false},
+      FuzzTarget{"shard-index", fuzz_shard_index},
+      FuzzTarget{"irpa", fuzz_irpa, false},
       FuzzTarget{"npy", fuzz_npy, false},
       FuzzTarget{"link-server", fuzz_link_server, false},
       FuzzTarget{"link-client", fuzz_link_client, false},

@@ -20,6 +20,8 @@ void fuzz_templates(std::string_view input);
 void fuzz_constraints(std::string_view input);
 void fuzz_safetensors(std::string_view input);
 void fuzz_gguf(std::string_view input);
+void fuzz_shard_index(std::string_view input);
+void fuzz_irpa(std::string_view input);
 void fuzz_npy(std::string_view input);
 void fuzz_link_server(std::string_view input);
 void fuzz_link_client(std::string_view input);

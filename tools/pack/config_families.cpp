@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "pack/config_rope.h"
+#include "pack/source_model.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -223,20 +224,12 @@ void set_gemma4_heads(const ConfigSettings& config, ModelShape& shape) {
   }
 }
 
-/// The last layers use the keys and values of the last layer of their type that has its own.
 void share_gemma4_keys(const ConfigSettings& config, ModelShape& shape) {
-  const auto count = static_cast<std::uint32_t>(shape.layers.size());
-  const std::uint32_t own = count - std::min(count, config.count("num_kv_shared_layers"));
-  for (std::uint32_t index = own; index < count; ++index) {
-    LayerShape& layer = shape.layers[index];
-    for (std::uint32_t source = 0; source < own; ++source) {
-      if (shape.layers[source].window == layer.window) layer.kv_layers_back = index - source;
-    }
-    if (layer.kv_layers_back == 0) {
-      config.at("num_kv_shared_layers")
-          .fail(fmt::format("leaves layer {} no keys to share; check the model's settings", index));
-    }
-    if (config.is_set("use_double_wide_mlp")) {
+  if (const auto problem = share_last_keys(shape, config.count("num_kv_shared_layers"))) {
+    config.at("num_kv_shared_layers").fail(*problem + "; check the model's settings");
+  }
+  for (LayerShape& layer : shape.layers) {
+    if (layer.kv_layers_back > 0 && config.is_set("use_double_wide_mlp")) {
       layer.feed_forward_size = 2 * config.at("intermediate_size").as_uint32(1, kMaxModelWidth);
     }
   }

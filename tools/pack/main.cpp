@@ -14,12 +14,12 @@ volatile std::sig_atomic_t stop_signal = 0;
 
 void add_options(Options& command, PackOptions& options) {
   command.text("SOURCE", "PATH", options.source,
-               "A Hugging Face folder with safetensors, or a GGUF file");
+               "A Hugging Face folder with safetensors or .irpa files, or a GGUF file");
   command.text("OUT", "DIR", options.out, "The package to make");
   command.require("SOURCE");
   command.require("OUT");
   command.text("--tokenizer", "DIR", options.tokenizer,
-               "The folder with tokenizer.json, for a GGUF file or in place of the source's");
+               "The folder with tokenizer.json, in place of the source's tokenizer");
   command.flag("--force", options.force, "Replace OUT if it is a package");
 
   const PackOptions defaults;
@@ -65,7 +65,7 @@ int main(int argc, char** argv) {
       "Packs a Llama, Qwen2 or Qwen3 model for CALRT's reference device, which runs on the CPU.\n"
       "This is no compiler for the NPU: a board cannot run what it makes.",
       "  calrt-pack SmolLM2-135M-Instruct smol\n"
-      "  calrt-pack model-Q8_0.gguf qwen --tokenizer Qwen3-0.6B --batch 8");
+      "  calrt-pack Qwen3-0.6B-Q4_K_M.gguf qwen --batch 8");
   PackOptions options;
   add_options(command, options);
   const int status = command.run(argc, argv, [&] {

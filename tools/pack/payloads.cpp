@@ -17,6 +17,14 @@ static_assert(kCopyBufferBytes >= row_bytes(WeightType::F32, kMaxModelWidth));
 /// A package needs a stream for each slot. The reference device reads none.
 constexpr std::string_view kStreamText = "calrt-reference: the graph is described in its image\n";
 
+/// Fills `out` with the part's bytes from `start` on.
+void read_source_part(const InputFile& source, const SourcePart& part, std::uint64_t start,
+                      std::span<std::byte> out) {
+  std::uint64_t offset = part.offset + start;
+  if (part.pattern.empty()) return source.read_at(offset, out);
+  for (std::byte& byte : out) byte = part.pattern[offset++ % part.pattern.size()];
+}
+
 /// Gathers one chiplet's weights into its file.
 class BlockWriter {
  public:
@@ -43,8 +51,8 @@ class BlockWriter {
   void add_part(const SourcePart& part, std::uint64_t size) {
     const InputFile source(part.file);
     for (std::uint64_t done = 0; done < size; done += kCopyBufferBytes) {
-      source.read_at(part.offset + done,
-                     room(std::min<std::uint64_t>(kCopyBufferBytes, size - done)));
+      read_source_part(source, part, done,
+                       room(std::min<std::uint64_t>(kCopyBufferBytes, size - done)));
     }
   }
 
@@ -58,7 +66,7 @@ class BlockWriter {
     for (std::uint64_t head = 0; head < rows; head += head_size) {
       for (const std::uint64_t first : {head, head + 1}) {
         for (std::uint64_t row = first; row < head + head_size; row += 2) {
-          source.read_at(whole.offset + row * size, room(size));
+          read_source_part(source, whole, row * size, room(size));
         }
       }
     }

@@ -7,16 +7,16 @@
 #include <vector>
 
 #include "backends/reference/format/model.h"
-#include "calrt/data_type.h"
 #include "json/json.h"
-#include "pack/gguf.h"
-#include "pack/tensor_file.h"
+#include "pack/readers/gguf.h"
+#include "pack/readers/tensor_file.h"
 
 namespace calrt::tools {
 
 struct SourcePart {
   std::filesystem::path file;
   std::uint64_t offset = 0;
+  std::vector<std::byte> pattern;  ///< As in SourceTensor.
 };
 
 /// A weight where its source holds it.
@@ -38,10 +38,8 @@ struct SourceModel {
   std::uint32_t context_length = 0;
   std::vector<SourceWeight> weights;  ///< One for each of weights_of(shape), in that order.
 
-  // What a GGUF file states and a Hugging Face folder has files for.
-  std::optional<Token> start_id;
-  std::vector<Token> end_ids;
-  std::optional<std::string> chat_template;
+  /// The header of a GGUF source, which states what a Hugging Face folder has text files for.
+  std::optional<GgufFile> gguf;
 };
 
 /// Reads a Hugging Face folder or a GGUF file. Unsupported, naming the cause, for an architecture,
@@ -55,5 +53,9 @@ SourceModel describe_source(const JsonField& root);
 SourceModel model_from_config(const JsonField& config, TensorTable tensors,
                               const std::filesystem::path& folder);
 SourceModel model_from_gguf(const GgufFile& file);
+
+/// Has the last `count` layers use the keys and values of the last layer with their window that has
+/// its own. Says why if they cannot.
+std::optional<std::string> share_last_keys(ModelShape& shape, std::uint32_t count);
 
 }  // namespace calrt::tools

@@ -95,7 +95,7 @@ class WeightMatcher {
       const std::uint64_t bytes = rows * row_bytes(weight.type, spec.columns);
       for (std::uint64_t half = spec.role == WeightRole::ExpertUp ? 1 : 0;
            half < 2 * std::uint64_t{spec.experts}; half += 2) {
-        weight.parts.push_back({both.file, both.offset + half * bytes});
+        weight.parts.push_back({both.file, both.offset + half * bytes, both.pattern});
       }
     } else {
       weight.parts = {take(name, {spec.experts, rows, spec.columns}, weight)};
@@ -154,12 +154,12 @@ class WeightMatcher {
            "whole causal language model",
            source_.string(), quote(name));
     }
-    const SourceTensor& tensor = entry->second;
+    const SourceTensor tensor = with_shape(name, entry->second, sizes);
     const auto type = parse_weight_type(tensor.type);
     if (!type) {
       fail(ErrorCode::Unsupported,
            "{}: tensor {} has the type {}, which is not supported; use a copy of the model in F32, "
-           "F16, BF16 or Q8_0",
+           "F16 or BF16, or a GGUF file in Q8_0, Q6_K, Q5_K_M, Q4_K_M or Q4_0",
            tensor.file.string(), quote(name), quote(tensor.type));
     }
     if (!weight.parts.empty() && type != weight.type) {
@@ -176,7 +176,7 @@ class WeightMatcher {
     }
     taken_.insert(name);
     weight.type = *type;
-    return {tensor.file, tensor.offset};
+    return {tensor.file, tensor.offset, tensor.pattern};
   }
 
   /// Checkpoints may hold the key and value weights of layers that use another's.

@@ -6,7 +6,9 @@
 
 #include "files/input_file.h"
 #include "model/model_files.h"
+#include "pack/readers/gguf_tokenizer.h"
 #include "support/fail.h"
+#include "support/log.h"
 
 namespace calrt::tools {
 namespace {
@@ -51,9 +53,29 @@ JsonDocument parse_gathered(const TextFiles& files, const std::string& name,
                           (options.tokenizer.value_or("") / name).string());
 }
 
-void add_gguf_token_ids(const SourceModel& model, const PackOptions& options, TextFiles& files) {
+/// Returns the end tokens that it has. A model is of use without it, so a refusal is a warning.
+std::vector<Token> add_gguf_tokenizer(const GgufFile& file, TextFiles& files) {
+  if (!file.metadata.contains("tokenizer.ggml.tokens")) return {};
+  try {
+    GgufTokenizer tokenizer = tokenizer_from_gguf(file);
+    files["tokenizer.json"] = std::move(tokenizer.tokenizer_json);
+    files["tokenizer_config.json"] = std::move(tokenizer.config_json);
+    return tokenizer.end_ids;
+  } catch (const Error& error) {
+    log_warning("{}; give --tokenizer the folder with the model's tokenizer.json", error.what());
+    return {};
+  }
+}
+
+void add_gguf_token_ids(const SourceModel& model, std::vector<Token> end_ids,
+                        const PackOptions& options, TextFiles& files) {
+  const std::uint32_t vocabulary = model.shape.vocabulary;
+  std::erase_if(end_ids, [&](Token id) { return id >= vocabulary; });
+  for (const char* role : {"eos", "eot", "eom"}) {
+    if (const auto id = stated_token(*model.gguf, role, vocabulary)) end_ids.push_back(*id);
+  }
+  if (end_ids.empty()) return;
   const auto document = parse_gathered(files, "generation_config.json", options);
-  std::vector<Token> end_ids = model.end_ids;
   if (const auto stated = document.root().find("eos_token_id")) {
     for (const JsonField& id : stated->is_array() ? stated->elements() : std::vector{*stated}) {
       end_ids.push_back(id.as_uint32());
@@ -63,8 +85,8 @@ void add_gguf_token_ids(const SourceModel& model, const PackOptions& options, Te
   end_ids.erase(std::unique(end_ids.begin(), end_ids.end()), end_ids.end());
 
   Json config = document.root().value();
-  if (model.start_id && !document.root().find("bos_token_id"))
-    config["bos_token_id"] = *model.start_id;
+  const auto start_id = stated_token(*model.gguf, "bos", vocabulary);
+  if (start_id && !document.root().find("bos_token_id")) config["bos_token_id"] = *start_id;
   config["eos_token_id"] = end_ids;
   files["generation_config.json"] = dump_json(config, 2) + "\n";
 }
@@ -73,6 +95,15 @@ bool has_chat_template(const TextFiles& files, const PackOptions& options) {
   if (files.contains("chat_template.jinja")) return true;
   const auto document = parse_gathered(files, "tokenizer_config.json", options);
   return document.root().find("chat_template").has_value();
+}
+
+void add_gguf_templates(const GgufFile& file, const PackOptions& options, TextFiles& files) {
+  const auto usual = file.text("tokenizer.chat_template");
+  if (!usual || has_chat_template(files, options)) return;
+  files["chat_template.jinja"] = *usual;
+  if (const auto for_tools = file.text("tokenizer.chat_template.tool_use")) {
+    files.emplace(fmt::format("{}/tool_use.jinja", kMoreTemplatesFolder), *for_tools);
+  }
 }
 
 }  // namespace
@@ -92,9 +123,11 @@ TextFiles gather_text_files(const SourceModel& model, const PackOptions& options
                 files);
     gather_named_templates(options.tokenizer.value_or(options.source), files);
   }
-  if (!model.end_ids.empty()) add_gguf_token_ids(model, options, files);
-  if (model.chat_template && !has_chat_template(files, options)) {
-    files["chat_template.jinja"] = *model.chat_template;
+  if (model.gguf) {
+    std::vector<Token> end_ids;
+    if (!options.tokenizer) end_ids = add_gguf_tokenizer(*model.gguf, files);
+    add_gguf_token_ids(model, std::move(end_ids), options, files);
+    add_gguf_templates(*model.gguf, options, files);
   }
   return files;
 }

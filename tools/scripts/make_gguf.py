@@ -11,6 +11,7 @@ others from it. A file that exists is kept. Needs tools/scripts/setup/llama-requ
 import argparse
 import ctypes
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -135,7 +136,7 @@ def convert(folder: Path, path: Path) -> None:
 def quantise(source: Path, path: Path, file_type: str) -> None:
     import llama_cpp  # Only here, so that a BF16 file needs no llama.cpp.
 
-    llama_cpp._logger.set_verbose(False)
+    logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
     settings = llama_cpp.llama_model_quantize_default_params()
     settings.ftype = gguf.LlamaFileType[f"MOSTLY_{file_type}"]
     if llama_cpp.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(settings)) != 0:

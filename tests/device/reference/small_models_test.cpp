@@ -108,6 +108,16 @@ TEST_CASE("each family gives the logits of transformers, beyond its window and o
   }
 }
 
+TEST_CASE("llama.cpp's file of each architecture gives the logits of transformers") {
+  for (const char* name :
+       {"llama3", "qwen2-yarn", "qwen3-moe", "qwen3-moe-betas", "granite", "granite-moe", "gemma2",
+        "gemma3", "gemma4", "gemma4-moe", "llama3-Q4_K_M", "qwen3-moe-Q5_K_M"}) {
+    const std::string model = fmt::format("gguf-families/{}", name);
+    CAPTURE(model);
+    check_prefill_and_decode(PackedModel(reference_data(model + ".gguf")).open(), model);
+  }
+}
+
 TEST_CASE("each family gives identical results whatever the chunk, batch, chiplets and threads") {
   constexpr std::size_t kLength = 75;
   for (const char* name : kFamilyModels) {

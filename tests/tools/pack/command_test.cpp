@@ -8,7 +8,7 @@
 #include "harness/process.h"
 #include "json/json.h"
 #include "model_copy.h"
-#include "pack/safetensors.h"
+#include "pack/readers/safetensors.h"
 #include "pack/staged_package.h"
 #include "text/text.h"
 

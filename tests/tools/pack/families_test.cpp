@@ -5,7 +5,7 @@
 #include "calrt/llm/model_text.h"
 #include "model_copy.h"
 #include "pack/layout.h"
-#include "pack/safetensors.h"
+#include "pack/readers/safetensors.h"
 #include "package/manifest_writer.h"
 
 namespace calrt::test {

@@ -4,7 +4,7 @@
 
 #include "calrt/llm/model_text.h"
 #include "model_copy.h"
-#include "pack/safetensors.h"
+#include "pack/readers/safetensors.h"
 #include "pack/source_model.h"
 
 namespace calrt::test {

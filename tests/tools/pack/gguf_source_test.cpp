@@ -46,6 +46,8 @@ TEST_CASE("every kind of GGUF value is read") {
   for (const auto& [key, value] : numbers) CHECK(file.real(key) == value);
   CHECK(file.text("text") == long_text);
   CHECK(file.integer("i64") == 9);
+  CHECK_ERROR(file.numbers("nested"), BadInput, "nested", "array of numbers");
+  CHECK_ERROR(file.texts("text"), BadInput, "text", "array of strings");
   CHECK_FALSE(file.integer("absent"));
   for (const char* key : {"i32", "u64", "nested", "text"})
     CHECK_ERROR(file.integer(key), BadInput, key);
@@ -71,6 +73,10 @@ TEST_CASE("a GGUF header is believed only as far as the file goes") {
       {gguf_start(0, 1) + stored(kHuge), ErrorCode::BadInput, "4 TiB"},
       {gguf_start(0, 1) + gguf_key("k", 9, gguf_array(0, kHuge)), ErrorCode::BadInput, "4 TiB"},
       {gguf_start(0, 1) + gguf_key("k", 9, nested), ErrorCode::LimitExceeded, "nested"},
+      {gguf_start(0, 2) + gguf_key("j", 9, gguf_array(0, 1) + "a") +
+           gguf_key("k", 9, gguf_array(0, 4'000'000) + std::string(4'000'000, '\0')),
+       ErrorCode::LimitExceeded, "over 4000000 values"},
+      {gguf_start(1, 0) + gguf_matrix("t", 8, 32, 12) + data, ErrorCode::BadInput, "Q4_K"},
       {gguf_start(0, 1) + gguf_key("k", 13, data), ErrorCode::BadInput, "unknown type 13"},
       {gguf_start(0, 2) + gguf_key("k", 0, "a") + gguf_key("k", 0, "b"), ErrorCode::BadInput,
        "twice"},
@@ -119,10 +125,10 @@ TEST_CASE("a changed byte in a GGUF header gives an error or weights inside the 
   CHECK(refused > 100);
 }
 
-TEST_CASE("what a GGUF file has beyond the three architectures is refused by name") {
+TEST_CASE("what a GGUF file has beyond its architecture is refused by name") {
   const auto clean = parse_gguf_bytes(read_file(small_model("llama-q8_0.gguf")));
   const std::pair<std::string, tools::GgufFile::Value> settings[] = {
-      {"general.architecture", "gemma3"},
+      {"general.architecture", "qwen35"},
       {"split.count", std::uint64_t{2}},
       {"llama.expert_count", std::uint64_t{8}},
       {"llama.attention.sliding_window", std::uint64_t{16}},
@@ -132,8 +138,12 @@ TEST_CASE("what a GGUF file has beyond the three architectures is refused by nam
       {"llama.attention.value_length", std::uint64_t{8}},
       {"llama.rope.dimension_count", std::uint64_t{8}},
       {"llama.rope.scaling.type", "yarn"},
-      {"llama.rope.scaling.factor", 4.0},
-      {"llama.rope.scale_linear", 4.0},
+      {"llama.rope.scaling.type", "longrope"},
+      {"llama.rope.scaling.attn_factor", 1.2},
+      {"llama.attention.rope_pattern", tools::GgufFile::Numbers{1, 0}},
+      {"llama.expert_shared_feed_forward_length", std::uint64_t{8}},
+      {"llama.expert_gating_func", std::uint64_t{2}},
+      {"prism.hadamard.version", std::uint64_t{1}},
   };
   for (const auto& setting : settings) {
     auto file = clean;
@@ -151,9 +161,9 @@ TEST_CASE("what a GGUF file has beyond the three architectures is refused by nam
 TEST_CASE("another quantisation is refused by name") {
   const std::string bytes = replaced(read_file(small_model("llama-q8_0.gguf")),
                                      gguf_matrix("token_embd.weight", 53, 32, 8),
-                                     gguf_matrix("token_embd.weight", 53, 32, 12));
+                                     gguf_matrix("token_embd.weight", 53, 32, 20));
   CHECK_ERROR(tools::model_from_gguf(parse_gguf_bytes(bytes)), Unsupported, "token_embd.weight",
-              "Q4_K");
+              "IQ4_NL", "Q4_K_M");
 }
 
 }  // namespace

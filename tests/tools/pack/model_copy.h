@@ -15,6 +15,17 @@ inline std::filesystem::path small_model(const std::string& name) {
   return source_path("testdata/reference/" + name);
 }
 
+inline std::filesystem::path weight_file(const std::string& name) {
+  return source_path("testdata/weight-files/" + name);
+}
+
+/// The weights of the package that a source makes.
+inline std::string packed_weights(const std::filesystem::path& source) {
+  const Scratch scratch;
+  tools::pack({.source = source, .out = scratch / "out"});
+  return read_file(scratch / "out/param_blk0.bin");
+}
+
 inline std::string replaced(std::string text, std::string_view from, std::string_view to) {
   REQUIRE(text.find(from) != std::string::npos);
   return text.replace(text.find(from), from.size(), to);

@@ -1,9 +1,10 @@
-#include "pack/gguf.h"
+#include "pack/readers/gguf.h"
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
+#include "backends/reference/format/model.h"
 #include "support/checked.h"
 #include "support/fail.h"
 #include "text/text.h"
@@ -33,12 +34,12 @@ enum class GgufKind : std::uint32_t {
 };
 
 /// By their number in ggml. Most are here only so that a refusal can name them.
-constexpr std::array<std::string_view, 40> kGgmlTypeNames = {
-    "F32",     "F16",    "Q4_0",    "Q4_1",  "",       "",      "Q5_0",  "Q5_1",
-    "Q8_0",    "Q8_1",   "Q2_K",    "Q3_K",  "Q4_K",   "Q5_K",  "Q6_K",  "Q8_K",
-    "IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS",
-    "I8",      "I16",    "I32",     "I64",   "F64",    "IQ1_M", "BF16",  "",
-    "",        "",       "TQ1_0",   "TQ2_0", "",       "",      "",      "MXFP4"};
+constexpr std::array<std::string_view, 44> kGgmlTypeNames = {
+    "F32",     "F16",   "Q4_0",   "Q4_1",  "",      "",       "Q5_0", "Q5_1",    "Q8_0",
+    "Q8_1",    "Q2_K",  "Q3_K",   "Q4_K",  "Q5_K",  "Q6_K",   "Q8_K", "IQ2_XXS", "IQ2_XS",
+    "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS", "I8",   "I16",     "I32",
+    "I64",     "F64",   "IQ1_M",  "BF16",  "",      "",       "",     "TQ1_0",   "TQ2_0",
+    "",        "",      "",       "MXFP4", "NVFP4", "Q1_0",   "Q2_0", "F8_E4M3"};
 
 /// Reads a header from front to back, and never past the file's end or the limit.
 class GgufCursor {
@@ -75,6 +76,19 @@ class GgufCursor {
     }
   }
 
+  /// Reads an array's length, and holds it against the file and the limit.
+  std::uint64_t array_length() {
+    const auto length = number<std::uint64_t>();
+    expect(length);
+    array_values_ += length;
+    if (array_values_ > kMaxGgufArrayValues) {
+      source_.damaged(
+          fmt::format("its arrays have over {} values, which is the limit", kMaxGgufArrayValues),
+          ErrorCode::LimitExceeded);
+    }
+    return length;
+  }
+
  private:
   void read(std::span<std::byte> out) {
     constexpr std::uint64_t kWindowBytes = 64U << 10;
@@ -91,6 +105,7 @@ class GgufCursor {
 
   const ByteSource& source_;
   std::uint64_t position_ = 0;
+  std::uint64_t array_values_ = 0;
   std::uint64_t window_start_ = 0;
   std::vector<std::byte> window_;
 };
@@ -98,6 +113,12 @@ class GgufCursor {
 GgufFile::Value from_signed(std::int64_t value) {
   if (value < 0) return static_cast<double>(value);
   return static_cast<std::uint64_t>(value);
+}
+
+std::optional<double> as_real(const GgufFile::Value& value) {
+  if (const auto* real = std::get_if<double>(&value)) return *real;
+  if (const auto* whole = std::get_if<std::uint64_t>(&value)) return static_cast<double>(*whole);
+  return std::nullopt;
 }
 
 GgufFile::Value read_gguf_value(GgufCursor& cursor, GgufKind kind, int depth = 0) {
@@ -131,10 +152,16 @@ GgufFile::Value read_gguf_value(GgufCursor& cursor, GgufKind kind, int depth = 0
                                 ErrorCode::LimitExceeded);
       }
       const auto element = cursor.number<GgufKind>();
-      auto count = cursor.number<std::uint64_t>();
-      cursor.expect(count);
-      for (; count > 0; --count) read_gguf_value(cursor, element, depth + 1);
-      return GgufFile::Array{};
+      GgufFile::Numbers numbers;
+      GgufFile::Texts texts;
+      for (auto count = cursor.array_length(); count > 0; --count) {
+        GgufFile::Value value = read_gguf_value(cursor, element, depth + 1);
+        if (auto* text = std::get_if<std::string>(&value)) texts.push_back(std::move(*text));
+        if (const auto number = as_real(value)) numbers.push_back(*number);
+      }
+      if (element == GgufKind::Array) return {};
+      if (element == GgufKind::String) return texts;
+      return numbers;
     }
   }
   cursor.source().damaged(fmt::format("the value at byte {} has the unknown type {}",
@@ -187,7 +214,7 @@ SourceTensor read_gguf_tensor(GgufCursor& cursor, std::string_view name) {
 }
 
 void place_gguf_tensors(GgufFile& file, std::uint64_t header_end, const ByteSource& source) {
-  const std::uint64_t alignment = file.integer("general.alignment").value_or(kDefaultGgufAlignment);
+  const std::uint64_t alignment = file.alignment();
   if (alignment == 0 || alignment % 8 != 0)
     file.refuse("general.alignment", "must be a multiple of 8");
   const std::uint64_t data_start = (header_end + alignment - 1) / alignment * alignment;
@@ -200,6 +227,17 @@ void place_gguf_tensors(GgufFile& file, std::uint64_t header_end, const ByteSour
     tensor.offset = *offset;
   }
   check_extents(file.tensors, source);
+}
+
+std::vector<float> read_rope_divisors(const TensorTable& tensors, const ByteSource& source) {
+  const auto found = tensors.find(kRopeTensor);
+  if (found == tensors.end()) return {};
+  const SourceTensor& tensor = found->second;
+  if (tensor.type != "F32" || tensor.shape.size() != 1 || tensor.shape[0] > kMaxScaledHeadSize / 2)
+    return {};
+  std::vector<float> values(tensor.shape[0]);
+  source.read_at(tensor.offset, std::as_writable_bytes(std::span(values)));
+  return values;
 }
 
 }  // namespace
@@ -217,9 +255,7 @@ std::optional<std::uint32_t> GgufFile::integer(std::string_view key) const {
 std::optional<double> GgufFile::real(std::string_view key) const {
   const auto found = metadata.find(key);
   if (found == metadata.end()) return std::nullopt;
-  if (const auto* value = std::get_if<double>(&found->second)) return *value;
-  if (const auto* value = std::get_if<std::uint64_t>(&found->second))
-    return static_cast<double>(*value);
+  if (const auto value = as_real(found->second)) return value;
   refuse(key, "must be one number");
 }
 
@@ -228,6 +264,24 @@ std::optional<std::string> GgufFile::text(std::string_view key) const {
   if (found == metadata.end()) return std::nullopt;
   if (const auto* value = std::get_if<std::string>(&found->second)) return *value;
   refuse(key, "must be a string");
+}
+
+std::span<const double> GgufFile::numbers(std::string_view key) const {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) return {};
+  if (const auto* values = std::get_if<Numbers>(&found->second)) return *values;
+  refuse(key, "must be an array of numbers");
+}
+
+std::span<const std::string> GgufFile::texts(std::string_view key) const {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) return {};
+  if (const auto* values = std::get_if<Texts>(&found->second)) return *values;
+  refuse(key, "must be an array of strings");
+}
+
+std::uint32_t GgufFile::alignment() const {
+  return integer("general.alignment").value_or(kDefaultGgufAlignment);
 }
 
 void GgufFile::refuse(std::string_view key, std::string_view problem, ErrorCode code) const {
@@ -255,6 +309,7 @@ GgufFile parse_gguf(const ByteSource& source) {
     }
   }
   place_gguf_tensors(file, cursor.position(), source);
+  file.rope_divisors = read_rope_divisors(file.tensors, source);
   return file;
 }
 

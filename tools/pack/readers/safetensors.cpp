@@ -1,6 +1,4 @@
-#include "pack/safetensors.h"
-
-#include <set>
+#include "pack/readers/safetensors.h"
 
 #include "model/model_files.h"
 #include "support/fail.h"
@@ -9,7 +7,8 @@
 namespace calrt::tools {
 namespace {
 
-constexpr std::size_t kMaxSafetensorsRank = 16;
+constexpr const char* kWholeFileName = "model.safetensors";
+constexpr const char* kShardIndexName = "model.safetensors.index.json";
 
 /// A file is the header's length in eight bytes, the header, and the data.
 std::string read_safetensors_header(const ByteSource& source) {
@@ -35,9 +34,7 @@ std::string read_safetensors_header(const ByteSource& source) {
 SourceTensor parse_safetensors_entry(std::string_view name, const JsonField& entry,
                                      std::uint64_t data_start, const ByteSource& source) {
   SourceTensor tensor{.file = source.path, .type = entry.at("dtype").as_string()};
-  const auto dimensions = entry.at("shape").elements();
-  if (dimensions.size() > kMaxSafetensorsRank) entry.at("shape").fail("has too many dimensions");
-  for (const JsonField& dimension : dimensions) tensor.shape.push_back(dimension.as_uint64());
+  tensor.shape = read_shape(entry.at("shape"));
 
   const auto offsets = entry.at("data_offsets").elements();
   if (offsets.size() != 2) entry.at("data_offsets").fail("must be a start and an end");
@@ -47,26 +44,9 @@ SourceTensor parse_safetensors_entry(std::string_view name, const JsonField& ent
     source.damaged(fmt::format("tensor {} ends {} into the data, of which there is {}", quote(name),
                                format_bytes(end), format_bytes(source.size - data_start)));
   }
-  if (const auto size = byte_size_of(name, tensor, source); size && *size != end - start) {
-    source.damaged(fmt::format("tensor {} has {} bytes, but its shape {} claims {}", quote(name),
-                               end - start, format_shape(tensor.shape), format_bytes(*size)));
-  }
+  check_byte_size(name, tensor, end - start, source);
   tensor.offset = data_start + start;
   return tensor;
-}
-
-std::set<std::string> shards_listed_in(const std::filesystem::path& index) {
-  const auto document =
-      JsonDocument::load(index, kMaxHeaderBytes, ErrorCode::BadInput, JsonDialect::Python);
-  std::set<std::string> shards;
-  for (const auto& [tensor, field] : document.root().at("weight_map").members()) {
-    const std::string& shard = field.as_string();
-    if (shard.find('/') != std::string::npos || printable(shard) != shard) {
-      field.fail(fmt::format("{} must be the name of a file beside the index", quote(shard)));
-    }
-    shards.insert(shard);
-  }
-  return shards;
 }
 
 }  // namespace
@@ -89,9 +69,25 @@ TensorTable parse_safetensors(const ByteSource& source) {
   return tensors;
 }
 
+std::set<std::string> shards_listed_in(const JsonField& index) {
+  std::set<std::string> shards;
+  for (const auto& [tensor, field] : index.at("weight_map").members()) {
+    const std::string& shard = field.as_string();
+    if (shard.find('/') != std::string::npos || printable(shard) != shard) {
+      field.fail(fmt::format("{} must be the name of a file beside the index", quote(shard)));
+    }
+    shards.insert(shard);
+  }
+  return shards;
+}
+
+bool has_safetensors(const std::filesystem::path& folder) {
+  return is_present(folder / kWholeFileName) || is_present(folder / kShardIndexName);
+}
+
 TensorTable read_safetensors_folder(const std::filesystem::path& folder) {
-  const auto single = folder / "model.safetensors";
-  const auto index = folder / "model.safetensors.index.json";
+  const auto single = folder / kWholeFileName;
+  const auto index = folder / kShardIndexName;
   if (is_present(single)) return parse_safetensors(ByteSource::open(single));
   if (!is_present(index)) {
     fail(ErrorCode::BadInput,
@@ -99,19 +95,11 @@ TensorTable read_safetensors_folder(const std::filesystem::path& folder) {
          "safetensors files (pytorch_model.bin is not read), or name a GGUF file itself",
          folder.string());
   }
+  const auto document =
+      JsonDocument::load(index, kMaxHeaderBytes, ErrorCode::BadInput, JsonDialect::Python);
   TensorTable tensors;
-  for (const std::string& shard : shards_listed_in(index)) {
-    TensorTable more = parse_safetensors(ByteSource::open(folder / shard));
-    tensors.merge(more);
-    if (!more.empty()) {
-      const std::string& name = more.begin()->first;
-      fail(ErrorCode::BadInput, "{}: tensor {} is in {} too; download the model's shards again",
-           (folder / shard).string(), quote(name), tensors.at(name).file.filename().string());
-    }
-    if (tensors.size() > kMaxTensors) {
-      fail(ErrorCode::LimitExceeded, "{}: the shards have over {} tensors, which is the limit",
-           index.string(), kMaxTensors);
-    }
+  for (const std::string& shard : shards_listed_in(document.root())) {
+    add_tensors(tensors, parse_safetensors(ByteSource::open(folder / shard)));
   }
   return tensors;
 }
