@@ -1,5 +1,6 @@
 calrt_add_program(bench)
-target_link_libraries(calrt_bench PRIVATE calrt_llm_internal calrt_reference_format PkgConfig::calrt_hwy Threads::Threads)
+target_link_libraries(calrt_bench PRIVATE calrt_llm_internal calrt_pack PkgConfig::calrt_hwy
+  Threads::Threads)
 
 # The sampler's baseline is llama.cpp if it can be found. tools/scripts/bench.sh installs it into this prefix.
 set(prefix ${PROJECT_BINARY_DIR}/llama.cpp)

@@ -7,6 +7,8 @@
 
 #ifdef CALRT_HAVE_LLAMA_CPP
 #include <llama.h>
+
+#include <fmt/core.h>
 #endif
 
 namespace calrt::tools {
@@ -132,6 +134,14 @@ class BaselineSampler {
 }  // namespace
 
 bool baseline_is_llama_cpp() { return kHaveLlamaCpp; }
+
+std::string baseline_sampler_build() {
+#ifdef CALRT_HAVE_LLAMA_CPP
+  return fmt::format("the library that this program links; {}", llama_print_system_info());
+#else
+  return "";
+#endif
+}
 
 std::function<Token(const LogitsView&)> make_baseline_sampler(const SamplingOptions& options) {
   return BaselineSampler(options);

@@ -42,6 +42,10 @@ struct BenchOptions {
                  "JSON schemas with documents, one to a line, for the constraint suite");
     options.text("--llguidance", "PROGRAM", inputs.llguidance,
                  "An interpreter with `llguidance` (default python3)");
+    options.text("--gguf-models", "DIR", inputs.gguf_models,
+                 "The GGUF files of SmolLM2 and Granite, for the llama suite");
+    options.text("--llama-cpp", "PROGRAM", inputs.llama_cpp,
+                 "An interpreter with `llama-cpp-python` (default python3)");
   }
 };
 
@@ -61,10 +65,10 @@ void check_mode(const Options& command) {
          "--parameter-mode", "--fingerprint", "--prompt-tokens", "--jobs", "--perplexity"},
         "is for measuring a package; give its folder too");
   } else {
-    refuse_options(
-        command,
-        {"--suite", "--packed-model", "--chat-model", "--python", "--schemas", "--llguidance"},
-        "is for the host's own suites; leave the package's folder out");
+    refuse_options(command,
+                   {"--suite", "--packed-model", "--chat-model", "--python", "--schemas",
+                    "--llguidance", "--gguf-models", "--llama-cpp"},
+                   "is for the host's own suites; leave the package's folder out");
   }
   if (command.given("--perplexity")) {
     refuse_options(command, {"--prompt-tokens", "--jobs"},

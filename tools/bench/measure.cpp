@@ -1,11 +1,16 @@
 #include "bench/measure.h"
 
 #include <malloc.h>
+#include <sched.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 #include <fstream>
+#include <memory>
+#include <thread>
 
 #include "support/fail.h"
 
@@ -50,6 +55,37 @@ std::vector<double> medians(const std::vector<Trial>& trials, int rounds, int bu
   std::vector<double> result;
   for (const std::vector<double>& of_trial : samples) result.push_back(percentile(of_trial, 0.5));
   return result;
+}
+
+std::size_t usable_threads() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  constexpr int kMostThreads = 8;
+  return std::clamp(CPU_COUNT(&allowed), 1, kMostThreads);
+}
+
+double streaming_rate(std::size_t size, std::size_t threads) {
+  constexpr std::uint32_t kPasses = 32;
+  constexpr std::size_t kHugePage = 2 << 20;
+  const std::size_t whole = (size / kHugePage + 1) * kHugePage;
+  const std::unique_ptr<void, decltype(&std::free)> memory(std::aligned_alloc(kHugePage, whole),
+                                                           &std::free);
+  if (!memory) throw std::bad_alloc();
+  ::madvise(memory.get(), whole, MADV_HUGEPAGE);
+  const std::span bytes(static_cast<std::byte*>(memory.get()), size);
+  std::ranges::fill(bytes, std::byte{1});
+
+  const std::size_t share = size / threads / 64 * 64;
+  const auto read_share = [&](std::size_t thread) {
+    for (std::uint32_t pass = 0; pass < kPasses; ++pass) {
+      read_plainly(bytes.subspan(thread * share, share));
+    }
+  };
+  return kPasses / wall_seconds([&] {
+           std::vector<std::jthread> others;
+           for (std::size_t i = 1; i < threads; ++i) others.emplace_back(read_share, i);
+           read_share(0);
+         });
 }
 
 MemoryUse memory_use(const std::function<void()>& work) {

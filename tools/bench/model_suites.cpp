@@ -1,7 +1,4 @@
-#include <sched.h>
-
-#include <algorithm>
-#include <thread>
+#include <optional>
 
 #include "bench/measure.h"
 #include "bench/suites.h"
@@ -15,7 +12,6 @@
 namespace calrt::tools {
 namespace {
 
-constexpr int kMostStreamingThreads = 8;
 constexpr std::uint32_t kDraftTokens = 8;
 constexpr std::uint32_t kSpeculationAnswerTokens = 160;
 
@@ -36,21 +32,6 @@ def average_price(orders):
     return total / count
 ```)";
 constexpr std::string_view kFreePrompt = "Write a short story about a lighthouse keeper.";
-
-std::size_t usable_threads() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
-  return std::clamp(CPU_COUNT(&allowed), 1, kMostStreamingThreads);
-}
-
-void read_in_parallel(std::span<const std::byte> bytes, std::size_t threads) {
-  const std::size_t share = bytes.size() / threads / 64 * 64;
-  std::vector<std::jthread> others;
-  for (std::size_t i = 1; i < threads; ++i) {
-    others.emplace_back(read_plainly, bytes.subspan(i * share, share));
-  }
-  read_plainly(bytes.first(share));
-}
 
 BenchResult speculate_on(Executor& executor, const ModelText& text, std::string_view prompt,
                          BenchResult result) {
@@ -85,15 +66,18 @@ BenchResults reference_suite(const SuiteInputs& inputs) {
   Executor executor(load_calbin(inputs.model),
                     open_device(fmt::format("reference:threads={}", threads)));
   Token token = executor.forward(0, make_prompt(32, *executor.plan().vocabulary_size)).argmax();
-  AlignedBytes weights(executor.runtime().stats().bytes_deployed);
 
   const Trial decode = [&] {
-    return 1 / wall_seconds([&] { token = executor.forward(0, {&token, 1}).argmax(); });
+    constexpr int kSteps = 16;
+    return kSteps / wall_seconds([&] {
+             for (int step = 0; step < kSteps; ++step)
+               token = executor.forward(0, {&token, 1}).argmax();
+           });
   };
   const Trial stream = [&] {
-    return 1 / wall_seconds([&] { read_in_parallel(weights.bytes(), threads); });
+    return streaming_rate(executor.runtime().stats().bytes_deployed, threads);
   };
-  const std::vector<double> rates = medians({decode, stream}, 8, 8);
+  const std::vector<double> rates = medians({decode, stream}, 5);
   return {{.name = "reference_decode",
            .title = "reference device decode, " + count_of(threads, "thread"),
            .value = rates[0],

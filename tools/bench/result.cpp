@@ -51,6 +51,7 @@ Json json_of(const BenchResult& result) {
              {"unit", result.unit},
              {"baseline", compared ? Json(result.baseline) : Json()},
              {"baseline_value", compared ? Json(result.baseline_value) : Json()}};
+  if (!result.baseline_build.empty()) entry["baseline_build"] = result.baseline_build;
   if (compared) entry["ratio"] = result.ratio();
   if (const auto met = result.meets_target()) {
     entry["target"] = {{"at_least", or_null(result.target.at_least)},
@@ -87,6 +88,12 @@ std::string to_markdown(const BenchResults& results) {
   for (const Cells& row : rows) {
     for (std::size_t i = 0; i < columns; ++i) table += fmt::format("| {:{}} ", row[i], widths[i]);
     table += "|\n";
+  }
+  for (const BenchResult& result : results) {
+    if (result.baseline_build.empty()) continue;
+    const std::string note =
+        fmt::format("\n{} is {}\n", result.baseline, printable(result.baseline_build));
+    if (table.find(note) == std::string::npos) table += note;
   }
   return table;
 }

@@ -21,6 +21,7 @@ struct BenchResult {
   std::string unit;
   std::string baseline;  ///< Empty if there is none.
   double baseline_value = 0;
+  std::string baseline_build;  ///< For llama.cpp, whose speed depends on its instruction sets.
   /// Whether the ratio says how many times faster the value is, and not how many times larger.
   bool as_speedup = false;
   Target target;

@@ -16,6 +16,7 @@ struct Suite {
   bool needs_model = false;
   bool needs_chat_model = false;
   bool needs_schemas = false;
+  bool needs_gguf_models = false;
 };
 
 constexpr std::string_view kEverySuite = "all";
@@ -35,6 +36,7 @@ constexpr Suite kSuites[] = {
     {.name = "frames", .run = frames_suite},
     {.name = "deploy", .run = deploy_suite},
     {.name = "link", .run = link_suite},
+    {.name = "llama", .run = llama_cpp_suite, .needs_gguf_models = true},
     {.name = "tokenizer", .run = tokenizer_suite, .needs_model = true},
     {.name = "reference", .run = reference_suite, .needs_model = true},
     {.name = "speculation", .run = speculation_suite, .needs_model = true},
@@ -57,6 +59,10 @@ std::vector<Suite> choose_suites(const std::vector<std::string>& names, const Su
     if (suite.needs_schemas && inputs.schemas.empty()) {
       if (!named(suite.name)) continue;
       fail(ErrorCode::Usage, "the suite {} needs JSON schemas: give --schemas FILE", suite.name);
+    }
+    if (suite.needs_gguf_models && inputs.gguf_models.empty()) {
+      if (!named(suite.name)) continue;
+      fail(ErrorCode::Usage, "the suite {} needs GGUF files: give --gguf-models DIR", suite.name);
     }
     if (names.empty() ? suite.quick : named(suite.name) || named(kEverySuite)) {
       chosen.push_back(suite);

@@ -15,6 +15,8 @@ struct SuiteInputs {
   std::vector<std::string> pythons;    ///< Interpreters, each with a version of `tokenizers`.
   std::filesystem::path schemas;       ///< JSON schemas with their documents, one to a line.
   std::string llguidance = "python3";  ///< An interpreter with that package.
+  std::filesystem::path gguf_models;   ///< A folder of what tools/scripts/make_gguf.py makes.
+  std::string llama_cpp = "python3";   ///< An interpreter with llama-cpp-python.
 };
 
 /// "sampler, tiled, ..., all".
@@ -38,6 +40,7 @@ BenchResults link_suite(const SuiteInputs&);
 BenchResults constraint_suite(const SuiteInputs&);
 BenchResults tokenizer_suite(const SuiteInputs&);
 BenchResults reference_suite(const SuiteInputs&);
+BenchResults llama_cpp_suite(const SuiteInputs&);
 BenchResults speculation_suite(const SuiteInputs&);
 BenchResults scaling_suite(const SuiteInputs&);
 

@@ -8,6 +8,7 @@ usage() {
   cat <<'END'
 Usage: tools/scripts/bench.sh [--json] [--schemas=FILE] [--chat-model=DIR] [SUITE...]
   Suites: sampler tiled step tracing reads busy deploy link tokenizer reference speculation scaling
+          llama, which compiles llama.cpp and takes 9 GB for its models, in about 20 minutes
           constraint, which needs both options (docs/performance.md)
   With none, it runs them all. What they need is installed into build/.
 Example: tools/scripts/bench.sh sampler step
@@ -82,6 +83,18 @@ install_llguidance() {
   arguments+=(--llguidance "$folder/bin/python")
 }
 
+# conda-forge's build has no AVX2, so the peer for a model's speed is compiled for this machine.
+make_gguf_models() {
+  local python=build/llama-cpp-python/bin/python folder=${CALRT_MODELS:-build/models}/gguf smol granite
+  install_packages python3 python3-venv
+  install_python_environment tools/scripts/setup/llama-requirements.txt build/llama-cpp-python >&2
+  smol=$(tools/scripts/fetch-model.sh)
+  granite=$(tools/scripts/fetch-model.sh granite)
+  "$python" tools/scripts/make_gguf.py "$smol" "$folder" BF16 Q8_0 Q4_K_M >&2
+  "$python" tools/scripts/make_gguf.py "$granite" "$folder" BF16 Q8_0 >&2
+  arguments+=(--llama-cpp "$python" --gguf-models "$folder")
+}
+
 pack_model() {
   local source
   source=$(tools/scripts/fetch-model.sh)
@@ -97,6 +110,7 @@ if wanted constraint && [[ -f $schemas ]]; then
   install_llguidance
   arguments+=(--schemas "$schemas")
 fi
+if wanted llama; then make_gguf_models; fi
 if wanted tokenizer; then install_tokenizers; fi
 if wanted tokenizer reference speculation scaling; then pack_model; fi
 [[ ! -d $chat_model ]] || arguments+=(--chat-model "$chat_model")

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,7 +17,6 @@ struct TokenStep {
   std::uint32_t past = 0;  ///< The tokens before it in that row. Any after it are forgotten.
   Token token = 0;         ///< Below the vocabulary.
   std::uint32_t position = 0;
-  std::optional<std::uint32_t> logits_row;  ///< Empty if its logits are not wanted.
 };
 
 struct AttentionShape {

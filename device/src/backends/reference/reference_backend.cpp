@@ -1,8 +1,10 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 
+#include "backends/reference/owed_logits.h"
 #include "backends/reference/transformer.h"
 #include "backends/simulated/simulated_device.h"
 #include "registry/backends.h"
@@ -30,6 +32,7 @@ class ReferenceDevice final : public SimulatedDevice {
 
  private:
   void on_forget() override {
+    owed_.reset();
     model_.reset();
     image_.clear();
   }
@@ -46,6 +49,21 @@ class ReferenceDevice final : public SimulatedDevice {
     if (model_) return;
     image_ = program.bytes;
     model_.emplace(image, memory(), pool_);
+    owed_.emplace(*model_, std::bind_front(&ReferenceDevice::write_logits, this));
+  }
+
+  void fetch(DeviceAddress from, std::span<std::byte> bytes, Stride stride) override {
+    if (owed_) owed_->settle(from, bytes.size(), stride);
+    SimulatedDevice::fetch(from, bytes, stride);
+  }
+
+  void store(DeviceAddress to, std::span<const std::byte> bytes) override {
+    if (owed_) {
+      if (memory().weight_ranges(to.chip).first_inside({to.address, bytes.size()}))
+        owed_->settle_all();
+      owed_->settle(to, bytes.size());
+    }
+    SimulatedDevice::store(to, bytes);
   }
 
   void run(const SimulatedJob& job, Deadline deadline) override {
@@ -54,19 +72,13 @@ class ReferenceDevice final : public SimulatedDevice {
            "the reference device runs {} only as a language model; give it tokens or a prompt",
            quote(job.graph->name));
     }
-    for (const Tensor& output : job.graph->outputs) {
-      memory().bytes(job.graph->tensor_chip, output.range(job.slot));  // For write_logits().
-    }
     steps_.clear();
     for (const RowWork& work : job.rows) {
       for (std::uint32_t index = 0; index < work.tokens.size(); ++index) {
-        steps_.push_back({work.row, work.past + index, work.tokens[index], work.positions[index],
-                          job.logits_row(work, index)});
+        steps_.push_back({work.row, work.past + index, work.tokens[index], work.positions[index]});
       }
     }
-    model_->run(steps_, deadline, [&](std::uint32_t row, std::span<const float> logits) {
-      write_logits(job, row, logits.first(job.graph->language->logits.vocabulary));
-    });
+    owed_->owe(job, model_->run(steps_, deadline));
   }
 
   static const LoadedProgram& find_image(const GraphDescription& graph) {
@@ -97,6 +109,7 @@ class ReferenceDevice final : public SimulatedDevice {
   WorkerPool pool_;
   std::vector<std::byte> image_;
   std::optional<Transformer> model_;
+  std::optional<OwedLogits> owed_;
   std::vector<TokenStep> steps_;
 };
 

@@ -12,8 +12,7 @@ namespace calrt {
 namespace {
 
 /// Enough to pay for fetching the weights, and few enough for their vectors to stay in cache.
-constexpr std::size_t kStepsAtOnce = 64;
-constexpr std::size_t kLogitRowsAtOnce = 18;
+constexpr std::size_t kStepsAtOnce = 256;
 
 void scale_by(float factor, std::span<float> values) {
   if (factor == 1) return;
@@ -47,7 +46,8 @@ Transformer::Transformer(const ReferenceImage& image, DeviceMemory& memory, Work
       rotations_(shape_),
       experts_(pool, shape_.activation, shape_.softmax_over_all) {}
 
-void Transformer::run(std::span<const TokenStep> steps, Deadline deadline, const LogitsSink& sink) {
+std::span<const float> Transformer::run(std::span<const TokenStep> steps, Deadline deadline) {
+  last_states_.clear();
   for (std::size_t first = 0; first < steps.size(); first += kStepsAtOnce) {
     const auto some = steps.subspan(first, std::min(kStepsAtOnce, steps.size() - first));
     embed(some);
@@ -66,8 +66,9 @@ void Transformer::run(std::span<const TokenStep> steps, Deadline deadline, const
       if (shape_.layer_input_size > 0) layer_input_block(index);
       if (shape_.layer_scales) scale_by(widened(weights[WeightRole::LayerScale])[0], state_);
     }
-    give_logits(some, sink);
+    last_states_.insert(last_states_.end(), state_.begin(), state_.end());
   }
+  return last_states_;
 }
 
 void Transformer::embed(std::span<const TokenStep> steps) {
@@ -179,26 +180,6 @@ void Transformer::add_change(const Projection& output_norm) {
   if (shape_.output_norms) normalize(change_, output_norm, change_);
   scale_by(shape_.residual_scale, change_);
   kernels::add(change_, state_);
-}
-
-void Transformer::give_logits(std::span<const TokenStep> steps, const LogitsSink& sink) {
-  const std::size_t hidden = shape_.hidden_size;
-  for (std::size_t index = 0; index < steps.size();) {
-    std::array<std::uint32_t, kLogitRowsAtOnce> rows{};
-    std::size_t count = 0;
-    wanted_states_.clear();
-    for (; index < steps.size() && count < rows.size(); ++index) {
-      if (!steps[index].logits_row) continue;
-      rows[count++] = *steps[index].logits_row;
-      const float* state = &state_[index * hidden];
-      wanted_states_.insert(wanted_states_.end(), state, state + hidden);
-    }
-    if (count == 0) return;
-    const std::span<const float> logits = logits_of(wanted_states_);
-    for (std::size_t row = 0; row < count; ++row) {
-      sink(rows[row], logits.subspan(row * shape_.vocabulary, shape_.vocabulary));
-    }
-  }
 }
 
 std::span<const float> Transformer::logits_of(std::span<const float> states) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 #include <span>
 
 #include "backends/reference/experts.h"
@@ -17,16 +16,15 @@ namespace calrt {
 class Transformer {
  public:
   using Deadline = std::chrono::steady_clock::time_point;
-  using LogitsSink = std::function<void(std::uint32_t logits_row, std::span<const float> logits)>;
 
   /// `memory` and `pool` must outlive it.
   Transformer(const ReferenceImage& image, DeviceMemory& memory, WorkerPool& pool);
 
   const ModelShape& shape() const { return shape_; }
 
-  /// The steps of one KV row must be in order. DeviceTimeout once the deadline has passed or a
-  /// WaitWatch gives up.
-  void run(std::span<const TokenStep> steps, Deadline deadline, const LogitsSink& sink);
+  /// Each step's state after the last layer, valid until the next call. The steps of one KV row
+  /// must be in order. DeviceTimeout once the deadline has passed or a WaitWatch gives up.
+  std::span<const float> run(std::span<const TokenStep> steps, Deadline deadline);
 
   /// A row of logits for each state after the last layer. Valid until the next call.
   std::span<const float> logits_of(std::span<const float> states);
@@ -42,7 +40,6 @@ class Transformer {
   void layer_input_block(std::size_t index);
   /// Ends a block, whose result is in change_.
   void add_change(const Projection& output_norm);
-  void give_logits(std::span<const TokenStep> steps, const LogitsSink& sink);
 
   void project(const Projection& projection, std::span<const float> inputs, Floats& out);
   /// `out` may hold the values themselves.
@@ -61,7 +58,7 @@ class Transformer {
   Floats state_, normed_, change_, layer_inputs_;
   Floats queries_, keys_, values_, attended_;
   Floats gates_, ups_, router_scores_, dense_change_;
-  Floats wanted_states_, logits_;
+  Floats last_states_, logits_;
 
   Floats widened_;
 };

@@ -75,7 +75,7 @@ std::span<std::byte> DeviceMemory::bytes(std::uint32_t chip, AddressRange range)
 void DeviceMemory::place_weights(std::uint32_t chip, AddressRange range) {
   const std::uint64_t end = range.address + range.size;
   while (const auto part = chips_[chip].weights.first_inside(range)) {
-    bytes(chip, chips_[chip].weights.range_around(part->address));
+    chips_[chip].memory.in_place(chips_[chip].weights.range_around(part->address), /*wholly=*/true);
     range.address = part->address + part->size;
     range.size = end - range.address;
   }

@@ -169,8 +169,9 @@ void SimulatedDevice::write_logits(const SimulatedJob& job, std::uint32_t row,
       layout.tiled ? kTileRowBytes / element_size(layout.type) : layout.width);
   const auto count =
       static_cast<std::uint32_t>(std::min<std::size_t>(logits.size(), layout.vocabulary));
-  for (std::uint32_t first = 0; first < count; first += columns) {
-    std::byte* to = output + layout.offset_of(row, first);
+  const std::uint64_t start = layout.offset_of(row, 0);
+  for (std::uint32_t first = 0, tile = 0; first < count; first += columns, ++tile) {
+    std::byte* to = output + start + std::size_t{tile} * kTileBytes;
     const std::span<const float> run = logits.subspan(first, std::min(columns, count - first));
     if (layout.type == DataType::F32) {
       std::memcpy(to, run.data(), run.size_bytes());

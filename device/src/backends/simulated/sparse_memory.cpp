@@ -30,7 +30,7 @@ std::uint64_t extent_of(std::uint64_t size, Stride stride) {
   return checked_add(size, skipped.value_or(UINT64_MAX)).value_or(UINT64_MAX);
 }
 
-SparseMemory::Block SparseMemory::map_block(AddressRange range) {
+SparseMemory::Block SparseMemory::map_block(AddressRange range, bool wholly) {
   const std::uint64_t lead = range.address % kHostAlignment;
   const std::size_t size = lead + range.size;
   void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
@@ -42,6 +42,7 @@ SparseMemory::Block SparseMemory::map_block(AddressRange range) {
          "on the fake device use weights=discard",
          format_bytes(range.size), reason);
   }
+  if (wholly) ::madvise(base, size, MADV_HUGEPAGE);
   return {range.address, {static_cast<std::byte*>(base) + lead, [base, size](std::byte*) {
                             ::munmap(base, size);
                           }}};
@@ -107,11 +108,11 @@ void SparseMemory::split_at(std::uint64_t address) {
   block = {address, {block.bytes, block.bytes.get() + (address - block.address)}};
 }
 
-std::span<std::byte> SparseMemory::in_place(AddressRange range) {
+std::span<std::byte> SparseMemory::in_place(AddressRange range, bool wholly) {
   if (range.size == 0) return {};
   if (std::byte* found = find(range)) return {found, range.size};
   // The new block takes over exactly the range, so that spans beside it stay where they are.
-  const Block joined = map_block(range);
+  const Block joined = map_block(range, wholly);
   const std::uint64_t end = range.address + range.size;
   split_at(range.address);
   split_at(end);

@@ -20,7 +20,8 @@ class SparseMemory {
   /// The range as one span, whose host address is congruent to its own modulo 4,096. It lasts until
   /// a range that overlaps it, and does not lie within it, is asked for. Asking again for a span
   /// that still lasts changes nothing, so threads may do that at once.
-  std::span<std::byte> in_place(AddressRange range);
+  /// A range that will be used `wholly` gets huge pages, which are quicker to fill and to stream.
+  std::span<std::byte> in_place(AddressRange range, bool wholly = false);
 
  private:
   struct Block {
@@ -28,7 +29,7 @@ class SparseMemory {
     std::shared_ptr<std::byte> bytes;  ///< Shares a mapping with the other parts of a split block.
   };
 
-  static Block map_block(AddressRange range);
+  static Block map_block(AddressRange range, bool wholly = false);
   /// Null unless one block holds all of the range.
   std::byte* find(AddressRange range) const;
   void read_run(std::uint64_t address, std::span<std::byte> bytes) const;
