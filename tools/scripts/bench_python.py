@@ -18,8 +18,8 @@ from calrt.testing import Graph, build_package
 
 import calrt
 
-TURNS = 300
-CALLS_IN_A_TURN = 100
+TURNS = 3000
+CALLS_IN_A_TURN = 10
 # As in calrt-bench's frames suite.
 FRAMES = 1000
 JOB_MS = 5

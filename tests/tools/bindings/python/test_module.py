@@ -1,6 +1,7 @@
 """The stubs, the docstrings and the exceptions."""
 
 import inspect
+import os
 import pickle
 import subprocess
 import sys
@@ -34,3 +35,13 @@ def test_an_error_has_its_class_and_code_and_survives_pickling():
     copy = pickle.loads(pickle.dumps(caught.value))
     assert isinstance(copy, ValueError)
     assert (type(copy), copy.code, str(copy)) == (calrt.InputError, "usage", str(caught.value))
+
+
+def test_a_pip_build_names_every_missing_package(root, tmp_path):
+    command = ["cmake", "-S", root, "-B", tmp_path, "-DSKBUILD=2", "-DCALRT_WITH_USB=OFF"]
+    hidden = os.environ | {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": ""}
+    done = subprocess.run(command, env=hidden, capture_output=True, text=True)
+    assert done.returncode != 0
+    (advice,) = (line.split() for line in done.stderr.splitlines() if "apt install" in line)
+    assert {"libedit-dev", "libmicrohttpd-dev", "libpcre2-dev"} <= set(advice)
+    assert not {"libfmt-dev", "libusb-1.0-0-dev"} & set(advice)
