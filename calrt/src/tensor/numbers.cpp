@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -52,6 +54,23 @@ std::optional<To> converted(From value) {
   }
 }
 
+constexpr std::size_t kRoundingBlock = 32;
+
+/// From f32 to bf16, the usual conversion, in a loop that compilers vectorise. Counts overflows.
+std::uint32_t round_block(const std::byte* from, std::byte* to) {
+  std::array<std::uint32_t, kRoundingBlock> words{};
+  std::array<std::uint16_t, kRoundingBlock> halves{};
+  std::memcpy(words.data(), from, sizeof words);
+  std::uint32_t overflows = 0;
+  for (std::size_t index = 0; index < kRoundingBlock; ++index) {
+    halves[index] = Bf16::from_float(std::bit_cast<float>(words[index])).bits;
+    // The finite magnitudes from halfway past bf16's largest.
+    overflows += (words[index] & 0x7FFFFFFFU) - 0x7F7F8000U < 0x8000U ? 1 : 0;
+  }
+  std::memcpy(to, halves.data(), sizeof halves);
+  return overflows;
+}
+
 [[noreturn]] void refuse_number(NumberType from_type, std::span<const std::byte> number,
                                 std::uint64_t index, NumberType to_type) {
   const std::string value = with_element_type(from_type, [&]<typename From>(From) {
@@ -93,13 +112,20 @@ std::uint64_t convert_numbers(NumberType from_type, std::span<const std::byte> f
          to_string(from_type), count);
   }
   if (from_type == to_type) {
-    std::ranges::copy(from, to.begin());
+    // GCC 12's std::ranges::copy goes byte by byte here.
+    if (count > 0) std::memcpy(to.data(), from.data(), from.size());
     return 0;
   }
   std::uint64_t overflows = 0;
+  std::size_t done = 0;
+  if (from_type == NumberType::F32 && to_type == NumberType::Bf16) {
+    for (; done + kRoundingBlock <= count; done += kRoundingBlock) {
+      overflows += round_block(&from[done * sizeof(float)], &to[done * sizeof(Bf16)]);
+    }
+  }
   with_element_type(from_type, [&]<typename From>(From) {
     with_element_type(to_type, [&]<typename To>(To) {
-      for (std::size_t index = 0; index < count; ++index) {
+      for (std::size_t index = done; index < count; ++index) {
         const auto value = element_at<From>(from, index);
         const std::optional<To> result = converted<To>(value);
         if (!result) {

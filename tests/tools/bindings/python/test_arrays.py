@@ -97,9 +97,17 @@ def test_each_type_keeps_its_bits(echo, kind):
         assert y.flags.writeable and y.flags.c_contiguous
 
 
-def test_float32_is_rounded_to_bf16_as_ml_dtypes_does(echo):
-    x = np.random.default_rng(2).standard_normal(4096, "f4")
-    assert echo("4096xbf16").run(None, x)[0].tobytes() == x.astype(bfloat16).tobytes()
+def test_float32_is_rounded_to_bf16_as_ml_dtypes_does(echo, caplog):
+    # Every bf16, with the values around the tie above it, and a few more than fill whole blocks.
+    lows = np.array([0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF], "u4")
+    x = np.append((np.arange(1 << 16, dtype="u4")[:, None] << 16 | lows).view("f4"), X[1:].ravel())
+    (y,) = echo(f"{x.size}xbf16").run(None, x)
+    with np.errstate(all="ignore"):
+        expected = x.astype(bfloat16)
+    numbers = ~np.isnan(x)
+    assert y[numbers].tobytes() == expected[numbers].tobytes()
+    assert np.isnan(y[~numbers].astype("f4")).all()
+    assert f"{(np.isinf(expected.astype('f4')) & np.isfinite(x)).sum()} values too" in caplog.text
 
 
 def test_bools_and_scalars(echo, package):
