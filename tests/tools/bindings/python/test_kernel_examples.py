@@ -51,3 +51,21 @@ def test_dort_gets_the_inputs_bytes(package, dort, monkeypatch):
     monkeypatch.setenv("DORT_STAND_IN_KERNEL", 'cp "$IN" "$OUT"')
     with calrt.Session(package("8xbf16", shared_slots=True), dort) as session:
         assert session.run(None, np.arange(8.0))[0].tolist() == list(range(8))
+
+
+def test_sessions_that_name_a_board_share_it_and_the_last_frees_it(package, program, tmp_path):
+    uri = f"dort:program={program('dort-stand-in')},lock={tmp_path}/lock"
+    folder = package("4xuint8", shared_slots=True)
+    session = calrt.Session(folder, uri)
+    session = calrt.Session(folder, uri)  # As a notebook's cell that is run again.
+    calrt.Session(folder, uri).close()
+    assert session.run(None, [1, 2, 3, 4])[0].tolist() == [2, 3, 4, 5]
+    with pytest.raises(calrt.DeviceError) as caught:
+        calrt.Device(uri)
+    assert caught.value.code == "device_busy"
+
+    session.close()
+    next(folder.glob("*.bin")).unlink()
+    with pytest.raises(calrt.PackageError) as caught:
+        calrt.Session(folder, uri)
+    calrt.Device(uri).close()

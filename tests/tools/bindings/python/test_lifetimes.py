@@ -34,7 +34,8 @@ def script(package, python):
 @pytest.mark.parametrize("call", ["session.run(None, x)", "list(session.map([x, x]))"])
 def test_ctrl_c_interrupts_a_hung_job_and_the_session_goes_on(script, call):
     # The thread that sends it runs only if the wait has released the GIL.
-    assert script(f"""
+    assert (
+        script(f"""
         fake = calrt.FakeDevice(graphs={{"g": lambda x: x + 1}}, fault="hang@1")
         session = calrt.Session("package", fake, timeout=1000)
         threading.Thread(target=lambda: (until(lambda: fake.job_count), ctrl_c())).start()
@@ -43,12 +44,15 @@ def test_ctrl_c_interrupts_a_hung_job_and_the_session_goes_on(script, call):
         except KeyboardInterrupt:
             print("interrupted")
         print(session.run(None, x)[0])
-    """) == "interrupted\n[2. 2. 2. 2.]\n"
+    """)
+        == "interrupted\n[2. 2. 2. 2.]\n"
+    )
 
 
 @pytest.mark.parametrize("call", ["session.run(None, x)", "calrt.Session('package', fake)"])
 def test_ctrl_c_interrupts_the_wait_for_another_threads_job(script, call):
-    assert script(f"""
+    assert (
+        script(f"""
         fake = calrt.FakeDevice(fault="hang@1")
         session = calrt.Session("package", fake, timeout=1000)
         threading.Thread(target=session.run, args=(None, x), daemon=True).start()
@@ -58,11 +62,14 @@ def test_ctrl_c_interrupts_the_wait_for_another_threads_job(script, call):
             {call}
         except KeyboardInterrupt:
             print("interrupted")
-    """) == "interrupted\n"
+    """)
+        == "interrupted\n"
+    )
 
 
 def test_a_signal_whose_handler_returns_interrupts_nothing(script):
-    assert script("""
+    assert (
+        script("""
         signals = []
         signal.signal(signal.SIGINT, lambda *_: signals.append(1))
         fake = calrt.FakeDevice(job_ms=600)
@@ -71,11 +78,14 @@ def test_a_signal_whose_handler_returns_interrupts_nothing(script):
         session.run(None, x)
         until(lambda: signals)
         print(len(signals), fake.job_count)
-    """) == "1 1\n"
+    """)
+        == "1 1\n"
+    )
 
 
 def test_any_order_of_deleting_and_closing(script):
-    assert script("""
+    assert (
+        script("""
         for order in itertools.permutations(["fake", "session", "results", "y"]):
             for closes in (False, True):
                 held = {"fake": calrt.FakeDevice(graphs={"g": lambda x: x + 1})}
@@ -92,11 +102,14 @@ def test_any_order_of_deleting_and_closing(script):
                     assert "y" not in held or held["y"][0] == 2
                 assert gone() is None
         print("done")
-    """) == "done\n"
+    """)
+        == "done\n"
+    )
 
 
 def test_a_cycle_through_a_function_is_collected(script):
-    assert script("""
+    assert (
+        script("""
         class Rig:
             def __init__(self):
                 fake = calrt.FakeDevice(graphs={"g": self.kernel}, logits=self.kernel, record="r")
@@ -110,11 +123,14 @@ def test_a_cycle_through_a_function_is_collected(script):
         gone = weakref.ref(Rig())
         gc.collect()
         print(gone(), os.path.exists("r"))
-    """) == "None True\n"
+    """)
+        == "None True\n"
+    )
 
 
 def test_closing_from_a_function_or_another_thread(script):
-    assert script("""
+    assert (
+        script("""
         fake = calrt.FakeDevice(graphs={"g": lambda x: fake.close() or x + 1})
         print(calrt.Session("package", fake).run(None, x)[0][0])
         session = calrt.Session("package", "fake:job_ms=1")
@@ -124,7 +140,9 @@ def test_closing_from_a_function_or_another_thread(script):
                 pass
         except calrt.InputError as error:
             print("closed" if "closed" in str(error) else error)
-    """) == "2.0\nclosed\n"
+    """)
+        == "2.0\nclosed\n"
+    )
 
 
 @pytest.mark.parametrize("ending", ["", "sys.exit(0)"])
@@ -170,12 +188,15 @@ def test_exit_while_daemon_threads_run_jobs(script, device):
 
 def test_an_exit_handler_may_still_run_a_job(python, package):
     package()
-    assert python(
-        "-c",
-        """
+    assert (
+        python(
+            "-c",
+            """
         import atexit
         atexit.register(lambda: print(session.run(None, [0] * 4)[0]))
         import calrt
         session = calrt.Session("package", calrt.FakeDevice(graphs={"g": lambda x: x + 1}))
         """,
-    ) == "[1. 1. 1. 1.]\n"
+        )
+        == "[1. 1. 1. 1.]\n"
+    )

@@ -54,6 +54,8 @@ class Device(_native.Device):
     def _set_up(self, uri: str, record: StrPath | None) -> None:
         self.uri = uri
         self._is_closed = False
+        # How many sessions and models have it by its URI, and not from their caller.
+        self._holders = 0
         # What is deployed here, and is closed with the device.
         self._users: weakref.WeakSet[_User] = weakref.WeakSet()
         self._next_failure = _Failures()
@@ -64,9 +66,15 @@ class Device(_native.Device):
     def close(self) -> None:
         """Closes its sessions, finishes any recording, and lets other programs have the device."""
         self._is_closed = True
-        while self._users:
-            self._users.pop().close()
+        for user in list(self._users):
+            user.close()
         _native.close_device(self)
+
+    def _let_go(self) -> None:
+        """Undoes a device_for() of a URI."""
+        self._holders -= 1
+        if self._holders == 0:
+            self.close()
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -78,13 +86,27 @@ class Device(_native.Device):
         return f"<calrt.{type(self).__name__} {self.uri!r}{', closed' * self._is_closed}>"
 
 
+_boards: weakref.WeakValueDictionary[str, Device] = weakref.WeakValueDictionary()
+
+
 def device_for(package: _native.Package, device: Device | str | None) -> Device:
-    """What a `device` argument means."""
+    """What a `device` argument means.
+
+    A board opens only once, so all who name it share it. Otherwise a notebook's cell that is run
+    again would find the board held by its own earlier session.
+    """
     if isinstance(device, Device):
         return device
     if not isinstance(device, str | None):
         raise InputError(f"device is a calrt.Device or a URI, not {type(device).__name__}")
-    return Device(device or _native.default_uri(package))
+    uri = device or _native.default_uri(package)
+    opened = _boards.get(uri)
+    if opened is None or opened._is_closed:
+        opened = Device(uri)
+        if opened.is_hardware:
+            _boards[uri] = opened
+    opened._holders += 1
+    return opened
 
 
 class FakeDevice(Device):

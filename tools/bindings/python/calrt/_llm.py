@@ -58,7 +58,7 @@ def _close(model: _native.Model) -> None:
     own_devices = _open.pop(model, [])
     model.close()
     for device in own_devices:
-        device.close()
+        device._let_go()
 
 
 class Call:
@@ -134,7 +134,9 @@ class LLM:
         loaded = load(package, None, weight_files)
         given = device if isinstance(device, list | tuple) and device else [device or None]
         self.devices = tuple(device_for(loaded, cast(Any, each)) for each in given)
-        own = [opened for opened in self.devices if opened not in given]
+        own = [
+            opened for opened, each in zip(self.devices, given, strict=True) if opened is not each
+        ]
         try:
             self._model = _native.Model(
                 loaded,
@@ -151,7 +153,7 @@ class LLM:
         except BaseException:
             # A notebook keeps the traceback, which would keep other programs off the board.
             for opened in own:
-                opened.close()
+                opened._let_go()
             raise
         _open[self._model] = own
         weakref.finalize(self, _close, self._model).atexit = False

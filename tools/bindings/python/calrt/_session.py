@@ -90,10 +90,19 @@ class Session:
         loaded = load(package, tensors, weight_files)
         index = _graph_index(graph, loaded.graphs)
         self.device = device_for(loaded, device)
-        self._owns_device = self.device is not device
-        self._graph = _native.Graph(
-            loaded, index, self.device, timeout_ms, word("retries", retries)
-        )
+        owns_device = self.device is not device
+        self._let_go = weakref.finalize(self, self.device._let_go) if owns_device else None
+        try:
+            self._graph = _native.Graph(
+                loaded, index, self.device, timeout_ms, word("retries", retries)
+            )
+        except BaseException:
+            # A notebook keeps the traceback, which would keep other programs off the board.
+            if self._let_go:
+                self._let_go()
+            raise
+        if self._let_go:
+            self._let_go.atexit = False
         self.package = os.fspath(package)
         self.graph = loaded.graphs[index]
 
@@ -163,13 +172,13 @@ class Session:
         return None if times is None else Timing(*times)
 
     def close(self) -> None:
-        """Ends its maps, and closes the device if the session opened it. Results stay valid."""
+        """Ends its maps, and closes a device that it alone opened. Results stay valid."""
         for stream in list(self._streams):
             stream.close()
         self._graph.close()
         self.device._users.discard(self)
-        if self._owns_device:
-            self.device.close()
+        if self._let_go:
+            self._let_go()
 
     def __enter__(self: _Self) -> _Self:
         return self
