@@ -53,6 +53,18 @@ std::string_view utf8_of(nb::handle text) {
   return {bytes, static_cast<std::size_t>(size)};
 }
 
+constexpr std::chrono::seconds kPatienceWithUsers{10};
+
+/// A daemon thread that compiles a grammar uses statics, which the process's exit destroys.
+void stop_and_await_users(std::shared_ptr<Model> model, std::chrono::seconds patience) {
+  model->engine().stop();
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (model.use_count() > 1 && std::chrono::steady_clock::now() < deadline &&
+         !Waiting::current()->is_interrupted()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
 /// A Model that any thread may close while others use it. Its own calls need the GIL.
 class OpenModel {
  public:
@@ -112,7 +124,10 @@ class OpenModel {
       // This may be the very thread that has to be joined.
       std::thread([dropped = std::move(model)] { dropped->engine().stop(); }).detach();
     } else {
-      without_gil([&] { std::exchange(model, {})->engine().stop(); });
+      // A signal's handler may have interrupted a user on this very thread.
+      const auto patience =
+          Waiting::current() == nullptr ? kPatienceWithUsers : std::chrono::seconds(0);
+      without_gil([&] { stop_and_await_users(std::move(model), patience); });
     }
   }
 

@@ -51,6 +51,7 @@ def test_generate_takes_any_ids_and_needs_no_tokenizer(kind, monkeypatch):
     monkeypatch.setenv("CALRT_DEVICE", "fake")
     reply = calrt.LLM(SMALL).generate(kind([1, 2, 3]), max_tokens=np.int64(20))
     assert (reply.tokens, reply.finish_reason) == (formula([1, 2, 3], 20), "length")
+    assert f"tokens={reply.tokens}" in repr(reply)
 
 
 def test_a_reply_has_its_text_usage_and_reason(llm):

@@ -78,6 +78,8 @@ class Piece:
 
     def __repr__(self) -> str:
         values = {name: getattr(self, name) for name in self._SHOWN}
+        if self.text:
+            del values["tokens"]
         shown = (
             f"{name}={value!r}" for name, value in values.items() if value or name == "content"
         )
@@ -100,6 +102,7 @@ class Reply(Piece):
         "content",
         "reasoning",
         "tool_calls",
+        "tokens",
         "finish_reason",
         "usage",
     )
