@@ -111,7 +111,8 @@ BenchResults run_race(const Race& race, const SuiteInputs& inputs) {
   const Trial their_turn = [&] {
     const std::filesystem::path answer = folder.path() / "answer.json";
     run_baseline({inputs.llama_cpp, "-c", kLlamaCppScript, file, dump_json(task), answer});
-    theirs = JsonDocument::load(answer, 1 << 20).root().value();
+    const JsonDocument document = JsonDocument::load(answer, 1 << 20);
+    theirs = document.root().value();
     return theirs.at("prefill").get<double>();
   };
   const std::vector<double> rates = medians(
