@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include <hwy/cache_control.h>
+
 #include "support/fail.h"
 
 namespace calrt {
@@ -27,6 +29,7 @@ void WorkerPool::await(const Condition& condition) {
   const auto give_up = std::chrono::steady_clock::now() + kPatience;
   while (std::chrono::steady_clock::now() < give_up) {
     if (condition()) return;
+    hwy::Pause();  // Leaves the core to its other hardware thread, which may be the one awaited.
   }
   std::unique_lock lock(mutex_);
   changed_.wait(lock, condition);

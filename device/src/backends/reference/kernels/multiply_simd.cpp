@@ -28,6 +28,16 @@ constexpr std::size_t kColumnsAtOnce = 768;
 template <std::size_t kVectors>
 using Sums = Vector[kVectors][kRowsAtOnce];
 
+/// Unrolled, so that the sums stay in registers.
+template <std::size_t kVectors, typename Visit>
+HWY_INLINE void for_each_sum(const Visit& visit) {
+#pragma GCC unroll 4
+  for (std::size_t r = 0; r < kRowsAtOnce; ++r) {
+#pragma GCC unroll 4
+    for (std::size_t v = 0; v < kVectors; ++v) visit(v, r);
+  }
+}
+
 /// Weights that are fetched from memory while others are used.
 struct Ahead {
   std::uintptr_t address = 0;
@@ -98,63 +108,82 @@ HWY_INLINE void store_sums(const Vector (&sums)[kRowsAtOnce], std::size_t rows, 
   std::copy_n(totals, std::min(rows, kRowsAtOnce), out);
 }
 
-/// Adds the products of some columns of four rows, from `row` on, and kVectors inputs. Past the
-/// matrix's end, its last row stands in.
+/// For so few inputs that fetching the weights is the work, and widening them first is no gain. The
+/// four rows come from the four quarters of the matrix, since a core fetches four long streams half
+/// as fast again as one.
 template <WeightType kType, std::size_t kVectors>
-HWY_INLINE void accumulate(const Matrix& matrix, std::size_t row, const float* inputs,
-                           std::size_t column, std::size_t end, Ahead& ahead,
-                           Sums<kVectors>& sums) {
+void multiply_stored(const Matrix& matrix, std::span<const float> inputs, float* out,
+                     std::size_t stride) {
+  constexpr std::size_t kFetchAheadBytes = 1024;
   constexpr std::size_t kValues = Group<kType>::kValues;
-  constexpr std::size_t kStepBytes = row_bytes(kType, 256) * kValues * kRowsAtOnce / 256;
+  constexpr std::size_t kGroupBytes = row_bytes(kType, 256) * kValues / 256;
   const std::size_t columns = matrix.columns;
-  const std::byte* rows[kRowsAtOnce];
+  const std::size_t quarter = (matrix.rows + kRowsAtOnce - 1) / kRowsAtOnce;
+  for (std::size_t first = 0; first < quarter; ++first) {
+    // Past the matrix's end, its last row stands in.
+    const auto row_of = [&](std::size_t r) {
+      return std::min(first + r * quarter, matrix.rows - 1);
+    };
+    const auto row = [&](std::size_t r) {
+      return matrix.data + row_of(r) * row_bytes(kType, columns);
+    };
+    const std::byte* const rows[kRowsAtOnce] = {row(0), row(1), row(2), row(3)};
+    for (std::size_t input = 0; input * columns < inputs.size(); input += kVectors) {
+      Sums<kVectors> sums;
+      for_each_sum<kVectors>([&](std::size_t v, std::size_t r)
+                                 HWY_ATTR { sums[v][r] = hn::Zero(kFloats); });
+      for (std::size_t column = 0, ahead = kFetchAheadBytes; column + kValues <= columns;
+           column += kValues, ahead += kGroupBytes) {
 #pragma GCC unroll 4
-  for (std::size_t r = 0; r < kRowsAtOnce; ++r) {
-    rows[r] = matrix.data + std::min(row + r, matrix.rows - 1) * row_bytes(kType, columns);
-  }
-  for (; column < end; column += kValues, ahead.address += ahead.step) {
+        for (const std::byte* start : rows)
+          prefetch(reinterpret_cast<std::uintptr_t>(start) + ahead);
+        for_each_sum<kVectors>([&](std::size_t v, std::size_t r) HWY_ATTR {
+          const Group<kType> group(rows[r], column);
+          const float* values = &inputs[(input + v) * columns + column];
 #pragma GCC unroll 4
-    for (std::size_t line = 0; line < (kVectors == 1 ? kStepBytes : 1); line += kCacheLine) {
-      prefetch(ahead.address + line);
-    }
+          for (std::size_t at = 0; at < kValues; at += kLanes) {
+            sums[v][r] = hn::MulAdd(group(at), hn::LoadU(kFloats, values + at), sums[v][r]);
+          }
+        });
+      }
 #pragma GCC unroll 4
-    for (std::size_t r = 0; r < kRowsAtOnce; ++r) {
-      const Group<kType> group(rows[r], column);
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        float totals[kRowsAtOnce];
+        store_sums(sums[v], kRowsAtOnce, totals);
 #pragma GCC unroll 4
-      for (std::size_t at = 0; at < kValues; at += kLanes) {
-        const Vector weights = group(at);
-#pragma GCC unroll 4
-        for (std::size_t v = 0; v < kVectors; ++v) {
-          const Vector values = hn::LoadU(kFloats, inputs + v * columns + column + at);
-          sums[v][r] = hn::MulAdd(weights, values, sums[v][r]);
-        }
+        for (std::size_t r = 0; r < kRowsAtOnce; ++r)
+          out[(input + v) * stride + row_of(r)] = totals[r];
       }
     }
   }
 }
 
-/// For so few inputs that fetching the weights is the work, and widening them first is no gain.
-template <WeightType kType>
-void multiply_stored(const Matrix& matrix, std::span<const float> inputs, float* out,
-                     std::size_t stride) {
-  // Rows are too short for the hardware to see four streams and fetch ahead in each.
-  constexpr std::size_t kFetchAheadBytes = 2048;
-  constexpr std::size_t kValues = Group<kType>::kValues;
-  const std::size_t columns = matrix.columns;
-  const std::size_t count = inputs.size() / columns;
-  const std::size_t tile_bytes = kRowsAtOnce * row_bytes(kType, columns);
-  Ahead ahead{reinterpret_cast<std::uintptr_t>(matrix.data) + tile_bytes + kFetchAheadBytes,
-              row_bytes(kType, 256) * kValues * kRowsAtOnce / 256};
-  for (std::size_t row = 0; row < matrix.rows; row += kRowsAtOnce) {
-    const Ahead tile_ahead = ahead;
-    for (std::size_t v = 0; v < count; ++v) {
-      ahead = tile_ahead;
-      Sums<1> sums;
+/// Adds the products of some columns of four f32 rows, from `row` on, and kVectors inputs. Past the
+/// panel's end, its last row stands in.
+template <std::size_t kVectors>
+HWY_INLINE void accumulate(const Matrix& panel, std::size_t row, const float* inputs,
+                           std::size_t column, std::size_t end, Ahead& ahead,
+                           Sums<kVectors>& sums) {
+  const std::size_t columns = panel.columns;
+  const float* rows[kRowsAtOnce];
 #pragma GCC unroll 4
-      for (Vector& sum : sums[0]) sum = hn::Zero(kFloats);
-      accumulate<kType, 1>(matrix, row, &inputs[v * columns], 0, columns - columns % kValues, ahead,
-                           sums);
-      store_sums(sums[0], matrix.rows - row, out + v * stride + row);
+  for (std::size_t r = 0; r < kRowsAtOnce; ++r) {
+    rows[r] =
+        reinterpret_cast<const float*>(panel.data) + std::min(row + r, panel.rows - 1) * columns;
+  }
+#pragma GCC unroll 2
+  for (; column < end; column += kLanes, ahead.address += ahead.step) {
+    prefetch(ahead.address);
+    Vector values[kVectors];
+#pragma GCC unroll 4
+    for (std::size_t v = 0; v < kVectors; ++v)
+      values[v] = hn::LoadU(kFloats, inputs + v * columns + column);
+#pragma GCC unroll 4
+    for (std::size_t r = 0; r < kRowsAtOnce; ++r) {
+      const Vector weights = hn::LoadU(kFloats, rows[r] + column);
+#pragma GCC unroll 4
+      for (std::size_t v = 0; v < kVectors; ++v)
+        sums[v][r] = hn::MulAdd(weights, values[v], sums[v][r]);
     }
   }
 }
@@ -170,23 +199,18 @@ HWY_NOINLINE void multiply_panel(const Matrix& panel, const float* inputs, float
     for (std::size_t row = 0; row < panel.rows; row += kRowsAtOnce) {
       Sums<kVectors>& kept = unfinished[row / kRowsAtOnce];
       Sums<kVectors> sums;
-#pragma GCC unroll 4
-      for (std::size_t v = 0; v < kVectors; ++v) {
-#pragma GCC unroll 4
-        for (std::size_t r = 0; r < kRowsAtOnce; ++r) {
-          sums[v][r] = column == 0 ? hn::Zero(kFloats) : kept[v][r];
-        }
+      for_each_sum<kVectors>([&](std::size_t v, std::size_t r) HWY_ATTR {
+        sums[v][r] = column == 0 ? hn::Zero(kFloats) : kept[v][r];
+      });
+      accumulate<kVectors>(panel, row, inputs, column, end, ahead, sums);
+      if (end < whole) {
+        for_each_sum<kVectors>([&](std::size_t v, std::size_t r)
+                                   HWY_ATTR { kept[v][r] = sums[v][r]; });
+        continue;
       }
-      accumulate<WeightType::F32, kVectors>(panel, row, inputs, column, end, ahead, sums);
 #pragma GCC unroll 4
-      for (std::size_t v = 0; v < kVectors; ++v) {
-        if (end == whole) {
-          store_sums(sums[v], panel.rows - row, out + v * stride + row);
-          continue;
-        }
-#pragma GCC unroll 4
-        for (std::size_t r = 0; r < kRowsAtOnce; ++r) kept[v][r] = sums[v][r];
-      }
+      for (std::size_t v = 0; v < kVectors; ++v)
+        store_sums(sums[v], panel.rows - row, out + v * stride + row);
     }
   }
   shared_ahead = ahead;
@@ -237,10 +261,12 @@ void add_tails(const Matrix& matrix, std::span<const float> inputs, float* out,
 void multiply(const Matrix& matrix, std::span<const float> inputs, float* out, std::size_t stride,
               float* scratch) {
   const std::size_t count = inputs.size() / matrix.columns;
-  if (count == 1 || (count < kVectorsAtOnce && matrix.type != WeightType::F32)) {
+  if (count == kVectorsAtOnce && matrix.type == WeightType::F32) {
+    multiply_stored<WeightType::F32, kVectorsAtOnce>(matrix, inputs, out, stride);
+  } else if (count < kVectorsAtOnce) {
     with_type(matrix.type,
-              [&](auto type) HWY_ATTR { multiply_stored<type()>(matrix, inputs, out, stride); });
-  } else if (count > 0) {
+              [&](auto type) HWY_ATTR { multiply_stored<type(), 1>(matrix, inputs, out, stride); });
+  } else {
     multiply_by_panels(matrix, inputs, out, stride, scratch);
   }
   if (matrix.columns % kLanes != 0) add_tails(matrix, inputs, out, stride);

@@ -1,4 +1,4 @@
-// How each type of weight becomes f32, exactly as GGUF's own library has it.
+// How each type of weight becomes f32: exactly as GGUF's own library has it, but for a zero's sign.
 #if defined(CALRT_KERNELS_WEIGHTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CALRT_KERNELS_WEIGHTS_INL_H
 #undef CALRT_KERNELS_WEIGHTS_INL_H
