@@ -8,7 +8,7 @@ usage() {
   cat <<'END'
 Usage: tools/scripts/test-arm.sh [--quick] [SUITE...]
   --quick  optimises only the vector kernels, for a shorter build
-  SUITE    a test suite that runs no program; by default logits, sampling and executor
+  SUITE    a test suite that runs no program; by default logits, sampling, kernels and executor
 Example: tools/scripts/test-arm.sh logits llm-tokenizer
 END
 }
@@ -46,7 +46,7 @@ case ${1:-} in
   -h | --help) usage && exit ;;
 esac
 suites=("$@")
-((${#suites[@]})) || suites=(logits sampling executor)
+((${#suites[@]})) || suites=(logits sampling kernels executor)
 
 install_packages cmake g++-aarch64-linux-gnu ninja-build pkg-config qemu-user
 fetch_libraries

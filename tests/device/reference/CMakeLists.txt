@@ -1,2 +1,2 @@
 calrt_add_test_suite(reference
-  LIBRARIES calrt_pack PkgConfig::calrt_hwy PRIVATE_OF device PROGRAMS calrt-pack)
+  LIBRARIES calrt_pack PRIVATE_OF device PROGRAMS calrt-pack)
