@@ -130,9 +130,9 @@ BenchResults run_race(const Race& race, const SuiteInputs& inputs) {
         .unit = "tokens/s",
         .baseline = "llama.cpp",
         .baseline_value = their_rate,
+        .target = {.at_least = target},
         .baseline_build = fmt::format("{}, {}; {}", theirs.value("name", ""),
-                                      count_of(threads, "thread"), theirs.value("build", "")),
-        .target = {.at_least = target}};
+                                      count_of(threads, "thread"), theirs.value("build", ""))};
   };
   BenchResults results{result("prefill", "of", rates[0], rates[3], race.prefill_target),
                        result("decode", "after", rates[1], rates[4], race.decode_target)};

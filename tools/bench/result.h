@@ -21,10 +21,10 @@ struct BenchResult {
   std::string unit;
   std::string baseline;  ///< Empty if there is none.
   double baseline_value = 0;
-  std::string baseline_build;  ///< For llama.cpp, whose speed depends on its instruction sets.
   /// Whether the ratio says how many times faster the value is, and not how many times larger.
   bool as_speedup = false;
   Target target;
+  std::string baseline_build;   ///< For llama.cpp, whose speed depends on its instruction sets.
   std::optional<int> decimals;  ///< In the table. By default it has three significant digits.
 
   double ratio() const { return as_speedup ? baseline_value / value : value / baseline_value; }

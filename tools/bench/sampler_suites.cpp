@@ -99,9 +99,9 @@ BenchResult race_baseline(const SamplerCase& entry, const RowSource& rows,
   return race({.name = entry.name,
                .title = entry.title,
                .baseline = llama_cpp ? "llama.cpp" : "plain scalar sampler",
-               .baseline_build = baseline_sampler_build(),
                .as_speedup = true,
-               .target = {.at_least = llama_cpp ? entry.speedup : std::nullopt}},
+               .target = {.at_least = llama_cpp ? entry.speedup : std::nullopt},
+               .baseline_build = baseline_sampler_build()},
               sampler_trial(rows, entry.options),
               row_trial(rows, make_baseline_sampler(entry.options)), rounds);
 }

@@ -110,6 +110,13 @@ TEST_CASE("the table says which targets are missed") {
         "| alone   | 7 ms    |              |               |                      |\n");
 }
 
+TEST_CASE("how a peer was built is said once, below the table") {
+  const tools::BenchResult result{
+      .value = 2, .baseline = "peer", .baseline_value = 1, .baseline_build = "built for AVX2"};
+  const std::string table = tools::to_markdown({result, result});
+  CHECK(table.ends_with("|\n\npeer is built for AVX2\n"));
+}
+
 TEST_CASE("a percentile is the sample of that rank") {
   CHECK(tools::percentile({5, 1, 4, 2, 3}, 0.5) == 3);
   CHECK(tools::percentile({5, 1, 4, 2, 3}, 0.99) == 5);

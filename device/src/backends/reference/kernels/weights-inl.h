@@ -127,12 +127,13 @@ template <WeightType kType>
 struct Group<kType, std::enable_if_t<kType == WeightType::Q4K || kType == WeightType::Q5K>> {
   static constexpr std::size_t kValues = kGroupValues;
   const std::byte* block;
-  std::size_t index;
+  std::uint32_t index;
   Vector scale;
   Vector offset;
 
   HWY_INLINE Group(const std::byte* row, std::size_t column)
-      : block(row + row_bytes(kType, column)), index(column / kValues % 8) {
+      : block(row + row_bytes(kType, column)),
+        index(static_cast<std::uint32_t>(column / kValues % 8)) {
     const auto* packed = reinterpret_cast<const std::uint8_t*>(block + 4) + index % 4;
     const int steps = index < 4 ? packed[0] & 63 : (packed[8] & 15) | (packed[0] >> 6 << 4);
     const int least = index < 4 ? packed[4] & 63 : (packed[8] >> 4) | (packed[4] >> 6 << 4);
@@ -157,12 +158,12 @@ template <>
 struct Group<WeightType::Q6K> {
   static constexpr std::size_t kValues = kGroupValues;
   const std::byte* block;
-  std::size_t index;
+  std::uint32_t index;
   Vector factor;
 
   HWY_INLINE Group(const std::byte* row, std::size_t column)
       : block(row + row_bytes(WeightType::Q6K, column)),
-        index(column / kValues % 8),
+        index(static_cast<std::uint32_t>(column / kValues % 8)),
         factor(splat_half(block + 208)) {}
 
   HWY_INLINE Vector operator()(std::size_t at) const {
