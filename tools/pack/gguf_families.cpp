@@ -16,26 +16,26 @@ namespace {
 constexpr const char* kWindowKey = "attention.sliding_window";
 constexpr const char* kWindowPatternKey = "attention.sliding_window_pattern";
 
-/// Keys that ask for arithmetic which no family here has, unless they have the given value.
+/// Keys that ask for arithmetic which no family here has, unless they lie in the given range.
+/// llama.cpp saves a model with every key that it knows, and 0 in those that are not in use.
 void check_gguf_supported(const GgufSettings& settings) {
   struct Neutral {
     const char* key;
-    float value;
+    float least;
+    float most;
     const char* what;
   };
   constexpr auto kNeutrals = std::to_array<Neutral>({
-      {"attention.causal", 1, "attention to later tokens"},
-      {"attention.max_alibi_bias", 0, "this change to attention"},
-      {"attention.clamp_kqv", 0, "this change to attention"},
-      {"expert_shared_feed_forward_length", 0, "a shared expert"},
-      {"expert_gating_func", 1, "a router without softmax"},
-      {"expert_group_count", 1, "routing by groups"},
+      {"attention.causal", 1, 1, "attention to later tokens"},
+      {"attention.max_alibi_bias", 0, 0, "this change to attention"},
+      {"attention.clamp_kqv", 0, 0, "this change to attention"},
+      {"expert_shared_feed_forward_length", 0, 0, "a shared expert"},
+      {"expert_gating_func", 0, 1, "a router without softmax"},
+      {"expert_group_count", 0, 1, "routing by groups"},
   });
-  for (const auto& [key, value, what] : kNeutrals) {
-    if (settings.real(key, value) != value) settings.refuse(key, what);
-  }
-  if (settings.has("attention.rope_pattern")) {
-    settings.refuse("attention.rope_pattern", "a layer without RoPE");
+  for (const auto& [key, least, most, what] : kNeutrals) {
+    const float value = settings.real(key, least);
+    if (value < least || value > most) settings.refuse(key, what);
   }
   for (const auto& [key, value] : settings.file().metadata) {
     if (key.find(".hadamard.") == std::string::npos) continue;
@@ -71,6 +71,9 @@ std::vector<LayerShape> read_plain_layers(const GgufSettings& settings, std::uin
     layer.heads = settings.size_in_layer("attention.head_count", index);
     layer.kv_heads = settings.size_in_layer("attention.head_count_kv", index, layer.heads);
     layer.feed_forward_size = settings.size_in_layer("feed_forward_length", index);
+    if (settings.size_in_layer("attention.rope_pattern", index, 1) == 0) {
+      settings.refuse("attention.rope_pattern", "a layer without RoPE");
+    }
   }
   return layers;
 }
@@ -81,17 +84,33 @@ void add_gguf_experts(const GgufSettings& settings, ModelShape& shape, bool besi
     LayerShape& layer = shape.layers[index];
     layer.experts = settings.size("expert_count");
     layer.experts_used = settings.size_in_layer("expert_used_count", index);
-    layer.expert_size =
-        settings.size_in_layer("expert_feed_forward_length", index, layer.feed_forward_size);
+    layer.expert_size = settings.size_in_layer("expert_feed_forward_length", index, 0);
+    if (layer.expert_size == 0) layer.expert_size = layer.feed_forward_size;
     if (!beside_dense) layer.feed_forward_size = 0;
   }
 }
 
-/// llama.cpp ignores a window in these, and the file does not say which layers would have it.
-void describe_gguf_llama(const GgufSettings& settings, ModelShape& /*shape*/) {
+/// Unless the file says otherwise, every `period`th layer sees all tokens.
+void set_gguf_windows(const GgufSettings& settings, ModelShape& shape, std::uint32_t window,
+                      std::optional<std::uint32_t> period) {
+  for (std::size_t index = 0; index < shape.layers.size(); ++index) {
+    const std::uint32_t stated = settings.size_in_layer(kWindowPatternKey, index, period);
+    const bool slides = settings.is_array(kWindowPatternKey)
+                            ? stated != 0
+                            : stated == 0 || (index + 1) % stated != 0;
+    LayerShape& layer = shape.layers[index];
+    if (!slides || window == 0) continue;
+    layer.window = window;
+    layer.rope.base = settings.real("rope.freq_base_swa", layer.rope.base);
+  }
+}
+
+/// Which layers have a window differs among these models, so only the file can say.
+void describe_gguf_llama(const GgufSettings& settings, ModelShape& shape) {
+  if (!settings.has(kWindowPatternKey)) return;
   const std::uint32_t window = settings.size(kWindowKey, 0);
-  if (window > 0 && window < settings.size("context_length")) {
-    settings.refuse(kWindowKey, "a sliding window in this architecture");
+  if (window < read_gguf_context_length(settings)) {
+    set_gguf_windows(settings, shape, window, std::nullopt);
   }
 }
 
@@ -105,37 +124,34 @@ void describe_gguf_qwen3_moe(const GgufSettings& settings, ModelShape& shape) {
   add_gguf_experts(settings, shape);
 }
 
-void describe_gguf_granite(const GgufSettings& settings, ModelShape& shape) {
+void describe_any_gguf_granite(const GgufSettings& settings, ModelShape& shape) {
   describe_gguf_llama(settings, shape);
-  // In this architecture the key switches RoPE on.
-  if (settings.size("rope.scaling.finetuned", 1) == 0) {
-    settings.refuse("rope.scaling.finetuned", "attention without RoPE");
-  }
   shape.embedding_scale = settings.factor("embedding_scale", 1);
   shape.residual_scale = settings.factor("residual_scale", 1);
   shape.logits_divisor = settings.factor("logit_scale");
   for (LayerShape& layer : shape.layers) layer.score_scale = settings.factor("attention.scale", 0);
 }
 
+void describe_gguf_granite(const GgufSettings& settings, ModelShape& shape) {
+  describe_any_gguf_granite(settings, shape);
+  // In this architecture alone the key switches RoPE on.
+  if (settings.size("rope.scaling.finetuned", 1) == 0) {
+    settings.refuse("rope.scaling.finetuned", "attention without RoPE");
+  }
+}
+
 void describe_gguf_granite_moe(const GgufSettings& settings, ModelShape& shape) {
-  describe_gguf_granite(settings, shape);
+  describe_any_gguf_granite(settings, shape);
   add_gguf_experts(settings, shape);
 }
 
-/// Unless the file says otherwise, every `period`th layer sees all tokens. The converter has added
-/// 1 to the gains of the Gemmas that store them less one.
+/// The converter has added 1 to the gains of the Gemmas that store them less one.
 void describe_any_gguf_gemma(const GgufSettings& settings, ModelShape& shape, std::uint32_t window,
                              std::optional<std::uint32_t> period) {
   shape.activation = Activation::GeluTanh;
   shape.output_norms = true;
   shape.embedding_scale = static_cast<float>(std::sqrt(shape.hidden_size));
-  for (std::size_t index = 0; index < shape.layers.size(); ++index) {
-    const std::uint32_t stated = settings.size_in_layer(kWindowPatternKey, index, period);
-    const bool slides = settings.is_array(kWindowPatternKey)
-                            ? stated != 0
-                            : stated == 0 || (index + 1) % stated != 0;
-    if (slides) shape.layers[index].window = window;
-  }
+  set_gguf_windows(settings, shape, window, period);
 }
 
 /// No key states it, so a model is known by its layers: the 27B ones scale by another size.
@@ -159,7 +175,6 @@ void describe_gguf_gemma2(const GgufSettings& settings, ModelShape& shape) {
   shape.logits_cap = settings.real("final_logit_softcapping", 30);
   for (LayerShape& layer : shape.layers) {
     layer.score_cap = settings.real("attn_logit_softcapping", 50);
-    if (layer.window > 0) layer.rope.base = settings.real("rope.freq_base_swa", layer.rope.base);
   }
 }
 
@@ -178,7 +193,7 @@ void describe_gguf_gemma4(const GgufSettings& settings, ModelShape& shape) {
   shape.head_norm = shape.value_norm = true;
   shape.logits_cap = settings.real("final_logit_softcapping", 0);
   shape.layer_scales = tensors.contains("blk.0.layer_output_scale.weight");
-  shape.layer_input_size = settings.size("embedding_length_per_layer_input");
+  shape.layer_input_size = settings.size("embedding_length_per_layer_input", 0);
   for (std::size_t index = 0; index < shape.layers.size(); ++index) {
     LayerShape& layer = shape.layers[index];
     layer.score_scale = 1;
@@ -242,6 +257,15 @@ ModelShape describe_gguf_model(const GgufFamily& family, const GgufSettings& set
     settings.refuse("expert_count", "a mixture of experts in this architecture");
   }
   return shape;
+}
+
+std::optional<std::uint32_t> find_unplaced_window(const GgufSettings& settings,
+                                                  const ModelShape& shape) {
+  const std::uint32_t window = settings.size(kWindowKey, 0);
+  const bool is_placed = settings.has(kWindowPatternKey) ||
+                         std::ranges::max(shape.layers, {}, &LayerShape::window).window > 0;
+  if (window == 0 || is_placed) return std::nullopt;
+  return window;
 }
 
 }  // namespace calrt::tools

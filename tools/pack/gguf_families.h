@@ -21,4 +21,8 @@ const GgufFamily& find_gguf_family(const GgufFile& file);
 /// Needs no tensor but the embedding. Absent settings have the values that llama.cpp gives them.
 ModelShape describe_gguf_model(const GgufFamily& family, const GgufSettings& settings);
 
+/// A sliding window that the file states without saying which of the model's layers have it.
+std::optional<std::uint32_t> find_unplaced_window(const GgufSettings& settings,
+                                                  const ModelShape& shape);
+
 }  // namespace calrt::tools

@@ -4,6 +4,8 @@
 #include "pack/gguf_rope.h"
 #include "pack/source_model.h"
 #include "pack/tensor_names.h"
+#include "support/log.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 
@@ -17,6 +19,15 @@ SourceModel model_from_gguf(const GgufFile& file) {
   const GgufSettings settings(file, model.architecture);
   model.context_length = read_gguf_context_length(settings);
   model.shape = describe_gguf_model(family, settings);
+  // Within the window it makes no difference which layers have it.
+  if (const auto window = find_unplaced_window(settings, model.shape);
+      window && *window < model.context_length) {
+    model.context_length = *window;
+    log_warning(
+        "{}: does not say which layers have its sliding window, so the model is exact only for {}; "
+        "for a longer context, pack its Hugging Face folder",
+        file.path.string(), count_of(*window, "token"));
+  }
 
   TensorTable tensors = file.tensors;
   tensors.erase(kRopeTensor);

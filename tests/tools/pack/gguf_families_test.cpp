@@ -2,6 +2,7 @@
 
 #include "pack/gguf_families.h"
 
+#include <array>
 #include <cmath>
 
 #include "model_copy.h"
@@ -75,6 +76,47 @@ TEST_CASE("a GGUF file's pattern of windows is a period, or a flag for each laye
   CHECK(windows_with(std::uint64_t{3}) == "5505505");
   CHECK(windows_with(std::uint64_t{1}) == "0000000");
   CHECK(windows_with(GgufNumbers{0, 1, 1, 1, 0, 0, 1}) == "0555005");
+}
+
+TEST_CASE("any architecture's window is in the layers that the file names, or ends the context") {
+  for (const std::string name : {"llama3", "qwen2-yarn", "qwen3-moe", "granite"}) {
+    CAPTURE(name);
+    tools::GgufFile file = family_file(name);
+    const std::string key = *file.text("general.architecture") + ".attention.sliding_window";
+    const std::uint32_t context = tools::model_from_gguf(file).context_length;
+    const auto read = [&] {
+      const tools::SourceModel model = tools::model_from_gguf(file);
+      return std::array{model.context_length, model.shape.layers[0].window,
+                        model.shape.layers[1].window};
+    };
+    file.metadata[key] = std::uint64_t{context} + 1;
+    CHECK(read() == std::array{context, 0U, 0U});
+    file.metadata[key] = std::uint64_t{7};
+    CHECK(read() == std::array{7U, 0U, 0U});
+    file.metadata[key + "_pattern"] = GgufNumbers{0, 1};
+    CHECK(read() == std::array{context, 0U, 7U});
+    file.metadata[key + "_pattern"] = std::uint64_t{0};
+    CHECK(read() == std::array{context, 7U, 7U});
+  }
+  CHECK(tools::model_from_gguf(family_file("gemma3")).context_length == 256);
+}
+
+TEST_CASE("the keys that llama.cpp saves although they are not in use refuse nothing") {
+  for (const std::string name : {"llama3", "granite-moe", "gemma4-moe"}) {
+    CAPTURE(name);
+    tools::GgufFile file = family_file(name);
+    const std::string prefix = *file.text("general.architecture") + ".";
+    file.metadata.erase(prefix + "embedding_length_per_layer_input");
+    file.metadata[prefix + "rope.scaling.finetuned"] = std::uint64_t{0};
+    file.metadata.emplace(prefix + "expert_feed_forward_length", std::uint64_t{0});
+    file.metadata[prefix + "expert_gating_func"] = std::uint64_t{0};
+    file.metadata[prefix + "expert_group_count"] = std::uint64_t{0};
+    file.metadata[prefix + "attention.rope_pattern"] = std::uint64_t{1};
+    CHECK_NOTHROW(tools::model_from_gguf(file));
+    file.metadata[prefix + "attention.rope_pattern"] =
+        GgufNumbers(*file.integer(prefix + "block_count"), 1);
+    CHECK_NOTHROW(tools::model_from_gguf(file));
+  }
 }
 
 TEST_CASE("a family's settings that we cannot compute, or that make no sense, are refused") {

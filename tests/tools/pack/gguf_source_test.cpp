@@ -131,7 +131,7 @@ TEST_CASE("what a GGUF file has beyond its architecture is refused by name") {
       {"general.architecture", "qwen35"},
       {"split.count", std::uint64_t{2}},
       {"llama.expert_count", std::uint64_t{8}},
-      {"llama.attention.sliding_window", std::uint64_t{16}},
+      {"llama.expert_group_count", std::uint64_t{2}},
       {"llama.attention.causal", std::uint64_t{0}},
       {"llama.attention.max_alibi_bias", 8.0},
       {"llama.attention.clamp_kqv", 8.0},
