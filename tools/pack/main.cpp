@@ -62,8 +62,8 @@ int main(int argc, char** argv) {
   using namespace calrt::tools;
   CommandLine command(
       "calrt-pack",
-      "Packs a Llama, Qwen2 or Qwen3 model for CALRT's reference device, which runs on the CPU.\n"
-      "This is no compiler for the NPU: a board cannot run what it makes.",
+      "Packs a Llama, Mistral, Qwen, Granite or Gemma model for CALRT's reference device, which\n"
+      "runs on the CPU. This is no compiler for the NPU: a board cannot run what it makes.",
       "  calrt-pack SmolLM2-135M-Instruct smol\n"
       "  calrt-pack Qwen3-0.6B-Q4_K_M.gguf qwen --batch 8");
   PackOptions options;

@@ -17,6 +17,12 @@ SourceModel read_source_model(const std::filesystem::path& source) {
     return model;
   }
   const auto config = load_config_file(source / "config.json");
+  if (!config && is_present(source / "snapshots")) {
+    fail(ErrorCode::BadInput,
+         "{}: is a model's place in the Hugging Face cache; name a folder in its snapshots, or a "
+         "GGUF file there",
+         source.string());
+  }
   if (!config) {
     fail(ErrorCode::BadInput,
          "{}: has no config.json; name a Hugging Face model's folder, or a GGUF file itself",

@@ -193,6 +193,9 @@ TEST_CASE("a path that is no package gets advice on what to point at") {
   CHECK_ERROR(load_calbin(folder.path()), BadPackage, "no Calbin package", kModelManifest);
   CHECK_ERROR(load_calbin(folder.write("model.calbin", "x")), BadPackage, "single-file",
               "not public");
+  for (const char* weights : {"model.gguf", "model.safetensors", "model.irpa"}) {
+    CHECK_ERROR(load_calbin(folder.write(weights, "x")), BadPackage, weights, "calrt-pack");
+  }
   folder.write("config.json", "{}");
   CHECK_ERROR(load_calbin(folder.path()), BadPackage, "calrt-pack");
   const std::string inner = folder.copy(sample.root(), "inner");

@@ -127,6 +127,8 @@ TEST_CASE("a folder that lacks something says what") {
   SUBCASE("its configuration") {
     std::filesystem::remove(model.source / "config.json");
     CHECK_ERROR(model.pack(), BadInput, "no config.json");
+    std::filesystem::create_directory(model.source / "snapshots");
+    CHECK_ERROR(model.pack(), BadInput, "Hugging Face cache", "snapshots");
   }
   SUBCASE("its weights") {
     std::filesystem::remove(model.source / "model.safetensors.index.json");
@@ -134,9 +136,13 @@ TEST_CASE("a folder that lacks something says what") {
   }
   SUBCASE("a shard") {
     std::filesystem::remove(shard);
-    CHECK_ERROR(model.pack(), BadInput, "model-00002-of-00002");
+    CHECK_ERROR(model.pack(), BadInput, "model-00002-of-00002", "download all");
     REQUIRE(::mkfifo(shard.c_str(), 0600) == 0);
     CHECK_ERROR(model.pack(), BadInput, "FIFO");
+  }
+  SUBCASE("a shard's end") {
+    std::filesystem::resize_file(shard, std::filesystem::file_size(shard) - 3);
+    CHECK_ERROR(model.pack(), BadInput, "3 B past the file's end", "download it again");
   }
   SUBCASE("a shard's content") {
     write_file(shard, "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 11568\n");

@@ -41,8 +41,9 @@ SourceTensor parse_safetensors_entry(std::string_view name, const JsonField& ent
   const std::uint64_t start = offsets[0].as_uint64();
   const std::uint64_t end = offsets[1].as_uint64(start);
   if (end > source.size - data_start) {
-    source.damaged(fmt::format("tensor {} ends {} into the data, of which there is {}", quote(name),
-                               format_bytes(end), format_bytes(source.size - data_start)));
+    source.damaged(fmt::format("tensor {} ends {} into the data, which is {} past the file's end",
+                               quote(name), format_bytes(end),
+                               format_bytes(end - (source.size - data_start))));
   }
   check_byte_size(name, tensor, end - start, source);
   tensor.offset = data_start + start;
@@ -99,7 +100,13 @@ TensorTable read_safetensors_folder(const std::filesystem::path& folder) {
       JsonDocument::load(index, kMaxHeaderBytes, ErrorCode::BadInput, JsonDialect::Python);
   TensorTable tensors;
   for (const std::string& shard : shards_listed_in(document.root())) {
-    add_tensors(tensors, parse_safetensors(ByteSource::open(folder / shard)));
+    const auto source = open_if_present(folder / shard);
+    if (!source) {
+      fail(ErrorCode::BadInput,
+           "{}: is missing; download all the files that {} lists into one folder",
+           (folder / shard).string(), kShardIndexName);
+    }
+    add_tensors(tensors, parse_safetensors(*source));
   }
   return tensors;
 }
