@@ -19,7 +19,7 @@ constexpr FindingKind kPathEscape{Severity::Error, "path_escape",
 constexpr FindingKind kMissingProgram{Severity::Error, "missing_file", kCopyAgain};
 constexpr FindingKind kMissingWeights{
     Severity::Error, "missing_file",
-    "copy it into the package, or say where it is with --parameters"};
+    "copy it into the package, or say where it is with weight_files (--parameters)"};
 constexpr FindingKind kUnreadableFile{Severity::Error, "unreadable_file",
                                       "put a regular file there that you may read"};
 constexpr FindingKind kGitLfsPointer{Severity::Error, "git_lfs_pointer", "run 'git lfs pull'"};

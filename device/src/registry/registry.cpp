@@ -47,8 +47,8 @@ std::string DeviceRegistry::default_uri(const Calbin& package) const {
     reasons += fmt::format(" ({}: {})", backend.name, availability.detail);
   }
   fail(ErrorCode::DeviceUnavailable,
-       "no device is attached{}; to try the package without one, pass --device fake, whose output "
-       "is a hash and not the model's",
+       "no device is attached{}; to try the package without one, choose the device \"fake\" "
+       "(--device fake), whose output is a hash and not the model's",
        reasons);
 }
 
@@ -65,15 +65,17 @@ std::shared_ptr<DeviceIo> open_device(std::string_view uri) {
 std::shared_ptr<DeviceIo> open_device(std::string_view uri, const Calbin& package) {
   const DeviceRegistry registry = DeviceRegistry::builtin();
   auto device = registry.open(uri.empty() ? registry.default_uri(package) : std::string(uri));
-  // The device itself can tell only from a graph, which comes after all the weights.
-  if (device->capabilities().name == "reference" &&
-      std::ranges::count(package.targets, kReferenceTarget) == 0) {
-    fail(ErrorCode::DeviceRefused,
-         "the reference device runs only packages that calrt-pack made, and {} does not have the "
-         "target {}; to try it without a board, use --device fake",
-         package.root.string(), kReferenceTarget);
-  }
+  check_reference_target(device->capabilities(), package);
   return device;
+}
+
+void check_reference_target(const DeviceCapabilities& device, const Calbin& package) {
+  if (device.name != "reference" || std::ranges::count(package.targets, kReferenceTarget) > 0)
+    return;
+  fail(ErrorCode::DeviceRefused,
+       "the reference device runs only packages that calrt-pack made, and {} does not have the "
+       "target {}; to try it without a board, choose the device \"fake\" (--device fake)",
+       package.root.string(), kReferenceTarget);
 }
 
 }  // namespace calrt

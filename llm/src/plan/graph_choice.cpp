@@ -107,8 +107,8 @@ std::optional<GraphChoice> choose_graphs(const Calbin& package, const Settings& 
   if (!is_language_model(package, settings)) {
     findings.add(Severity::Note, "not_a_language_model", {std::string(kModelManifest)},
                  "this is no language model: no graph has token and position inputs",
-                 "run its graphs with --input and --output, or name \"tokens_input\" and "
-                 "\"positions_input\" in calrt.json");
+                 "run its graphs on tensors, in a session (calrt-run --input and --output), or "
+                 "name \"tokens_input\" and \"positions_input\" in calrt.json");
     return std::nullopt;
   }
   GraphChoice choice;

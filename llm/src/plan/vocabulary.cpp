@@ -42,8 +42,8 @@ std::optional<std::uint32_t> find_vocabulary(const Calbin& package, const Settin
       findings.error("vocabulary_mismatch", output.place,
                      fmt::format("the prefill graph has {} logits and the decode graph {}",
                                  typed->layout.width, output.layout.width),
-                     "if the wider is padded, state the vocabulary with --vocab N or as "
-                     "\"vocabulary_size\" in calrt.json");
+                     "if the wider is padded, state vocabulary_size, as an option (--vocab N) or "
+                     "in calrt.json");
       return std::nullopt;
     }
     typed = &output;
@@ -56,7 +56,7 @@ std::optional<std::uint32_t> find_vocabulary(const Calbin& package, const Settin
                outputs.empty() ? "the graphs give no logits, so the vocabulary is unknown"
                                : fmt::format("{} is untyped, so the vocabulary is unknown",
                                              quote(outputs.back().tensor.name)),
-               "give --vocab N, or \"vocabulary_size\" in calrt.json");
+               "state vocabulary_size, as an option (--vocab N) or in calrt.json");
   return std::nullopt;
 }
 

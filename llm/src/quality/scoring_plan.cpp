@@ -123,7 +123,8 @@ ScoringPlan plan_scoring(const ModelToScore& model, const std::optional<ModelToS
   if (std::error_code ignored;
       !text.tokenizer && !std::filesystem::exists(model.package.root / "tokenizer.json", ignored)) {
     fail(ErrorCode::Unsupported,
-         "{} has no tokenizer.json; copy the model's into it, or name its folder with --tokenizer",
+         "{} has no tokenizer.json; copy the model's into it, or name its folder in the tokenizer "
+         "option (--tokenizer)",
          model.package.root.string());
   }
   std::vector<Token> opening = opening_of(text);  // It throws why a tokenizer could not be read.

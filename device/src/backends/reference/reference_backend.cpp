@@ -87,7 +87,8 @@ class ReferenceDevice final : public SimulatedDevice {
     if (found == graph.programs.end() || !is_reference_image(found->bytes)) {
       fail(ErrorCode::DeviceRefused,
            "the reference device runs only packages that calrt-pack made, and cannot run the NPU "
-           "code of graph {}; to try the package without a board, use --device fake",
+           "code of graph {}; to try the package without a board, choose the device \"fake\" "
+           "(--device fake)",
            quote(graph.name));
     }
     return *found;
@@ -97,8 +98,9 @@ class ReferenceDevice final : public SimulatedDevice {
                              std::string_view source) {
     if (contract.logits.vocabulary > shape.vocabulary) {
       fail(ErrorCode::DeviceRefused,
-           "{}: the model has {}, not {}; correct --vocab or vocabulary_size in calrt.json", source,
-           count_of(shape.vocabulary, "token"), contract.logits.vocabulary);
+           "{}: the model has {}, not {}; correct vocabulary_size, the option (--vocab) or in "
+           "calrt.json",
+           source, count_of(shape.vocabulary, "token"), contract.logits.vocabulary);
     }
     if (contract.sampling) {
       fail(ErrorCode::DeviceRefused,

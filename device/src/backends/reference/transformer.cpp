@@ -56,8 +56,8 @@ std::span<const float> Transformer::run(std::span<const TokenStep> steps, Deadli
       if (WaitWatch::given_up()) fail(ErrorCode::DeviceTimeout, "nobody waits for it any more");
       if (std::chrono::steady_clock::now() > deadline) {
         fail(ErrorCode::DeviceTimeout,
-             "the reference device ran out of time at layer {} of {}; raise --timeout, or pack "
-             "with a smaller --prefill-chunk",
+             "the reference device ran out of time at layer {} of {}; raise the timeout "
+             "(--timeout), or pack with a smaller chunk (--prefill-chunk)",
              index + 1, shape_.layers.size());
       }
       const WeightsByRole& weights = weights_.layers[index];

@@ -94,8 +94,8 @@ const Tokenizer& ModelText::required_tokenizer() const {
   if (tokenizer) return *tokenizer;
   if (tokenizer_failure_) throw Error(*tokenizer_failure_);
   fail(ErrorCode::Unsupported,
-       "the package has no tokenizer.json; copy the model's into it, name its folder with "
-       "--tokenizer, or give token ids");
+       "the package has no tokenizer.json; copy the model's into it, name its folder in the "
+       "tokenizer option (--tokenizer), or give token ids");
 }
 
 ModelText ModelText::load(const Calbin& package, const std::filesystem::path& tokenizer_folder) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include "backends/reference/format/target.h"
 #include "calrt/device/registry.h"
 #include "request/request_reader.h"
 #include "support/fail.h"
@@ -26,7 +27,9 @@ Engine start_engine(const ModelFiles& files, const std::vector<DeviceChoice>& ch
 }  // namespace
 
 std::shared_ptr<DeviceIo> DeviceChoice::open(const Calbin& package) const {
-  return device_ ? *device_ : open_device(uri_, package);
+  if (!device_) return open_device(uri_, package);
+  if (*device_) check_reference_target((*device_)->capabilities(), package);
+  return *device_;
 }
 
 ModelFiles::ModelFiles(Calbin calbin, const std::filesystem::path& tokenizer_folder,
