@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -10,9 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "calrt/frames.h"
-#include "tensor/numbers.h"
-#include "tensor/tensor_file.h"
+#include "tensor/array_runtime.h"
 
 namespace calrt {
 
@@ -38,13 +35,6 @@ struct ArrayJob {
   std::vector<NamedCsr> csrs;
 };
 
-/// As in a StageReport, for one job.
-struct ArrayJobTimes {
-  std::chrono::nanoseconds write{};
-  std::chrono::nanoseconds job{};
-  std::chrono::nanoseconds read{};
-};
-
 /// Jobs on any of a package's graphs, from and to arrays that are used only during the call. Two
 /// may wait to be received, and they overlap if they have the same graph and CSRs.
 ///
@@ -54,10 +44,8 @@ class ArraySession {
  public:
   ArraySession(const Calbin& package, const std::shared_ptr<DeviceIo>& device,
                const RuntimeOptions& options, std::uint32_t retries);
-  ArraySession(const ArraySession&) = delete;
-  ArraySession& operator=(const ArraySession&) = delete;
 
-  const Runtime& runtime() const { return runtime_; }
+  const Runtime& runtime() const { return arrays_.runtime(); }
 
   void submit(const ArrayJob& job);
   /// Waits for the oldest job, and fills the start of each array.
@@ -69,27 +57,19 @@ class ArraySession {
   const ArrayJobTimes& last_times() const;
 
  private:
-  struct Graph {
-    const Submodel& submodel;
-    std::vector<TensorPort> inputs;
-    std::vector<TensorPort> outputs;
-  };
   struct Unreceived {
-    const Graph* graph = nullptr;
-    std::optional<TensorList> outputs;  ///< Nothing while it is in flight.
-    ArrayJobTimes times;
+    const GraphPorts* graph = nullptr;
+    std::optional<TimedOutputs> outputs;  ///< Nothing while it is in flight.
   };
 
-  const Graph& graph_named(std::string_view name) const;
-  TensorList frame_of(const Graph& graph, std::span<const InputArray> inputs);
+  const GraphPorts& graph_named(std::string_view name) const;
+  TensorList frame_of(const GraphPorts& graph, std::span<const InputArray> inputs);
   /// Starts `next`, if there is one, and collects the job that was in flight.
-  void advance(const Graph* graph, TensorList* next);
+  void advance(std::optional<TensorList> next);
 
-  Runtime runtime_;
-  std::uint32_t retries_;
-  std::vector<Graph> graphs_;
-  std::optional<FrameStream> stream_;
-  const Graph* streamed_graph_ = nullptr;
+  ArrayRuntime arrays_;
+  std::optional<ArrayStream> stream_;
+  const GraphPorts* streamed_graph_ = nullptr;
   std::vector<CsrValue> streamed_csrs_;
   std::deque<Unreceived> unreceived_;
   std::optional<ArrayJobTimes> last_times_;

@@ -4,10 +4,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/fault_policy.h"
 #include "runtime/loaded_graph.h"
 #include "support/fail.h"
-#include "support/log.h"
 #include "text/text.h"
 
 namespace calrt {
@@ -15,13 +13,6 @@ namespace {
 
 /// One for each slot.
 constexpr std::size_t kMaxUnreceived = 2;
-
-Runtime deployed_runtime(const Calbin& package, const std::shared_ptr<DeviceIo>& device,
-                         const RuntimeOptions& options, std::uint32_t retries) {
-  std::optional<Runtime> runtime;
-  deploy_with_retries(*device, retries, [&] { runtime.emplace(package, device, options); });
-  return std::move(runtime.value());
-}
 
 template <typename Named>
 std::size_t index_or_only(const std::vector<Named>& items, std::string_view name,
@@ -47,16 +38,6 @@ std::span<Byte> used_bytes(const CallerArray<Byte>& array, const TensorPort& por
        kIsInput ? "input" : "output", quote(port.name), to_string(port.view),
        count_of(size, "byte"), to_string(type), array.bytes.size(),
        is_plain_words(port.view) ? "; if it holds something else, declare its true type" : "");
-}
-
-void convert_array(const TensorPort& port, NumberType from_type, std::span<const std::byte> from,
-                   NumberType to_type, std::span<std::byte> to) try {
-  if (const std::uint64_t overflows = convert_numbers(from_type, from, to_type, to)) {
-    log_warning("{}: {} too large for {} became infinite", quote(port.name),
-                count_of(overflows, "value"), to_string(to_type));
-  }
-} catch (const Error& error) {
-  fail(error.code(), "{}: {}", quote(port.name), error.what());
 }
 
 std::vector<CsrValue> csr_values(const Submodel& graph, std::span<const NamedCsr> csrs) {
@@ -87,17 +68,13 @@ void check_room(const Submodel& graph, const std::vector<TensorPort>& ports,
 
 ArraySession::ArraySession(const Calbin& package, const std::shared_ptr<DeviceIo>& device,
                            const RuntimeOptions& options, std::uint32_t retries)
-    : runtime_(deployed_runtime(package, device, options, retries)), retries_(retries) {
-  for (const Submodel& submodel : runtime_.package().submodels) {
-    graphs_.push_back({submodel, input_ports(package, submodel), output_ports(package, submodel)});
-  }
+    : arrays_(package, device, options, retries) {}
+
+const GraphPorts& ArraySession::graph_named(std::string_view name) const {
+  return arrays_.graphs()[index_or_only(runtime().package().submodels, name, "graph", nullptr)];
 }
 
-const ArraySession::Graph& ArraySession::graph_named(std::string_view name) const {
-  return graphs_[index_or_only(runtime_.package().submodels, name, "graph", nullptr)];
-}
-
-TensorList ArraySession::frame_of(const Graph& graph, std::span<const InputArray> inputs) {
+TensorList ArraySession::frame_of(const GraphPorts& graph, std::span<const InputArray> inputs) {
   std::vector<const InputArray*> given(graph.inputs.size());
   for (const InputArray& array : inputs) {
     const std::size_t index = index_or_only(graph.inputs, array.name, "input", &graph.submodel);
@@ -113,27 +90,16 @@ TensorList ArraySession::frame_of(const Graph& graph, std::span<const InputArray
       fail(ErrorCode::InvalidArgument, "the input {} of {} is missing; give every input",
            quote(port.name), quote(graph.submodel.name));
     }
-    const std::span<const std::byte> bytes = used_bytes(*array, port);
-    frame.push_back(runtime_.make_input(graph.submodel.name, port.name));
-    convert_array(port, array_type(*array, port), bytes, number_type(port.view.type),
-                  port.elements_in(frame.back().bytes()));
+    frame.push_back(
+        arrays_.make_input(graph, port, array_type(*array, port), used_bytes(*array, port)));
   }
   return frame;
 }
 
-void ArraySession::advance(const Graph* graph, TensorList* next) try {
-  const RuntimeStats before = runtime_.stats();
-  std::optional<TensorList> outputs =
-      next != nullptr ? stream_.value().push(std::move(*next)) : stream_.value().finish();
-  const RuntimeStats& after = runtime_.stats();
-  if (outputs) {
-    Unreceived& earlier = unreceived_.back();
-    earlier.outputs = std::move(outputs);
-    earlier.times.job = after.busy_time - before.busy_time;
-    earlier.times.read = after.read.time - before.read.time;
+void ArraySession::advance(std::optional<TensorList> next) try {
+  if (auto outputs = stream_.value().advance(std::move(next))) {
+    unreceived_.back().outputs = std::move(outputs);
   }
-  if (next == nullptr) return;
-  unreceived_.push_back({graph, {}, {.write = after.written.time - before.written.time}});
 } catch (...) {
   unreceived_.clear();
   throw;
@@ -144,31 +110,31 @@ void ArraySession::submit(const ArrayJob& job) {
     fail(ErrorCode::InvalidArgument, "{} jobs wait to be received; receive one first",
          kMaxUnreceived);
   }
-  const Graph& graph = graph_named(job.graph);
+  const GraphPorts& graph = graph_named(job.graph);
   std::vector<CsrValue> csrs = csr_values(graph.submodel, job.csrs);
   TensorList frame = frame_of(graph, job.inputs);
   if (&graph != streamed_graph_ || csrs != streamed_csrs_) {
-    if (!unreceived_.empty()) advance(nullptr, nullptr);
-    stream_.emplace(runtime_, graph.submodel.name, FrameOptions{.csrs = csrs, .retries = retries_});
+    if (!unreceived_.empty()) advance({});
+    stream_.emplace(arrays_, graph, csrs);
     streamed_graph_ = &graph;
     streamed_csrs_ = std::move(csrs);
   }
-  advance(&graph, &frame);
+  advance(std::move(frame));
+  unreceived_.push_back({&graph, {}});
 }
 
 void ArraySession::receive(std::span<const OutputArray> outputs) {
   if (unreceived_.empty()) {
     fail(ErrorCode::InvalidArgument, "no job waits to be received; submit one first");
   }
-  const Graph& graph = *unreceived_.front().graph;
+  const GraphPorts& graph = *unreceived_.front().graph;
   check_room(graph.submodel, graph.outputs, outputs);
-  if (!unreceived_.front().outputs) advance(nullptr, nullptr);
-  const Unreceived& job = unreceived_.front();
+  if (!unreceived_.front().outputs) advance({});
+  const TimedOutputs& job = unreceived_.front().outputs.value();
   for (const OutputArray& array : outputs) {
     const TensorPort& port = output_port(graph.submodel, graph.outputs, array.name);
-    const TensorBuffer& tensor =
-        job.outputs.value()[output_named(graph.submodel, port.tensor.name)];
-    convert_array(port, number_type(port.view.type), port.elements_in(tensor.bytes()),
+    const TensorBuffer& tensor = job.tensors[output_named(graph.submodel, port.tensor.name)];
+    convert_array(port.name, number_type(port.view.type), port.elements_in(tensor.bytes()),
                   array_type(array, port), used_bytes(array, port));
   }
   last_times_ = job.times;
@@ -179,7 +145,7 @@ void ArraySession::run(const ArrayJob& job, std::span<const OutputArray> outputs
   if (!unreceived_.empty()) {
     fail(ErrorCode::InvalidArgument, "an earlier job waits to be received; receive it first");
   }
-  const Graph& graph = graph_named(job.graph);
+  const GraphPorts& graph = graph_named(job.graph);
   check_room(graph.submodel, graph.outputs, outputs);
   submit(job);
   try {

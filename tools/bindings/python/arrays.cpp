@@ -1,14 +1,14 @@
 #include "bindings/python/arrays.h"
 
+#include <nanobind/ndarray.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include <nanobind/ndarray.h>
-
 #include "bindings/python/interpreter.h"
 #include "support/fail.h"
-#include "support/log.h"
+#include "tensor/array_runtime.h"
 #include "text/text.h"
 
 namespace calrt::python {
@@ -26,9 +26,8 @@ struct {
 std::optional<NumberType> type_if_plain(nb::handle given) {
   if (!given.type().is(numpy.ndarray)) return std::nullopt;
   const nb::object dtype = nb::getattr(given, numpy.dtype_name);
-  const auto found = std::ranges::find(numpy.dtypes, dtype.ptr(), [](nb::handle known) {
-    return known.ptr();
-  });
+  const auto found =
+      std::ranges::find(numpy.dtypes, dtype.ptr(), [](nb::handle known) { return known.ptr(); });
   if (found == numpy.dtypes.end()) return std::nullopt;
   return static_cast<NumberType>(found - numpy.dtypes.begin());
 }
@@ -45,14 +44,15 @@ nb::object shape_tuple(std::span<const std::uint64_t> shape) {
 /// NumPy takes no bf16 through DLPack, so this gives it the bits.
 nb::object bf16_bits(nb::handle given) {
   nb::ndarray<nb::ro, nb::device::cpu> tensor;
-  constexpr nb::dlpack::dtype kBf16{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  constexpr nb::dlpack::dtype kBf16{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat), 16,
+                                    1};
   if (!nb::try_cast(given, tensor, false) || tensor.dtype() != kBf16) return nb::none();
   const std::vector<std::size_t> shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
   const nb::capsule owner(new auto(tensor), [](void* kept) noexcept {
     delete static_cast<nb::ndarray<nb::ro, nb::device::cpu>*>(kept);
   });
-  return nb::cast(nb::ndarray<nb::numpy, const std::uint16_t>(tensor.data(), shape.size(), shape.data(),
-                                                              owner, tensor.stride_ptr()));
+  return nb::cast(nb::ndarray<nb::numpy, const std::uint16_t>(
+      tensor.data(), shape.size(), shape.data(), owner, tensor.stride_ptr()));
 }
 
 }  // namespace
@@ -99,7 +99,8 @@ nb::object Array::over(NumberType type, std::span<const std::uint64_t> shape,
 }
 
 void Array::require_shape(const TensorView& view, std::string_view name) const {
-  if (std::ranges::equal(shape(), view.shape, [](auto a, auto b) { return std::cmp_equal(a, b); })) return;
+  if (std::ranges::equal(shape(), view.shape, [](auto a, auto b) { return std::cmp_equal(a, b); }))
+    return;
   const std::vector<std::uint64_t> given(shape().begin(), shape().end());
   fail(ErrorCode::BadInput, "{} is {} {}, and was given {} {}; {}", quote(name),
        to_string(view.type), format_shape(view.shape), to_string(type_), format_shape(given),
@@ -108,13 +109,8 @@ void Array::require_shape(const TensorView& view, std::string_view name) const {
            : "give it that shape");
 }
 
-void Array::convert(NumberType to_type, std::span<std::byte> to, std::string_view name) const try {
-  if (const std::uint64_t overflows = convert_numbers(type_, bytes(), to_type, to)) {
-    log_warning("{}: {} too large for {} became infinite", quote(name),
-                count_of(overflows, "value"), to_string(to_type));
-  }
-} catch (const Error& error) {
-  fail(error.code(), "{}: {}", quote(name), error.what());
+void Array::convert(NumberType to_type, std::span<std::byte> to, std::string_view name) const {
+  convert_array(name, type_, bytes(), to_type, to);
 }
 
 void bind_arrays(nb::module_& module) {
@@ -125,7 +121,8 @@ void bind_arrays(nb::module_& module) {
   numpy.dtype_name = PyUnicode_InternFromString("dtype");
   const nb::handle dtypes = imported("calrt._arrays", "DTYPES");
   for (std::size_t index = 0; index < numpy.dtypes.size(); ++index) {
-    numpy.dtypes[index] = nb::object(dtypes[to_str(to_string(static_cast<NumberType>(index)))]).release();
+    numpy.dtypes[index] =
+        nb::object(dtypes[to_str(to_string(static_cast<NumberType>(index)))]).release();
   }
 }
 

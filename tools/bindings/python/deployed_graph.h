@@ -9,25 +9,17 @@
 #include "bindings/python/arrays.h"
 #include "bindings/python/devices.h"
 #include "bindings/python/fake_functions.h"
-#include "calrt/frames.h"
+#include "tensor/array_runtime.h"
 
 namespace calrt::python {
 
-/// One graph of a package on a device. It holds no Python object. Calls that can wait are made
-/// inside without_gil(), by any threads.
+/// One graph of an ArrayRuntime, which threads take turns at. It holds no Python object. It is
+/// made, with the device's turn, and called inside without_gil().
 class DeployedGraph {
  public:
-  struct Times {
-    double deploy = 0;
-    double write = 0;
-    double job = 0;
-    double read = 0;
-  };
-
   DeployedGraph(const Calbin& package, std::size_t graph, std::shared_ptr<DeviceIo> device,
                 bool calls_python, const RuntimeOptions& options, std::uint32_t retries);
 
-  const Submodel& submodel() const { return submodel_; }
   const GraphPorts& ports() const { return ports_; }
   std::chrono::milliseconds grace() const { return grace_of(device_->capabilities()); }
 
@@ -40,28 +32,25 @@ class DeployedGraph {
            std::span<const std::size_t> wanted, std::span<const Array> outputs);
 
   /// The stream must not outlive this object.
-  FrameStream stream(std::vector<std::string> outputs, std::vector<CsrValue> csrs);
-  /// Pushes `next`, or finishes the stream. `last_job` is for the stream to keep between calls.
-  std::optional<TensorList> advance(FrameStream& stream, std::optional<TensorList> next,
+  ArrayStream stream(std::vector<std::string> outputs, std::vector<CsrValue> csrs);
+  /// As the stream's own. `last_job` is for the stream to keep between calls.
+  std::optional<TensorList> advance(ArrayStream& stream, std::optional<TensorList> next,
                                     std::uint64_t& last_job);
 
-  std::optional<Times> last_times();
+  std::optional<ArrayJobTimes> last_times();
 
  private:
   /// Fails a job that a stream has left in flight, so that its Python function cannot raise at
   /// another caller. The stream runs it again if it goes on.
   void drop_stray_job();
-  void note_times(const RuntimeStats& before);
 
   std::shared_ptr<DeviceIo> device_;
-  Runtime runtime_;
-  const Submodel& submodel_;
-  GraphPorts ports_;
-  std::uint32_t retries_;
+  ArrayRuntime arrays_;
+  Runtime& runtime_ = arrays_.runtime();
+  const GraphPorts& ports_;
   bool calls_python_;
   bool has_job_in_flight_ = false;
-  double last_write_ = 0;
-  std::optional<Times> last_times_;
+  std::optional<ArrayJobTimes> last_times_;
 };
 
 }  // namespace calrt::python

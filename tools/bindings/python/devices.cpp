@@ -38,18 +38,13 @@ void make_fake(Device* device, const nb::object& weak_owner,
 }  // namespace
 
 Device::Device(std::shared_ptr<DeviceIo> io, std::shared_ptr<nb::object> owner)
-    : io_(std::move(io)),
-      capabilities_(io_->capabilities()),
-      fake_(std::dynamic_pointer_cast<FakeDevice>(io_)),
+    : opened_("device", std::make_shared<Opened>(Opened{std::move(io), {}})),
+      capabilities_(this->io()->capabilities()),
+      fake_(std::dynamic_pointer_cast<FakeDevice>(this->io())),
       owner_(std::move(owner)) {}
 
 Device::~Device() {
   if (owner_) owner_->reset();
-}
-
-const std::shared_ptr<DeviceIo>& Device::io() const {
-  if (!io_) fail(ErrorCode::InvalidArgument, "the device is closed; open another");
-  return io_;
 }
 
 const FakeDevice& Device::fake() const {
@@ -58,14 +53,16 @@ const FakeDevice& Device::fake() const {
 }
 
 void Device::record(const std::filesystem::path& file) {
-  io_ = recorder_ = std::make_shared<RecordingDevice>(io(), file);
+  Opened& opened = *opened_.open();
+  opened.io = opened.recorder = std::make_shared<RecordingDevice>(opened.io, file);
 }
 
 void Device::close() {
-  without_gil([io = std::exchange(io_, {}), recorder = std::exchange(recorder_, {})] {
-    if (!recorder) return;
-    const DeviceTurn turn(*io);
-    recorder->finish();
+  const std::shared_ptr<Opened> opened = opened_.close();
+  if (!opened || !opened->recorder) return;
+  without_gil([&] {
+    const DeviceTurn turn(*opened->io);
+    opened->recorder->finish();
   });
 }
 

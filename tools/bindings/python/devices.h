@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "bindings/python/bindings.h"
+#include "bindings/python/closable.h"
 #include "calrt/device/fake.h"
 #include "calrt/device/recording.h"
 
@@ -19,8 +20,8 @@ class Device {
   Device& operator=(const Device&) = delete;
   ~Device();
 
-  /// InvalidArgument once it is closed.
-  const std::shared_ptr<DeviceIo>& io() const;
+  /// InvalidArgument once it is closed, and in a forked child.
+  const std::shared_ptr<DeviceIo>& io() const { return opened_.open()->io; }
   const DeviceCapabilities& capabilities() const { return capabilities_; }
   /// InvalidArgument unless it is one.
   const FakeDevice& fake() const;
@@ -30,10 +31,14 @@ class Device {
   void close();
 
  private:
-  std::shared_ptr<DeviceIo> io_;
+  struct Opened {
+    std::shared_ptr<DeviceIo> io;
+    std::shared_ptr<RecordingDevice> recorder;
+  };
+
+  Closable<Opened> opened_;
   DeviceCapabilities capabilities_;
   std::shared_ptr<FakeDevice> fake_;
-  std::shared_ptr<RecordingDevice> recorder_;
   /// A weak reference to the Python object, so that Python can collect a cycle through a function.
   std::shared_ptr<nb::object> owner_;
 };

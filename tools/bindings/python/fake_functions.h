@@ -1,11 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "bindings/python/bindings.h"
 #include "calrt/device/fake.h"
-#include "tensor/tensor_file.h"
+#include "tensor/array_runtime.h"
 
 // Python functions inside the fake device. `owner` is a weak reference to the calrt.FakeDevice.
 //
@@ -16,12 +15,6 @@ namespace calrt::python {
 
 decltype(FakeOptions::logits) python_logits(std::shared_ptr<nb::object> owner);
 std::function<void(const FakeJob&)> python_graph(std::shared_ptr<nb::object> owner);
-
-/// A graph's tensors with their true types.
-struct GraphPorts {
-  std::vector<TensorPort> inputs;
-  std::vector<TensorPort> outputs;
-};
 
 /// A device is told only the manifest's types. While this lives, the Python graphs that this thread
 /// runs get the true ones. With null, their jobs fail and no function is called.

@@ -17,6 +17,7 @@ thread_local int own_visits = 0;
 std::atomic<bool> exiting = false;
 /// Threads of the libraries' own that are in Python, or on their way there.
 std::atomic<int> visitors = 0;
+unsigned forks = 0;
 
 /// Python ends a thread with pthread_exit(). This stops the unwinding before any C++ frame.
 template <typename Call>
@@ -76,10 +77,14 @@ bool with_gil(const std::function<void()>& work) {
 
 bool is_visitor() { return own_visits > 0; }
 bool is_exiting() { return exiting; }
+unsigned fork_count() { return forks; }
 
-void watch_for_exit() {
+void watch_for_exit_and_forks() {
   call_python(imported("atexit", "register"), nb::cpp_function(begin_exit));
-  ::pthread_atfork(nullptr, nullptr, [] { visitors = 0; });
+  ::pthread_atfork(nullptr, nullptr, [] {
+    visitors = 0;
+    ++forks;
+  });
 }
 
 Waiting::Waiting(std::chrono::milliseconds grace)

@@ -39,7 +39,9 @@ bool is_visitor();
 
 /// Whether Python's exit has begun.
 bool is_exiting();
-void watch_for_exit();
+/// How many forks lie between this process and the one that imported the module.
+unsigned fork_count();
+void watch_for_exit_and_forks();
 
 /// The state of one without_gil().
 class Waiting {

@@ -3,7 +3,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <functional>
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include "bindings/python/arrays.h"
+#include "bindings/python/closable.h"
 #include "bindings/python/devices.h"
 #include "bindings/python/interpreter.h"
 #include "bindings/python/packages.h"
@@ -35,6 +35,15 @@ void stop_if_interrupted() {
 }
 
 std::vector<Token> tokens_in(nb::handle given, std::string_view name) {
+  if (nb::isinstance<nb::list>(given) && nb::len(given) > 0) {
+    const nb::object first = nb::borrow<nb::list>(given)[0];
+    if (nb::isinstance<nb::str>(first) || nb::isinstance<nb::dict>(first)) {
+      fail(ErrorCode::BadInput,
+           "{} is a list of texts or messages, not of token ids; give one text to a call, and "
+           "messages to chat()",
+           name);
+    }
+  }
   const Array array = Array::from(given, name);
   if (array.shape().size() != 1) {
     fail(ErrorCode::BadInput, "{} takes one flat list of token ids, and has {} dimensions", name,
@@ -68,59 +77,21 @@ void stop_and_await_users(std::shared_ptr<Model> model, std::chrono::seconds pat
 /// A Model that any thread may close while others use it. Its own calls need the GIL.
 class OpenModel {
  public:
-  OpenModel(const Calbin& package, const std::vector<Device*>& devices,
-            const std::optional<std::filesystem::path>& tokenizer,
-            std::optional<std::uint32_t> vocabulary_size,
-            const std::optional<std::string>& logits_type, std::uint32_t speculate, bool warm_ahead,
-            std::optional<std::uint32_t> max_queued, std::optional<std::int64_t> timeout_ms,
-            std::uint32_t retries) {
-    EngineOptions options{
-        .max_queued = max_queued.value_or(std::numeric_limits<std::uint32_t>::max()),
-        .retries = retries,
-        .speculate = speculate,
-        .warm_ahead = warm_ahead};
-    RuntimeOptions& runtime = options.executor.runtime;
-    runtime.progress = [](std::uint64_t, std::uint64_t) { stop_if_interrupted(); };
-    runtime.fixed_timeout = timeout_ms.has_value();
-    if (timeout_ms) runtime.job_timeout = std::chrono::milliseconds(*timeout_ms);
-    const Settings overrides = overrides_of(vocabulary_size, logits_type);
-    std::vector<std::shared_ptr<DeviceIo>> ios;
-    ios.reserve(devices.size());
-    for (const Device* device : devices) ios.push_back(device->io());
-    model_ = without_gil([&] {
-      ModelFiles files(package, tokenizer.value_or(""), overrides);
-      // Holding the turns of several devices at once could deadlock.
-      for (const auto& io : ios) const DeviceTurn awaited(*io);
-      std::optional<DeviceTurn> turn;
-      if (ios.size() == 1) turn.emplace(*ios[0]);
-      return std::make_shared<Model>(std::move(files),
-                                     std::vector<DeviceChoice>(ios.begin(), ios.end()), options);
-    });
-  }
+  explicit OpenModel(std::shared_ptr<Model> model) : model_("LLM", std::move(model)) {}
 
   /// Runs `work` on the model without the GIL, which is also how the last user must drop it.
   template <typename Work>
   auto use(const Work& work) const {
-    if (!model_) fail(ErrorCode::InvalidArgument, "the LLM is closed; make another");
-    if (::getpid() != process_) {
-      fail(ErrorCode::InvalidArgument,
-           "the LLM was made before this process forked, and its threads did not come along; make "
-           "one in this process");
-    }
-    return without_gil([&, kept = std::make_unique<std::shared_ptr<Model>>(model_)] {
+    return without_gil([&, kept = std::make_unique<std::shared_ptr<Model>>(model_.open())] {
       const std::shared_ptr<Model> model = std::move(*kept);
       return work(*model);
     });
   }
 
   void close() {
-    auto model = std::exchange(model_, {});
+    auto model = model_.close();
     if (!model) return;
-    if (::getpid() != process_) {
-      // The parent has the threads and the devices, so nothing here may be stopped or released.
-      static auto* const inherited = new std::vector<std::shared_ptr<Model>>;
-      inherited->push_back(std::move(model));
-    } else if (is_visitor()) {
+    if (is_visitor()) {
       // This may be the very thread that has to be joined.
       std::thread([dropped = std::move(model)] { dropped->engine().stop(); }).detach();
     } else {
@@ -132,9 +103,38 @@ class OpenModel {
   }
 
  private:
-  std::shared_ptr<Model> model_;
-  pid_t process_ = ::getpid();
+  Closable<Model> model_;
 };
+
+void open_model(OpenModel* made, const Calbin& package, const std::vector<Device*>& devices,
+                const std::optional<std::filesystem::path>& tokenizer,
+                std::optional<std::uint32_t> vocabulary_size,
+                const std::optional<std::string>& logits_type, std::uint32_t speculate,
+                bool warm_ahead, std::optional<std::uint32_t> max_queued,
+                std::optional<std::int64_t> timeout_ms, std::uint32_t retries) {
+  EngineOptions options{
+      .max_queued = max_queued.value_or(std::numeric_limits<std::uint32_t>::max()),
+      .retries = retries,
+      .speculate = speculate,
+      .warm_ahead = warm_ahead};
+  RuntimeOptions& runtime = options.executor.runtime;
+  runtime.progress = [](std::uint64_t, std::uint64_t) { stop_if_interrupted(); };
+  runtime.fixed_timeout = timeout_ms.has_value();
+  if (timeout_ms) runtime.job_timeout = std::chrono::milliseconds(*timeout_ms);
+  const Settings overrides = overrides_of(vocabulary_size, logits_type);
+  std::vector<std::shared_ptr<DeviceIo>> ios;
+  ios.reserve(devices.size());
+  for (const Device* device : devices) ios.push_back(device->io());
+  new (made) OpenModel(without_gil([&] {
+    ModelFiles files(package, tokenizer.value_or(""), overrides);
+    // Holding the turns of several devices at once could deadlock.
+    for (const auto& io : ios) const DeviceTurn awaited(*io);
+    std::optional<DeviceTurn> turn;
+    if (ios.size() == 1) turn.emplace(*ios[0]);
+    return std::make_shared<Model>(std::move(files),
+                                   std::vector<DeviceChoice>(ios.begin(), ios.end()), options);
+  }));
+}
 
 Request start_chat(const OpenModel& self, const std::string& json) {
   return self.use([&](Model& model) { return Request(model, model.chat_request_from_json(json)); });
@@ -166,15 +166,10 @@ nb::object logits_after(const OpenModel& self, nb::handle given, bool all_positi
 
 void bind_models(nb::module_& module) {
   using namespace nb::literals;
-  using Count = std::optional<std::uint32_t>;
   nb::class_<OpenModel>(module, "Model")
-      .def(nb::init<const Calbin&, const std::vector<Device*>&,
-                    const std::optional<std::filesystem::path>&, Count,
-                    const std::optional<std::string>&, std::uint32_t, bool, Count,
-                    std::optional<std::int64_t>, std::uint32_t>(),
-           "package"_a, "devices"_a, "tokenizer"_a.none(), "vocabulary_size"_a.none(),
-           "logits_type"_a.none(), "speculate"_a, "warm_ahead"_a, "max_queued"_a.none(),
-           "timeout_ms"_a.none(), "retries"_a)
+      .def("__init__", open_model, "package"_a, "devices"_a, "tokenizer"_a.none(),
+           "vocabulary_size"_a.none(), "logits_type"_a.none(), "speculate"_a, "warm_ahead"_a,
+           "max_queued"_a.none(), "timeout_ms"_a.none(), "retries"_a)
       .def("close", &OpenModel::close)
       .def("chat", start_chat, "json"_a)
       .def("generate", start_text, "prompt"_a, "options"_a)

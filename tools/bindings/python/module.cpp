@@ -33,7 +33,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error, imported("calrt._errors", "error_of").ptr());
   module.def("version", [] { return to_str(calrt::version()); });
-  watch_for_exit();
+  watch_for_exit_and_forks();
   bind_logs(module);
   bind_arrays(module);
   bind_packages(module);

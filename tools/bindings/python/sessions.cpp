@@ -4,12 +4,14 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <chrono>
 #include <tuple>
 #include <utility>
 
+#include "bindings/python/closable.h"
 #include "bindings/python/deployed_graph.h"
 #include "bindings/python/interpreter.h"
-#include "support/fail.h"
+#include "calrt/model.h"
 
 namespace calrt::python {
 namespace {
@@ -20,22 +22,12 @@ using Wanted = std::vector<std::size_t>;
 using CsrPairs = std::vector<std::pair<std::uint64_t, std::uint32_t>>;
 using ArrayList = nb::typed<nb::list, nb::any>;
 
-/// A call keeps a copy of the pointer, so that closing never waits for another thread.
-template <typename State>
-struct Closable {
-  std::shared_ptr<State> state;
-
-  std::shared_ptr<State> open() const {
-    if (!state)
-      fail(ErrorCode::InvalidArgument, "the session or its device is closed; open another");
-    return state;
-  }
-};
+constexpr const char* kSessionNoun = "session or its device";
 
 struct FramesInFlight {
   std::shared_ptr<DeployedGraph> graph;
   Wanted wanted;
-  FrameStream stream;
+  ArrayStream stream;
   std::optional<TensorList> next;
   std::uint64_t last_job = 0;
 };
@@ -64,11 +56,13 @@ void open_graph(GraphHandle* made, const Calbin& package, std::size_t graph, con
                 std::optional<std::int64_t> timeout_ms, std::uint32_t retries) {
   RuntimeOptions options{.fixed_timeout = timeout_ms.has_value()};
   if (timeout_ms) options.job_timeout = std::chrono::milliseconds(*timeout_ms);
-  const std::shared_ptr<DeviceIo> io = device.io();
+  const std::shared_ptr<DeviceIo> io = DeviceChoice(device.io()).open(package);
   const bool calls_python = device.calls_python();
-  new (made) GraphHandle{without_gil([&] {
-    return std::make_shared<DeployedGraph>(package, graph, io, calls_python, options, retries);
-  })};
+  new (made) GraphHandle{kSessionNoun, without_gil([&] {
+                           const DeviceTurn turn(*io);
+                           return std::make_shared<DeployedGraph>(package, graph, io, calls_python,
+                                                                  options, retries);
+                         })};
 }
 
 ArrayList run_graph(const GraphHandle& handle, const nb::list& given, const Wanted& wanted,
@@ -94,8 +88,9 @@ void open_stream(StreamHandle* made, const GraphHandle& handle, const Wanted& wa
     const std::string& name = graph->ports().outputs.at(index).tensor.name;
     if (std::ranges::count(tensors, name) == 0) tensors.push_back(name);
   }
-  new (made) StreamHandle{std::make_shared<FramesInFlight>(
-      FramesInFlight{graph, wanted, graph->stream(std::move(tensors), csrs_of(csrs))})};
+  new (made) StreamHandle{kSessionNoun,
+                          std::make_shared<FramesInFlight>(FramesInFlight{
+                              graph, wanted, graph->stream(std::move(tensors), csrs_of(csrs))})};
 }
 
 /// A frame is copied, since it may have to run again after the caller has reused its arrays.
@@ -137,12 +132,12 @@ std::optional<ArrayList> advance_stream(const StreamHandle& handle) {
       without_gil([&] { return graph.advance(frames->stream, std::move(next), frames->last_job); },
                   graph.grace());
   if (!outputs) return std::nullopt;
-  const std::vector<std::string>& names = frames->stream.outputs();
+  const bool is_last_use = frames->stream.tensor_count() == frames->wanted.size();
   nb::list results;
   for (const std::size_t index : frames->wanted) {
     const TensorPort& port = graph.ports().outputs[index];
-    TensorBuffer& tensor = (*outputs)[std::ranges::find(names, port.tensor.name) - names.begin()];
-    results.append(result_of(graph.ports(), port, tensor, names.size() == frames->wanted.size()));
+    TensorBuffer& tensor = (*outputs)[frames->stream.index_of(port)];
+    results.append(result_of(graph.ports(), port, tensor, is_last_use));
   }
   return results;
 }
@@ -170,7 +165,7 @@ void bind_sessions(nb::module_& module) {
       .def("csrs",
            [](const GraphHandle& graph) {
              std::vector<std::pair<nb::str, std::uint64_t>> offsets;
-             for (const Csr& csr : graph.open()->submodel().csrs)
+             for (const Csr& csr : graph.open()->ports().submodel.csrs)
                offsets.emplace_back(to_str(csr.name), csr.offset);
              return offsets;
            })
@@ -179,17 +174,19 @@ void bind_sessions(nb::module_& module) {
            [](const GraphHandle& handle) {
              const auto times =
                  without_gil([graph = handle.open()] { return graph->last_times(); });
-             return times ? std::optional(
-                                std::tuple(times->deploy, times->write, times->job, times->read))
+             using Seconds = std::chrono::duration<double>;
+             return times ? std::optional(std::tuple(
+                                Seconds(times->deploy).count(), Seconds(times->write).count(),
+                                Seconds(times->job).count(), Seconds(times->read).count()))
                           : std::nullopt;
            })
-      .def("close", [](GraphHandle& graph) { graph.state.reset(); });
+      .def("close", [](GraphHandle& graph) { graph.close(); });
   nb::class_<StreamHandle>(module, "Frames", nb::is_weak_referenceable())
       .def("__init__", open_stream, "graph"_a, "wanted"_a, "csrs"_a)
       .def("prepare", prepare_frame, "inputs"_a)
       .def("advance", advance_stream,
            "Starts the prepared frame, if any, and gives the outputs of the one before.")
-      .def("close", [](StreamHandle& frames) { frames.state.reset(); });
+      .def("close", [](StreamHandle& frames) { frames.close(); });
 }
 
 }  // namespace calrt::python

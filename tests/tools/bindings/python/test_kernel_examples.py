@@ -69,3 +69,12 @@ def test_sessions_that_name_a_board_share_it_and_the_last_frees_it(package, prog
     with pytest.raises(calrt.PackageError) as caught:
         calrt.Session(folder, uri)
     calrt.Device(uri).close()
+
+
+def test_a_model_whose_second_device_fails_frees_the_first(root, program, tmp_path):
+    uri = f"dort:program={program('dort-stand-in')},lock={tmp_path}/lock"
+    folder = root / "testdata/small-llm"
+    with pytest.raises(calrt.InputError, match="no device named") as kept:
+        calrt.LLM(folder, [uri, "misspelt"])
+    calrt.Device(uri).close()
+    assert kept.value.code == "usage"

@@ -200,3 +200,35 @@ def test_an_exit_handler_may_still_run_a_job(python, package):
         )
         == "[1. 1. 1. 1.]\n"
     )
+
+
+def test_a_forked_child_is_told_and_leaves_the_parents_recording_whole(script):
+    assert (
+        script("""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        fake = calrt.FakeDevice(graphs={"g": np.negative}, record="run.rec")
+        session = calrt.Session("package", fake)
+        results = session.map([x, 2 * x])
+        next(results)
+        if os.fork() == 0:
+            for call in [
+                lambda: session.run(None, x),
+                lambda: next(results),
+                lambda: calrt.Session("package", fake),
+            ]:
+                try:
+                    call()
+                except calrt.InputError as error:
+                    print("forked" in str(error))
+            print(len(calrt.Session("package", "fake").run(None, x)))
+            fake.close()
+            sys.exit()
+        assert os.wait()[1] == 0
+        next(results)
+        fake.close()
+        replayed = calrt.Session("package", "replay:path=run.rec")
+        print([int(y[0]) for (y,) in replayed.map([x, 2 * x])])
+    """)
+        == "True\nTrue\nTrue\n1\n[-1, -2]\n"
+    )

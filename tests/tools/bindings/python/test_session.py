@@ -1,6 +1,7 @@
 """Sessions, their maps, and sharing a device."""
 
 import json
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -203,6 +204,54 @@ def test_a_session_closes_only_a_device_that_it_opened(package):
     with calrt.Session(package(), device), calrt.Session(package(), "fake") as owner:
         pass
     assert ("closed" in repr(device), "closed" in repr(owner.device)) == (False, True)
+
+
+def test_a_device_that_was_opened_for_a_session_closes_with_its_last_user(package):
+    first = calrt.Session(package(), "fake")
+    second = calrt.Session(package(), first.device)
+    (expected,) = first.run(None, [1] * 4)
+    del first
+    assert second.run(None, [1] * 4)[0].tobytes() == expected.tobytes()
+    second.close()
+    assert "closed" in repr(second.device)
+
+
+def test_each_of_two_maps_has_its_own_times(package):
+    # At 1 MB/s a frame of 4,000 bytes takes at least 4 ms to write.
+    session = calrt.Session(package("1000xf32"), calrt.FakeDevice(link_mbps=1))
+    one, other = (session.map([np.zeros(1000)] * count) for count in (2, 1))
+    next(one)
+    next(other)
+    next(one)
+    assert session.last_timing().write_seconds >= 0.003
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_the_reference_device_refuses_npu_code_before_any_weight(package, root, is_open):
+    for make, folder in [(calrt.Session, package()), (calrt.LLM, root / "testdata/small-llm")]:
+        with pytest.raises(calrt.DeviceError, match="does not have the target calrt-reference"):
+            make(folder, calrt.Device("reference") if is_open else "reference")
+
+
+def test_a_way_out_is_named_in_pythons_terms(package, root, tmp_path):
+    without_weights = package(name="bare")
+    next(without_weights.glob("param*")).unlink()
+    small = root / "testdata/small-llm"
+    for call, way_out in [
+        (lambda: calrt.Session(package(), "reference"), 'the device "fake"'),
+        (lambda: calrt.Session(without_weights, "fake"), "weight_files"),
+        (lambda: calrt.LLM(package(), "fake"), "in a session"),
+        (lambda: calrt.LLM(small, "fake").generate("a"), "the tokenizer option"),
+        (lambda: calrt.LLM(small, "fake").generate(["a", "b"]), "one text to a call"),
+        (lambda: calrt.LLM(small, "fake").generate([{"role": "user"}]), r"messages to chat\(\)"),
+        (lambda: calrt.LLM(small, "fake").chat("caf\udce9"), "messages: .* surrogates"),
+        (lambda: calrt.inspect(small, vocabulary_size=-1), "vocabulary_size is -1"),
+    ]:
+        with pytest.raises(calrt.Error, match=way_out) as raised:
+            call()
+        assert "--" not in re.sub(r"\(.*?\)", "", str(raised.value).replace(str(tmp_path), ""))
+    with pytest.raises(TypeError, match="32x32x16xbf16"):
+        calrt.Session(package(), "fake", tensors={"x": (2, 2)})
 
 
 def test_a_recording_replays_and_refuses_another_input(package, tmp_path):

@@ -54,7 +54,8 @@ class Device(_native.Device):
     def _set_up(self, uri: str, record: StrPath | None) -> None:
         self.uri = uri
         self._is_closed = False
-        # How many sessions and models have it by its URI, and not from their caller.
+        # One that was opened for a session or a model closes with the last that holds it.
+        self._is_implicit = False
         self._holders = 0
         # What is deployed here, and is closed with the device.
         self._users: weakref.WeakSet[_User] = weakref.WeakSet()
@@ -71,9 +72,9 @@ class Device(_native.Device):
         _native.close_device(self)
 
     def _let_go(self) -> None:
-        """Undoes a device_for() of a URI."""
+        """Undoes a device_for()."""
         self._holders -= 1
-        if self._holders == 0:
+        if self._is_implicit and self._holders == 0:
             self.close()
 
     def __enter__(self: _Self) -> _Self:
@@ -87,26 +88,27 @@ class Device(_native.Device):
 
 
 _boards: weakref.WeakValueDictionary[str, Device] = weakref.WeakValueDictionary()
+os.register_at_fork(after_in_child=_boards.clear)
 
 
 def device_for(package: _native.Package, device: Device | str | None) -> Device:
-    """What a `device` argument means.
+    """What a `device` argument means. The caller holds an implicit one until _let_go().
 
     A board opens only once, so all who name it share it. Otherwise a notebook's cell that is run
     again would find the board held by its own earlier session.
     """
-    if isinstance(device, Device):
-        return device
-    if not isinstance(device, str | None):
+    if not isinstance(device, Device | str | None):
         raise InputError(f"device is a calrt.Device or a URI, not {type(device).__name__}")
-    uri = device or _native.default_uri(package)
-    opened = _boards.get(uri)
-    if opened is None or opened._is_closed:
-        opened = Device(uri)
-        if opened.is_hardware:
-            _boards[uri] = opened
-    opened._holders += 1
-    return opened
+    if not isinstance(device, Device):
+        uri = device or _native.default_uri(package)
+        device = _boards.get(uri)
+        if device is None or device._is_closed:
+            device = Device(uri)
+            device._is_implicit = True
+            if device.is_hardware:
+                _boards[uri] = device
+    device._holders += 1
+    return device
 
 
 class FakeDevice(Device):

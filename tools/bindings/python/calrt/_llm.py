@@ -34,7 +34,7 @@ _COMPILED_OPTIONS = ("tools", "json_schema", "regex", "grammar", "response_forma
 # Up to this many characters are rendered and tokenized in about a millisecond.
 _SHORT_REQUEST = 8192
 
-# Each open model, with the devices that it opened itself.
+# Each open model, with those of its devices that it has to let go of.
 _open: dict[_native.Model, list[Device]] = {}
 _is_exiting = False
 
@@ -55,9 +55,9 @@ def _end_daemon_at_exit() -> None:
 
 
 def _close(model: _native.Model) -> None:
-    own_devices = _open.pop(model, [])
+    devices = _open.pop(model, [])
     model.close()
-    for device in own_devices:
+    for device in devices:
         device._let_go()
 
 
@@ -133,14 +133,13 @@ class LLM:
         self.package = os.fspath(package)
         loaded = load(package, None, weight_files)
         given = device if isinstance(device, list | tuple) and device else [device or None]
-        self.devices = tuple(device_for(loaded, cast(Any, each)) for each in given)
-        own = [
-            opened for opened, each in zip(self.devices, given, strict=True) if opened is not each
-        ]
+        devices: list[Device] = []
         try:
+            for each in given:
+                devices.append(device_for(loaded, cast(Any, each)))
             self._model = _native.Model(
                 loaded,
-                self.devices,
+                devices,
                 tokenizer,
                 None if vocabulary_size is None else word("vocabulary_size", vocabulary_size),
                 logits_type,
@@ -152,10 +151,11 @@ class LLM:
             )
         except BaseException:
             # A notebook keeps the traceback, which would keep other programs off the board.
-            for opened in own:
+            for opened in devices:
                 opened._let_go()
             raise
-        _open[self._model] = own
+        self.devices = tuple(devices)
+        _open[self._model] = [opened for opened in devices if opened._is_implicit]
         weakref.finalize(self, _close, self._model).atexit = False
         if _is_exiting and threading.current_thread().daemon:
             self.close()
@@ -308,7 +308,7 @@ class LLM:
             return cast(dict[str, Any], json.loads(self._model.status()))
 
     def close(self) -> None:
-        """Ends its requests with an InputError, and closes the devices it opened."""
+        """Ends its requests with an InputError, and lets go of devices that were opened for it."""
         _close(self._model)
 
     def __enter__(self) -> LLM:

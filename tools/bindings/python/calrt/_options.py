@@ -90,11 +90,11 @@ def _as_json(options: Mapping[str, Any]) -> str:
     members = []
     for name, value in fields.items():
         try:
-            members.append(
-                f"{json.dumps(name)}:{json.dumps(value, default=_plain, allow_nan=False)}"
-            )
+            text = json.dumps(value, default=_plain, allow_nan=False, ensure_ascii=False)
+            text.encode()  # It refuses a lone surrogate, as from a file's name that is not UTF-8.
         except (TypeError, ValueError) as error:
             raise InputError(f"request: {name}: {error}") from error
+        members.append(f"{json.dumps(name)}:{text}")
     return f"{{{','.join(members)}}}"
 
 

@@ -90,8 +90,8 @@ class Session:
         loaded = load(package, tensors, weight_files)
         index = _graph_index(graph, loaded.graphs)
         self.device = device_for(loaded, device)
-        owns_device = self.device is not device
-        self._let_go = weakref.finalize(self, self.device._let_go) if owns_device else None
+        is_held = self.device._is_implicit
+        self._let_go = weakref.finalize(self, self.device._let_go) if is_held else None
         try:
             self._graph = _native.Graph(
                 loaded, index, self.device, timeout_ms, word("retries", retries)
@@ -172,7 +172,7 @@ class Session:
         return None if times is None else Timing(*times)
 
     def close(self) -> None:
-        """Ends its maps, and closes a device that it alone opened. Results stay valid."""
+        """Ends its maps, and lets go of a device that was opened for it. Results stay valid."""
         for stream in list(self._streams):
             stream.close()
         self._graph.close()
