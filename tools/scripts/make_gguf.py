@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Makes GGUF files of a Hugging Face folder, such as people download, and prints their paths.
 
     make_gguf.py build/models/SmolLM2-135M-Instruct build/models/gguf BF16 Q8_0 Q4_K_M

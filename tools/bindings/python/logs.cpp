@@ -88,7 +88,8 @@ void flush_logs() { log_queue->hand_over(); }
 void bind_logs(nb::module_& /*module*/) {
   const nb::object logger = call_python(imported("logging", "getLogger"), nb::str("calrt"));
   log_queue = new QueueSink(nb::object(logger.attr("log")).release());
-  auto queueing = std::make_shared<spdlog::logger>("calrt", spdlog::sink_ptr(log_queue, [](auto) {}));
+  auto queueing =
+      std::make_shared<spdlog::logger>("calrt", spdlog::sink_ptr(log_queue, [](auto) {}));
   // By default spdlog prints its own failures, and a library never prints.
   queueing->set_error_handler([](const std::string&) {});
   set_logger(std::move(queueing));
