@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -44,6 +45,7 @@ class ReplyConstraint {
   std::vector<Token> suppressed_;  ///< Sorted.
   std::span<const Token> forced_;
   bool has_ended_ = false;
+  std::chrono::nanoseconds time_taken_{};  ///< By accept().
 };
 
 }  // namespace calrt

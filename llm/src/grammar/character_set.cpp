@@ -14,7 +14,6 @@ void CharacterSet::add(const CharacterSet& other) {
 }
 
 CharacterSet CharacterSet::complement() const {
-  constexpr char32_t kLastCodePoint = 0x10FFFF;
   std::vector<Range> sorted = ranges_;
   std::ranges::sort(sorted);
   CharacterSet others;

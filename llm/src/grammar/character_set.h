@@ -19,6 +19,7 @@ enum class StringSpelling : std::uint8_t {
 class CharacterSet {
  public:
   using Range = std::pair<char32_t, char32_t>;  ///< With both ends.
+  static constexpr char32_t kLastCodePoint = 0x10FFFF;
 
   CharacterSet() = default;
   CharacterSet(std::initializer_list<Range> ranges) : ranges_(ranges) {}
@@ -28,13 +29,13 @@ class CharacterSet {
   CharacterSet complement() const;
   /// Its member, if it was made of one.
   std::optional<char32_t> single() const;
+  bool contains(char32_t code_point) const;
+  const std::vector<Range>& ranges() const { return ranges_; }
 
   /// EBNF for one member.
   std::string ebnf(StringSpelling spelling) const;
 
  private:
-  bool contains(char32_t code_point) const;
-
   std::vector<Range> ranges_;  ///< In any order, and they may overlap.
 };
 

@@ -102,7 +102,10 @@ bool ConstrainedText::step(std::string_view bytes) {
 }
 
 void ConstrainedText::spend(std::size_t work, std::size_t bytes) {
-  if (work <= bytes * free_work_per_byte_ || ++dear_steps_ <= kDearStepsPerReply) return;
+  if (work > bytes * free_work_per_byte_ && ++dear_steps_ > kDearStepsPerReply) give_up();
+}
+
+void ConstrainedText::give_up() const {
   fail(ErrorCode::LimitExceeded,
        "the constraint can read the reply's {} so far in too many ways; rewrite any pattern or "
        "rule in which two repetitions can take the same text",

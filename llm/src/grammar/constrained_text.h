@@ -37,6 +37,9 @@ class ConstrainedText final : public TokenFilter {
 
   /// Whether the text is complete, and nothing can be added.
   bool has_ended();
+  std::size_t accepted_bytes() const { return accepted_.size(); }
+  /// LimitExceeded, for a text with too many readings.
+  [[noreturn]] void give_up() const;
 
   /// Whether another text is a whole one of the same constraint.
   bool matches(std::string_view text) const;

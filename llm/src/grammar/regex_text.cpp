@@ -159,16 +159,83 @@ class AnchorCheck {
   bool closed_anchor_ = false;  ///< Whether the last atom is a group with one.
 };
 
-/// Whether it has two loops, and is small enough for a RegexAutomaton.
-bool suits_automaton(std::string_view regex) {
-  std::size_t loops = 0;
+struct RegexTally {
   std::size_t atoms = 0;
-  while (!regex.empty()) {
+  std::size_t loops = 0;
+  std::size_t counts = 0;
+  std::size_t counted_groups = 0;
+};
+
+RegexTally tally_of(std::string_view regex) {
+  RegexTally tally;
+  for (std::string_view previous; !regex.empty();) {
     const std::string_view part = take_regex_part(regex);
-    if (part == "*" || part == "+" || (part[0] == '{' && part.ends_with(",}"))) ++loops;
-    if (std::string_view("()|*+?^$").find(part[0]) == std::string_view::npos) ++atoms;
+    const bool is_count = part[0] == '{' && part.size() > 1;
+    if (part == "*" || part == "+" || (is_count && part.ends_with(",}"))) ++tally.loops;
+    if (is_count) ++tally.counts;
+    if (is_count && previous == ")") ++tally.counted_groups;
+    if (std::string_view("()|*+?^$").find(part[0]) == std::string_view::npos) ++tally.atoms;
+    previous = part;
   }
-  return loops > 1 && atoms <= RegexAutomaton::kMostAtoms;
+  return tally;
+}
+
+/// Checks `regex` and spells it part for part. Any `automaton` is given the parts too.
+std::string respell_regex(std::string_view regex, StringSpelling spelling,
+                          RegexAutomaton* automaton) {
+  std::vector<std::size_t> group_starts;
+  std::size_t atom_start = 0;
+  // A branch starts with the empty text, since it may have nothing else.
+  std::string ebnf = R"(("")";
+  AnchorCheck anchors;
+  for (bool can_repeat = false; !regex.empty();) {
+    const std::string_view part = take_regex_part(regex);
+    if (part == "?" || part == "*" || part == "+" || (part[0] == '{' && part.size() > 1)) {
+      if (!can_repeat) fail(ErrorCode::BadInput, "{} has nothing to repeat", quote(part));
+      // XGrammar would cut a larger count down to 32 bits.
+      const auto is_too_long = [](std::string_view count) { return count.size() > 9; };
+      if (part[0] == '{' &&
+          std::ranges::any_of(split(part.substr(1, part.size() - 2), ','), is_too_long)) {
+        fail(ErrorCode::LimitExceeded, "{} has a count of more than nine digits", quote(part));
+      }
+      if (part != "?") anchors.repeat();
+      if (automaton != nullptr) automaton->repeat(part, std::string_view(ebnf).substr(atom_start));
+      ebnf += part;
+      // A lazy quantifier matches the same whole texts.
+      if (regex.starts_with('?')) regex.remove_prefix(1);
+      can_repeat = false;
+      continue;
+    }
+    anchors.take(part);
+    can_repeat = part[0] != '(' && part != "|" && part != "^" && part != "$";
+    if (part[0] == '(' && part != "(" && part != "(?:" &&
+        !(part.size() > 3 && part.ends_with('>'))) {
+      fail(ErrorCode::Unsupported, "{} is not supported", quote(part));
+    }
+    if (part[0] == '(') {
+      group_starts.push_back(ebnf.size());
+      if (automaton != nullptr) automaton->open_group();
+      ebnf += R"( ( "")";
+    } else if (part == "|") {
+      if (automaton != nullptr) automaton->next_branch();
+      ebnf += R"( | "")";
+    } else if (part == ")") {
+      atom_start = group_starts.back();
+      group_starts.pop_back();
+      if (automaton != nullptr) automaton->close_group();
+      ebnf += ')';
+    } else if (can_repeat) {
+      const CharacterSet set =
+          part == "."      ? CharacterSet{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}.complement()
+          : part[0] == '[' ? characters_of_class(part.substr(1, part.size() - 2))
+                           : characters_of(part);
+      atom_start = ebnf.size();
+      ebnf += ' ' + set.ebnf(spelling);
+      if (automaton != nullptr) automaton->add_atom(ebnf.substr(atom_start), set);
+    }
+  }
+  if (anchors.has_open_group()) fail(ErrorCode::BadInput, "a ( is not closed");
+  return ebnf + ')';
 }
 
 }  // namespace
@@ -205,62 +272,22 @@ std::string ebnf_of_regex(std::string_view regex, StringSpelling spelling,
   const std::string name = fmt::format(
       "calrt_regex{}_",
       std::hash<std::string>()(fmt::format("{}{}{}", static_cast<int>(spelling), around, regex)));
-  std::optional<RegexAutomaton> automaton;
-  if (suits_automaton(regex)) automaton.emplace();
-  std::vector<std::size_t> group_starts;
-  std::size_t atom_start = 0;
-  // A branch starts with the empty text, since it may have nothing else.
-  std::string ebnf = R"(("")";
-  AnchorCheck anchors;
-  for (bool can_repeat = false; !regex.empty();) {
-    const std::string_view part = take_regex_part(regex);
-    if (part == "?" || part == "*" || part == "+" || (part[0] == '{' && part.size() > 1)) {
-      if (!can_repeat) fail(ErrorCode::BadInput, "{} has nothing to repeat", quote(part));
-      // XGrammar would cut a larger count down to 32 bits.
-      const auto is_too_long = [](std::string_view count) { return count.size() > 9; };
-      if (part[0] == '{' &&
-          std::ranges::any_of(split(part.substr(1, part.size() - 2), ','), is_too_long)) {
-        fail(ErrorCode::LimitExceeded, "{} has a count of more than nine digits", quote(part));
-      }
-      if (part != "?") anchors.repeat();
-      if (automaton) automaton->repeat(part, std::string_view(ebnf).substr(atom_start));
-      ebnf += part;
-      // A lazy quantifier matches the same whole texts.
-      if (regex.starts_with('?')) regex.remove_prefix(1);
-      can_repeat = false;
-      continue;
-    }
-    anchors.take(part);
-    can_repeat = part[0] != '(' && part != "|" && part != "^" && part != "$";
-    if (part[0] == '(' && part != "(" && part != "(?:" &&
-        !(part.size() > 3 && part.ends_with('>'))) {
-      fail(ErrorCode::Unsupported, "{} is not supported", quote(part));
-    }
-    if (part[0] == '(') {
-      group_starts.push_back(ebnf.size());
-      if (automaton) automaton->open_group();
-      ebnf += R"( ( "")";
-    } else if (part == "|") {
-      if (automaton) automaton->next_branch();
-      ebnf += R"( | "")";
-    } else if (part == ")") {
-      atom_start = group_starts.back();
-      group_starts.pop_back();
-      if (automaton) automaton->close_group();
-      ebnf += ')';
-    } else if (can_repeat) {
-      const CharacterSet set =
-          part == "."      ? CharacterSet{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}.complement()
-          : part[0] == '[' ? characters_of_class(part.substr(1, part.size() - 2))
-                           : characters_of(part);
-      atom_start = ebnf.size();
-      ebnf += ' ' + set.ebnf(spelling);
-      if (automaton) automaton->add_atom(ebnf.substr(atom_start));
-    }
+  const auto with_rules = [&](std::string_view rules) {
+    return fmt::format("{0} {1}0 {0}{2}", around, name, rules);
+  };
+  const RegexTally tally = tally_of(regex);
+  const bool is_small = tally.atoms <= RegexAutomaton::kMostAtoms;
+  if (is_small && tally.counts > 0 && tally.counts + tally.loops + tally.counted_groups > 1) {
+    RegexAutomaton automaton(RegexAutomaton::Counts::WrittenOut);
+    respell_regex(regex, spelling, &automaton);
+    if (const auto rules = automaton.deterministic_rules(name, spelling)) return with_rules(*rules);
   }
-  if (anchors.has_open_group()) fail(ErrorCode::BadInput, "a ( is not closed");
-  if (!automaton) return fmt::format("{0} {1}) {0}", around, ebnf);
-  return fmt::format("{0} {1}0 {0}{2}", around, name, automaton->rules(name));
+  if (is_small && tally.loops > 1) {
+    RegexAutomaton automaton(RegexAutomaton::Counts::Kept);
+    respell_regex(regex, spelling, &automaton);
+    return with_rules(automaton.rules(name));
+  }
+  return fmt::format("{0} {1} {0}", around, respell_regex(regex, spelling, nullptr));
 }
 
 }  // namespace calrt

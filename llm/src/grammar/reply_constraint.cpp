@@ -12,6 +12,9 @@ namespace {
 /// A template that turns thinking off ends with a closed thought and some line ends.
 constexpr std::size_t kTokensAfterClosedThought = 3;
 
+/// Counted work misses XGrammar's search among open readings, which takes time but no memory.
+constexpr std::chrono::milliseconds kFreeTimePerByte{1};
+
 /// A reasoning model has tokens of its own for its tags. A tag may go on in plain text.
 std::optional<Token> token_of_tag(const Tokenizer& tokenizer, std::string_view tag) {
   return tokenizer.find(tag.substr(0, tag.find('>') + 1));
@@ -63,6 +66,9 @@ void ReplyConstraint::accept(Token token) {
   }
   forced_ = forced_token() == token ? forced_.subspan(1) : std::span<const Token>();
   if (forced_.empty()) look_ahead();
+  time_taken_ += meter.time();
+  const auto bytes = static_cast<std::int64_t>(text_->accepted_bytes());
+  if (time_taken_ > kMatchingLimits.processor_time + bytes * kFreeTimePerByte) text_->give_up();
 }
 
 void ReplyConstraint::look_ahead() {

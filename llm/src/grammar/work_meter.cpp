@@ -15,7 +15,7 @@
 namespace calrt {
 namespace {
 
-constexpr std::size_t kChargesPerClockRead = 4096;
+constexpr std::size_t kChargesPerClockRead = 512;
 constexpr int kShareOfLongWork = 16;
 constexpr std::size_t kBytesPerUnitOfWork = 64;
 /// A larger allocation is the history of the text growing, which is no measure of one step.

@@ -30,6 +30,9 @@ class WorkMeter {
   /// Throws if this thread's meter has run out, since XGrammar catches some exceptions.
   static void check();
 
+  /// The processor time so far. That of short work is not seen.
+  std::chrono::nanoseconds time() const { return time_; }
+
   /// While it lives, nothing on this thread is counted or refused.
   class Pause {
    public:

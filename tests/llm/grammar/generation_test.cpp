@@ -46,6 +46,17 @@ TEST_CASE("forced text goes to the device in one job, and a finished text needs 
   CHECK(result.logprobs.at(1).chosen.logprob == 0);
 }
 
+TEST_CASE("a reply whose readings are slow to follow is given up long before its end") {
+  if (lacks_xgrammar()) return;
+  const GenerationRequest request =
+      request_for(Constraint::grammar(R"(root ::= ([a-z]+ " "?){1,200})"));
+  ReplyConstraint constraint(request, thinking_tokenizer(), kByteModel.vocabulary);
+  const auto follow = [&] {
+    for (int byte = 0; byte < 1000; ++byte) constraint.accept('a');
+  };
+  CHECK_ERROR(follow(), LimitExceeded, "too many ways");
+}
+
 TEST_CASE("a reasoning model thinks freely, and its answer keeps to the constraint") {
   if (lacks_xgrammar()) return;
   const std::vector<Token> thought = byte_tokens("\nNot {JSON.\n") + std::vector<Token>{kEndThink};

@@ -57,6 +57,31 @@ TEST_CASE("regular expressions and grammars match what std::regex matches") {
   }
 }
 
+TEST_CASE("counts that can share a text in many ways allow what they should, and no more") {
+  if (lacks_xgrammar()) return;
+  std::mt19937 random(1);
+  // Lines of at most 7 letters: a run of n letters needs ceil(n / 7) of them, and can fill n.
+  for (const auto& [least, most] : {std::pair(0U, 6U), std::pair(5U, 9U), std::pair(8U, 8U)}) {
+    const std::string regex = fmt::format("([aé]{{1,7}}\\n?){{{},{}}}", least, most);
+    const auto grammar = compile(Constraint::regex(regex))->grammar;
+    for (int round = 0; round < 300; ++round) {
+      std::string text;
+      std::size_t letters = 0;
+      std::size_t lines = 0;
+      for (auto runs = random() % 7; runs > 0; --runs) {
+        const std::size_t length = 1 + random() % (round % 2 == 0 ? 2 : 22);
+        for (std::size_t at = 0; at < length; ++at) text += random() % 2 == 0 ? "a" : "é";
+        if (runs > 1 || random() % 2 == 0) text += '\n';
+        letters += length;
+        lines += (length + 6) / 7;
+      }
+      CAPTURE(regex);
+      CAPTURE(text);
+      REQUIRE(matches_whole(grammar, text) == (lines <= most && letters >= least));
+    }
+  }
+}
+
 TEST_CASE("a large count allows the numbers in its range, and no others") {
   if (lacks_xgrammar()) return;
   constexpr std::size_t kOpen = 9999;

@@ -136,7 +136,7 @@ TEST_CASE("readings that pile up use a reply's budget, at the same byte each tim
   for (const Constraint& constraint :
        {Constraint::grammar("root ::= root root | \"a\""),
         Constraint::grammar(R"(root ::= ("a" | "bc")* ("a" | "bc")* ("a" | "bc")* "x")"),
-        Constraint::regex("(.*a.*){9}x")}) {
+        Constraint::regex("(.*a.*){9}x[xy]{16}")}) {
     std::size_t first = 0;
     std::size_t second = 0;
     for (std::size_t* taken : {&first, &second}) {
@@ -164,6 +164,11 @@ TEST_CASE("long replies to patterns, large counts and wide objects stay within t
            {R"({"type": "string", "pattern": ".*.*.*.*x"})", string},
            {R"({"pattern": "\\S"})", string},
            {R"({"pattern": "^(\\w+\\s?)*$"})", string},
+           {R"({"pattern": ".{1,1000}"})", string},
+           {R"({"pattern": "^.*.{1,255}$"})", string},
+           {R"({"pattern": "^(\\w+\\s?){1,200}$"})", string},
+           {R"({"pattern": "^(.+x){3}.+$"})", string},
+           {R"({"pattern": "^(.{1,80}\\n?){1,20}$"})", '"' + std::string(1600, 'x') + '"'},
            {R"({"minLength": 1000, "maxLength": 999999999})", string},
            {R"({"items": {"type": "integer"}, "minItems": 5000})", list},
            {wide + "}}", object + '}'}}) {
