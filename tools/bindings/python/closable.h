@@ -11,9 +11,7 @@ namespace calrt::python {
 
 /// What a Python object has open. A call keeps a copy of the pointer, so that any thread may close
 /// it meanwhile. Its own calls need the GIL.
-///
-/// A forked child shares the parent's connections and files and has none of its threads, so there
-/// the state can neither be used nor destroyed.
+/// In a forked child the state is neither used nor destroyed.
 template <typename State>
 class Closable {
  public:
@@ -25,19 +23,14 @@ class Closable {
 
   /// InvalidArgument once it is closed, and in a forked child.
   const std::shared_ptr<State>& open() const {
-    if (forks_ != fork_count()) {
-      fail(ErrorCode::InvalidArgument,
-           "the {} was opened before this process forked, and is the parent's; open one in this "
-           "process, or use threads",
-           noun_);
-    }
+    origin_.require_here(noun_);
     if (!state_) fail(ErrorCode::InvalidArgument, "the {} is closed; open another", noun_);
     return state_;
   }
 
   /// Gives the state to wind up, or null if there is nothing to do.
   std::shared_ptr<State> close() {
-    if (state_ && forks_ != fork_count()) {
+    if (state_ && !origin_.is_here()) {
       static auto* const inherited = new std::vector<std::shared_ptr<State>>;
       inherited->push_back(std::move(state_));
     }
@@ -47,7 +40,7 @@ class Closable {
  private:
   const char* noun_;
   std::shared_ptr<State> state_;
-  unsigned forks_ = fork_count();
+  Origin origin_;
 };
 
 }  // namespace calrt::python

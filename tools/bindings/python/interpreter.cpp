@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/fault_policy.h"
+#include "support/fail.h"
 
 namespace calrt::python {
 namespace {
@@ -77,7 +78,6 @@ bool with_gil(const std::function<void()>& work) {
 
 bool is_visitor() { return own_visits > 0; }
 bool is_exiting() { return exiting; }
-unsigned fork_count() { return forks; }
 
 void watch_for_exit_and_forks() {
   call_python(imported("atexit", "register"), nb::cpp_function(begin_exit));
@@ -85,6 +85,18 @@ void watch_for_exit_and_forks() {
     visitors = 0;
     ++forks;
   });
+}
+
+Origin::Origin() : forks_(forks) {}
+
+bool Origin::is_here() const { return forks_ == forks; }
+
+void Origin::require_here(const char* noun) const {
+  if (is_here()) return;
+  fail(ErrorCode::InvalidArgument,
+       "the {} was opened before this process forked, and is the parent's; open one in this "
+       "process, or use threads",
+       noun);
 }
 
 Waiting::Waiting(std::chrono::milliseconds grace)

@@ -39,9 +39,21 @@ bool is_visitor();
 
 /// Whether Python's exit has begun.
 bool is_exiting();
-/// How many forks lie between this process and the one that imported the module.
-unsigned fork_count();
 void watch_for_exit_and_forks();
+
+/// The process in which something was made. A forked child shares the parent's connections and
+/// files, and has none of its threads.
+class Origin {
+ public:
+  Origin();
+
+  bool is_here() const;
+  /// InvalidArgument in a forked child.
+  void require_here(const char* noun) const;
+
+ private:
+  unsigned forks_;
+};
 
 /// The state of one without_gil().
 class Waiting {

@@ -88,6 +88,7 @@ Request::Request(Model& model, GenerationRequest request)
                                      .on_end = [all = listeners_] { all->ring(true); }})) {}
 
 bool Request::is_ready(bool whole) const {
+  origin_.require_here("stream");
   return whole ? stream_.wait_for_result({}) : stream_.wait_for_next({});
 }
 

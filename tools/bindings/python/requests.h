@@ -7,6 +7,7 @@
 
 #include "bindings/python/bindings.h"
 #include "bindings/python/doorbell.h"
+#include "bindings/python/interpreter.h"
 #include "calrt/model.h"
 
 namespace calrt::python {
@@ -39,6 +40,7 @@ class Request {
   std::optional<Tokenizer> tokenizer_;
   std::shared_ptr<Listeners> listeners_;
   Stream stream_;
+  Origin origin_;
 };
 
 }  // namespace calrt::python

@@ -187,3 +187,24 @@ def test_a_forked_child_is_told_and_leaves_the_parent_s_model_alone(run):
         print(len(llm.generate([1], max_tokens=3).tokens))
     """)
     assert printed == "told\n3"
+
+
+def test_a_forked_child_does_not_wait_for_the_parent_s_stream(run):
+    printed = run("""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        fake = calrt.FakeDevice(fault="hang@1")
+        stream = calrt.LLM(SMALL, fake).generate([1], stream=True)
+        while not fake.job_count:
+            time.sleep(0.005)
+        if os.fork() == 0:
+            signal.alarm(30)
+            for call in (stream.__next__, stream.result, lambda: asyncio.run(stream.aresult())):
+                try:
+                    call()
+                except calrt.InputError as error:
+                    print("told" if "forked" in str(error) else error, flush=True)
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """)
+    assert printed == "told\ntold\ntold"

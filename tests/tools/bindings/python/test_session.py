@@ -216,6 +216,17 @@ def test_a_device_that_was_opened_for_a_session_closes_with_its_last_user(packag
     assert "closed" in repr(second.device)
 
 
+def test_sessions_that_name_a_served_device_share_it(package, program, tmp_path):
+    command = [program("calrt-device"), "serve", "--device", "fake", "--socket", tmp_path / "s"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as server:
+        try:
+            assert b"serving" in server.stdout.readline()
+            first, second = (calrt.Session(package(), f"socket:path={tmp_path}/s") for _ in "ab")
+            assert first.run(None, [1] * 4)[0].tobytes() == second.run(None, [1] * 4)[0].tobytes()
+        finally:
+            server.terminate()
+
+
 def test_each_of_two_maps_has_its_own_times(package):
     # At 1 MB/s a frame of 4,000 bytes takes at least 4 ms to write.
     session = calrt.Session(package("1000xf32"), calrt.FakeDevice(link_mbps=1))

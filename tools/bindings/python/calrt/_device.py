@@ -94,8 +94,8 @@ os.register_at_fork(after_in_child=_boards.clear)
 def device_for(package: _native.Package, device: Device | str | None) -> Device:
     """What a `device` argument means. The caller holds an implicit one until _let_go().
 
-    A board opens only once, so all who name it share it. Otherwise a notebook's cell that is run
-    again would find the board held by its own earlier session.
+    A board or a served device opens only once, so all who name it share it. Otherwise a notebook's
+    cell that is run again would find it held by its own earlier session.
     """
     if not isinstance(device, Device | str | None):
         raise InputError(f"device is a calrt.Device or a URI, not {type(device).__name__}")
@@ -105,7 +105,7 @@ def device_for(package: _native.Package, device: Device | str | None) -> Device:
         if device is None or device._is_closed:
             device = Device(uri)
             device._is_implicit = True
-            if device.is_hardware:
+            if device.is_hardware or _native.parse_uri(uri)[0] in ("socket", "usb"):
                 _boards[uri] = device
     device._holders += 1
     return device
