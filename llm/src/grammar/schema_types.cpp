@@ -285,7 +285,12 @@ Json SchemaRewriter::rewrite_string(const SchemaSet& set) {
         fmt::format(R"([\s\S]{{{},{}}})", least, most ? std::to_string(*most) : "");
     return std::move(*result);
   }
-  if (least > 0) report_all(set, {"minLength"}, kWhy);
+  // pydantic gives each URL a minLength of 1, which says nothing that its format does not.
+  const auto may_be_empty = [&] {
+    const std::string& regex = result->at("regex").get_ref<const std::string&>();
+    return matches_whole(compile_ebnf("root ::= " + ebnf_of_regex(regex)), "");
+  };
+  if (least > 1 || (least == 1 && may_be_empty())) report_all(set, {"minLength"}, kWhy);
   if (most) report_all(set, {"maxLength"}, kWhy);
   return std::move(*result);
 }

@@ -86,6 +86,7 @@ TEST_CASE("tagged parameters have bare strings, and JSON for the rest") {
 
 TEST_CASE("keywords that XGrammar alone would drop are enforced") {
   if (lacks_xgrammar()) return;
+  check_texts(strict(R"({"format": "uri", "minLength": 1})"), {R"("a:b")"}, {R"("")"});
   check_texts(strict(R"({"type": "string", "minLength": 1, "maxLength": 3})"),
               {R"("a\n\"")", "\"ééé\""}, {"\"\"", "\"\t\"", "\"abcd\""});
   check_texts(strict(R"({"pattern": "^a|b$|c"})"), {"\"ax\"", "\"xb\"", "\"xcx\""}, {"\"xabx\""});
@@ -217,6 +218,8 @@ TEST_CASE("a keyword that cannot be enforced is refused by name if strict, and e
            {"uniqueItems", R"({"type": "array", "uniqueItems": true})"},
            {"contains", R"({"contains": {"const": 1}})"},
            {"maxLength", R"({"pattern": "^a+$", "maxLength": 3})"},
+           {"minLength", R"({"pattern": "^a*$", "minLength": 1})"},
+           {"minLength", R"({"pattern": "^a+$", "minLength": 2})"},
            {"minLength", R"({"format": "email", "minLength": 9})"},
            {"pattern", R"({"pattern": "^(?!a).$"})"},
            {"format", R"({"format": "regex"})"},
