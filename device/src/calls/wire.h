@@ -11,7 +11,7 @@
 #include "calls/calls.h"
 #include "support/fail.h"
 
-// The binary encoding of the link's values; docs/link.md defines it.
+// The binary encoding of the link's values; docs/link-protocol.md defines it.
 namespace calrt {
 
 inline constexpr std::uint32_t kFirstLinkVersion = 1;

@@ -124,7 +124,7 @@ void follow(const Constraint& constraint, std::string_view reply, std::size_t& t
   ConstrainedText text(constraint, plain_byte_tokenizer(), {kImEnd});
   for (taken = 0; taken < reply.size(); ++taken) {
     const WorkMeter meter(kMatchingLimits);
-    const auto token = static_cast<Token>(reply[taken]);
+    const auto token = Token{static_cast<unsigned char>(reply[taken])};
     if (text.has_ended() || !text.allows(token) || !text.accept(token)) return;
     text.forced_tokens();
   }

@@ -21,8 +21,8 @@ class Closable {
   Closable& operator=(const Closable&) = delete;
   ~Closable() { close(); }
 
-  /// InvalidArgument once it is closed, and in a forked child.
-  const std::shared_ptr<State>& open() const {
+  /// A share that outlives a close(). InvalidArgument once it is closed, and in a forked child.
+  std::shared_ptr<State> open() const {
     origin_.require_here(noun_);
     if (!state_) fail(ErrorCode::InvalidArgument, "the {} is closed; open another", noun_);
     return state_;

@@ -172,8 +172,8 @@ struct Group<WeightType::Q6K> {
     const Words high = hn::Shr(hn::ShiftLeft<4>(load_bytes(block + 128 + index / 4 * 32 + at)),
                                hn::Set(kWords, index % 4 * 2));
     const Words levels = hn::Sub(hn::Or(masked(low, 15), masked(high, 48)), hn::Set(kWords, 32));
-    const int steps = read<std::int8_t>(block + 192 + index * 2 + at / 16);
-    return hn::Mul(hn::Mul(factor, to_floats(hn::Set(kWords, steps))), to_floats(levels));
+    const auto steps = static_cast<float>(read<std::int8_t>(block + 192 + index * 2 + at / 16));
+    return hn::Mul(hn::Mul(factor, hn::Set(kFloats, steps)), to_floats(levels));
   }
 };
 
