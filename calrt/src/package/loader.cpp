@@ -65,14 +65,10 @@ std::string why_no_package(const fs::path& root) {
     return fmt::format("is {}, not a package; point at the package's folder, {}", what,
                        package->string());
   }
-  if (!is_folder && (root.extension() == ".gguf" || root.extension() == ".safetensors" ||
-                     root.extension() == ".irpa")) {
-    return "holds a model's weights, and is no package; make one of the model with calrt-pack";
-  }
   if (!is_folder) {
     return "is a file, and the layout of a single-file Calbin is not public; unpack it if it is an "
            "archive, and " +
-           advice;
+           advice + ". If it holds a model's weights, make a package with calrt-pack";
   }
   if (what != nullptr) return fmt::format("is {}, not a package; {}", what, advice);
   if (const auto packages = folders_holding(root, kModelManifest); !packages.empty()) {
