@@ -8,7 +8,7 @@
 #ifdef CALRT_HAVE_LLAMA_CPP
 #include <llama.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #endif
 
 namespace calrt::tools {

@@ -1,6 +1,6 @@
 #include "bench/perplexity_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "bench/measure.h"

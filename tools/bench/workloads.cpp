@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/fail.h"
 #include "text/utf8.h"

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <memory>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/console.h"
 #include "text/text.h"

@@ -1,6 +1,6 @@
 #include "device/list_command.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "calrt/device/cards.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "inspect/page.h"
 #include "text/html.h"

@@ -6,7 +6,7 @@
 #include <span>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/checked.h"
 #include "text/text.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pack/rope_scaling.h"
 #include "text/text.h"

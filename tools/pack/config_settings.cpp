@@ -1,6 +1,6 @@
 #include "pack/config_settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace calrt::tools {
 

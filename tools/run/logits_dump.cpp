@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "files/output_file.h"
 

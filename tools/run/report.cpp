@@ -1,6 +1,6 @@
 #include "run/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "common/console.h"

@@ -2,7 +2,7 @@
 
 #include <semaphore.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "calrt/model.h"

@@ -3,7 +3,7 @@
 #include <ctime>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "json/json.h"

@@ -7,7 +7,7 @@
 #include <bit>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "text/text.h"
 

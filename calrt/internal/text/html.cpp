@@ -1,6 +1,6 @@
 #include "text/html.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/version.h"
 #include "text/text.h"

@@ -2,6 +2,7 @@
 #include <span>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "package/checks.h"
 #include "package/payload_name.h"

@@ -3,7 +3,7 @@
 #include <span>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/device/conformance.h"
 

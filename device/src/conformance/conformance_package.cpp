@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/device/conformance.h"
 #include "calrt/device/package_builder.h"

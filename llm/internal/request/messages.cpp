@@ -1,6 +1,6 @@
 #include "request/messages.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "text/text.h"
@@ -83,7 +83,7 @@ std::string read_content(const JsonField& content) {
   if (!content.is_array()) return content.as_string();
   std::string text;
   for (const JsonField& part : content.elements()) {
-    const std::string& type = part.at("type").as_string();
+    const std::string type = part.at("type").as_string();
     if (type != "text" && type != "input_text" && type != "output_text" &&
         type != "reasoning_text" && type != "refusal") {
       part.fail(fmt::format("content of type {} is not supported; send text", quote(type)),

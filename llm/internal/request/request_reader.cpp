@@ -3,7 +3,7 @@
 #include <random>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "json/json.h"
 #include "request/generation_fields.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "plan/tensor_roles.h"
 #include "text/text.h"

@@ -1,6 +1,6 @@
 #include "plan/tensor_roles.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/checked.h"
 #include "text/text.h"

@@ -1,6 +1,6 @@
 #include "plan/vocabulary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/model_files.h"
 #include "text/text.h"

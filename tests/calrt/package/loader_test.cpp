@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/calbin.h"
 #include "harness/check.h"

@@ -1,7 +1,7 @@
 #include <random>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/check.h"
 #include "harness/sample_package.h"

@@ -220,7 +220,7 @@ TEST_CASE("a trace has each job on its slot's lane, and each transfer on the lin
   std::map<std::uint32_t, std::string> lanes;
   std::map<std::string, int> counts;
   for (const JsonField& event : document.root().at("traceEvents").elements()) {
-    const std::string& name = event.at("name").as_string();
+    const std::string name = event.at("name").as_string();
     if (name == "thread_name")
       lanes[event.at("tid").as_uint32()] = event.at("args").at("name").as_string();
     if (event.at("ph").as_string() == "X")

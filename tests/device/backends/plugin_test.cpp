@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/plugin/plugin_device.h"
 #include "backends/plugin/plugin_library.h"

@@ -1,7 +1,7 @@
 #include <array>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "json/json.h"
 #include "packed_model.h"

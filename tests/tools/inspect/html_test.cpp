@@ -1,6 +1,6 @@
 #include <regex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/sample_package.h"
 #include "inspecting.h"

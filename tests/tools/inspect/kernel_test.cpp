@@ -4,7 +4,7 @@
 
 #include <regex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/llm/inspection.h"
 #include "harness/paths.h"

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/sample_package.h"
 #include "workspace.h"

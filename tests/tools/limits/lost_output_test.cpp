@@ -2,7 +2,7 @@
 #include <random>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workspace.h"
 

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/calbin.h"
 #include "harness/process.h"

@@ -1,6 +1,6 @@
 // Packing into a folder that no rename can replace.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/process.h"
 #include "model_copy.h"

@@ -1,6 +1,6 @@
 // What a package holds. tests/device/reference runs them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/device/registry.h"
 #include "calrt/llm/model_plan.h"

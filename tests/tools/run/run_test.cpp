@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "calrt/device/package_builder.h"
 #include "harness/byte_tokenizer.h"

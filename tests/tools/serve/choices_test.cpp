@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/check.h"
 #include "harness/formula.h"

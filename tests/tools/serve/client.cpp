@@ -6,7 +6,7 @@
 #include <array>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "json/json.h"
 #include "text/text.h"

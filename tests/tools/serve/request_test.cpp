@@ -1,6 +1,6 @@
 #include "serve/openai/request.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/check.h"
 #include "serve/openai/api_error.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/check.h"
 #include "harness/constraints.h"

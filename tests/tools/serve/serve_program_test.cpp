@@ -4,7 +4,7 @@
 #include <csignal>
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/device/package_builder.h"
 #include "harness/check.h"

@@ -35,7 +35,7 @@ void read_embedded_templates(TemplateFiles& files, const JsonField& field,
   std::optional<JsonField> usual;
   std::optional<JsonField> for_tools;
   for (const JsonField& entry : field.elements()) {
-    const std::string& name = entry.at("name").as_string();
+    const std::string name = entry.at("name").as_string();
     if (name == "default") usual = entry.at("template");
     if (name == "tool_use") for_tools = entry.at("template");
   }

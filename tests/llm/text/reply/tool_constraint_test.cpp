@@ -1,6 +1,6 @@
 #include "calrt/llm/tool_constraint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "harness/check.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <initializer_list>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "calrt/logits_layout.h"
 
