@@ -1,9 +1,11 @@
 #include <nlohmann/json.hpp>
 
 #include "calrt/llm/sampler.h"
+#include "calrt/llm/tool_constraint.h"
 #include "fuzz/targets.h"
 #include "grammar/constrained_text.h"
 #include "json/json.h"
+#include "text/reply/reply_syntax.h"
 
 namespace calrt::test {
 namespace {
@@ -20,6 +22,11 @@ Tokenizer character_tokenizer() {
 Constraint constraint_of(std::string_view kind, const std::string& text) {
   if (kind == "regex") return Constraint::regex(text);
   if (kind == "grammar") return Constraint::grammar(text);
+  // The rest of the kind stands for a chat template, which tells the format of calls.
+  if (kind.starts_with("tools")) {
+    const ReplyOptions reply{.syntax = &reply_syntax_of(kind), .tools = text};
+    return *constraint_for_tools(reply, {.required = true});
+  }
   const Constraint schema = Constraint::json_schema(
       text, {.strict = kind == "strict", .tagged_parameters = kind == "tagged"});
   return kind == "call" ? Constraint::triggered("\"", schema) : schema;

@@ -1,4 +1,6 @@
+#include <array>
 #include <cstdlib>
+#include <set>
 
 #include <doctest/doctest.h>
 
@@ -11,8 +13,10 @@
 #include "fuzz/device_script.h"
 #include "fuzz/targets.h"
 #include "harness/paths.h"
+#include "link/channel.h"
 #include "link/client.h"
 #include "link/session.h"
+#include "text/text.h"
 
 namespace calrt::test {
 namespace {
@@ -45,6 +49,35 @@ LinkExchange exchange_of(DeviceScript script) {
   return exchange;
 }
 
+template <typename Value>
+std::vector<std::byte> frame_of(FrameType type, const Value& value, std::uint32_t version) {
+  std::vector<std::byte> bytes;
+  MemoryStream stream({}, &bytes);
+  FrameChannel channel(stream, kLinkPatience);
+  channel.set_version(version);
+  channel.queue_value(type, value);
+  channel.flush();
+  return bytes;
+}
+
+void remake_lobby_seeds() {
+  for (const auto& [name, errand] : {std::pair{"seed-use", Errand::Use},
+                                     {"seed-queue", Errand::Queue},
+                                     {"seed-ask", Errand::Ask}}) {
+    const std::array hello{kFirstLinkVersion, kLinkVersion, static_cast<std::uint32_t>(errand)};
+    write_file(corpus_of("link-lobby") / name,
+               frame_of(FrameType::Hello, hello, kFirstLinkVersion));
+  }
+  const ProcessInfo process{.pid = 4242, .uid = 1001, .name = "calrt-run"};
+  const ResidentReport report{
+      "fake", DeviceHolder{process, "/models/m", 1U << 30, 9, 1.5}, {process, {}}};
+  write_file(corpus_of("link-status") / "seed-report",
+             frame_of(FrameType::Report, report, kLinkVersion));
+  write_file(
+      corpus_of("link-status") / "seed-busy",
+      frame_of(FrameType::Closing, CallFailure{ErrorCode::DeviceBusy, "busy"}, kFirstLinkVersion));
+}
+
 // The seeds of older versions of the link stay as those versions made them.
 void remake_device_seeds() {
   const std::string version = "-version-" + std::to_string(kLinkVersion);
@@ -59,9 +92,30 @@ void remake_device_seeds() {
   RecordingDevice recorder(std::make_shared<FakeDevice>(), corpus_of("recordings") / "seed-tiled");
   run_device_script(recorder, DeviceScript::Tiled);
   recorder.finish();
+  remake_lobby_seeds();
 }
 
 }  // namespace
+
+// tools/scripts/fuzz.sh runs a target for each corpus, and makes its dictionary from its sources.
+TEST_CASE("each fuzz target has a corpus, sources and a row in the manual") {
+  const std::string manual = read_text_file(source_path("docs/fuzzing.md"), 1U << 20);
+  std::set<std::string> names;
+  for (const FuzzTarget& target : fuzz_targets()) {
+    const std::string name(target.name);
+    INFO(name);
+    CHECK(names.insert(name).second);
+    CHECK(manual.find("\n| `" + name + "` | ") != std::string::npos);
+    for (const std::string_view source : split(target.sources, ' ')) {
+      CHECK((!source.empty() && std::filesystem::exists(source_path(source))));
+    }
+  }
+  std::set<std::string> corpora;
+  for (const auto& entry : std::filesystem::directory_iterator(corpus_of(""))) {
+    corpora.insert(entry.path().filename());
+  }
+  CHECK(corpora == names);
+}
 
 TEST_CASE("no input of a corpus is a finding, and every seed is accepted") {
   if (std::getenv("CALRT_REMAKE_TESTDATA") != nullptr) remake_device_seeds();

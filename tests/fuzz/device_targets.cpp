@@ -1,5 +1,9 @@
+#include <sys/socket.h>
 #include <xxhash.h>
 
+#include <array>
+
+#include "backends/dort/board_health.h"
 #include "backends/replay/replay_device.h"
 #include "device/backends/broken_device.h"
 #include "device/link/memory_stream.h"
@@ -9,6 +13,7 @@
 #include "link/client.h"
 #include "link/resident_device.h"
 #include "link/session.h"
+#include "link/socket/lobby.h"
 
 namespace calrt::test {
 namespace {
@@ -93,6 +98,13 @@ void run_script_or_refuse(DeviceIo& device) {
   }
 }
 
+std::array<Descriptor, 2> connected_sockets() {
+  std::array<int, 2> ends{};
+  expect(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0,
+         "sockets are free");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 }  // namespace
 
 void fuzz_link_server(std::string_view input) {
@@ -111,6 +123,43 @@ void fuzz_link_client(std::string_view input) {
   const auto device = open_link([&] { return std::make_unique<MemoryStream>(answers); },
                                 {.name = "peer", .reconnect = Patience(0)});
   run_script_or_refuse(*device);
+}
+
+// Someone else has the device, so the lobby itself must answer.
+void fuzz_link_lobby(std::string_view input) {
+  auto holder = connected_sockets();
+  SessionThread sessions(std::make_shared<FakeDevice>());
+  sessions.start(std::make_unique<SocketStream>(std::move(holder[0])));
+
+  auto ends = connected_sockets();
+  SocketStream visitor(std::move(ends[1]));
+  visitor.send(resealed(input, reseal_frames), {}, kLinkPatience);
+  Lobby lobby(sessions);
+  lobby.add(std::move(ends[0]));
+  lobby.attend();
+  if (visitor.look_ahead(1).empty()) throw Error(ErrorCode::DeviceTimeout, "no whole greeting");
+  FrameType answer{};
+  succeeds([&] { answer = FrameChannel(visitor, kLinkPatience).receive(kLinkPatience).type; });
+  expect(answer == FrameType::Report || answer == FrameType::Queued || answer == FrameType::Closing,
+         "a visitor gets a report, a place in the queue or a refusal");
+}
+
+void fuzz_link_status(std::string_view input) {
+  const std::vector<std::byte> answers = resealed(input, reseal_frames);
+  const DeviceReport report =
+      report_on_link([&] { return std::make_unique<MemoryStream>(answers); }, {.name = "peer"});
+  expect_json(status_json(report));
+  expect_printable(report.detail);
+  if (report.resident) expect_printable(to_string(report.resident->queue));
+}
+
+void fuzz_board_health(std::string_view input) {
+  const BoardHealth board = parse_board_health(input, 0);
+  expect(board.pci_address.find('/') == std::string::npos, "a lock's name stays in its folder");
+  expect_json(status_json({.board = board}));
+  expect_printable(to_string(board.processes));
+  const std::string trouble = fault_in(board) + doubt_about(board);
+  if (!trouble.empty()) throw Error(ErrorCode::DeviceUnavailable, trouble);
 }
 
 void fuzz_recordings(std::string_view input) {

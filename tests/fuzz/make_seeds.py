@@ -12,6 +12,14 @@ import numpy as np
 HERE = Path(__file__).parent
 TESTDATA = HERE.parent.parent / "testdata"
 TEXT = "It's the 2048 größer e\u0301 각 世界 👍🏽<|im_end|>\n\n  <s> x</s><think>\r\n\t"
+# What tells a family from its chat template.
+FAMILY_SIGNS = {
+    "json": "",
+    "tagged": "<function=<parameter=",
+    "gemma": '<|tool_call><|"|>',
+    "granite": "<|tool_call|><|start_of_role|>",
+    "llama": '<|start_header_id|>"parameters":',
+}
 
 
 def compact(value):
@@ -50,16 +58,46 @@ def write_settings():
     sampling = {"temperature_input": "inputs[2]", "token_output": "outputs[0]", "other": [1.5]}
     write("settings", "names", compact(names | logits))
     write("settings", "sampling", compact(sampling | {"rewindable_kv": True}))
+    views = {"inputs[0]": {"type": "bf16", "shape": [2, 1]}}
+    views |= {"decode/outputs[0]": {"type": "f32", "shape": [4], "offset": 8}}
+    write("settings", "views", compact({"tensors": views}))
     write("settings", "utf-16", json.dumps(logits, indent=1).replace("\n", "\r\n").encode("utf-16"))
     write("settings", "script", "", '[{"after":[1,2],"reply":[3,4]},{"after":[],"reply":[5]}]')
     uri = "fake:follow=1/2/3,fault=nan@2/hang@3,job_ms=1.5,link_mbps=4,weights=discard,copy=off"
     write("settings", "uri", "", "", uri)
+    write("settings", "sick-uri", "", "", "fake:fault=error@2+,prefill_ms=2,keeps_kv=off")
     config = {"do_sample": True, "temperature": 0.5, "top_k": 5, "top_p": 0.9, "min_p": 0.1}
     config |= {"repetition_penalty": 1.1, "eos_token_id": [1, 2], "eos_token": {"content": "a"}}
     config |= {
         "chat_template": [{"name": name, "template": "a"} for name in ["default", "tool_use"]]
     }
     write("settings", "configs", "", "", "", compact(config))
+    config = {"suppress_tokens": [1, -1], "begin_suppress_tokens": [2], "min_new_tokens": 2}
+    config |= {"text_config": {"eos_token_id": 3, "vocab_size": 9}, "num_beams": 1}
+    write("settings", "nested-configs", "", "", "", compact(config))
+
+
+def write_views():
+    write("views", "whole", "in=32x32x16xbf16\nout=8xf32@992")
+    write("views", "parts", "a/in = 2 X uint8\nout.boxes=4x4xint16@64\nout.x=f16")
+
+
+def write_texts():
+    for encoding in ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"]:
+        mark = "\ufeff" if "16" in encoding else ""
+        write("texts", encoding, (mark + TEXT + "\r\r\n").encode(encoding))
+
+
+def write_board_health():
+    rows = ["CALC-SMI Driver Version: 1.0", "[0] PCI 0000:01:00.0", "Health: good (0)"]
+    rows += ["Dev : OS up RT up chips: 2", "DRT : 放行", "[1] PCI 0000:02:00.0"]
+    rows += ["Dev : OS DOWN RT up", "DRT : 拒", "Processes:", "0 42 1 1001 dort run yes"]
+    write("board-health", "two-boards", "".join(f"| {row} |\n" for row in rows))
+
+
+def write_headers():
+    write("headers", "key", "Host:[::1]:8080\nAuthorization:Bearer secret")
+    write("headers", "page", "Host:a.example:80\nOrigin:https://example.org\nVia:1.1 proxy")
 
 
 def small_tokenizer(name):
@@ -221,6 +259,34 @@ def write_requests():
     write("requests", "text", compact({"prompt": "a<s>", "stop": ["x", ""]} | sampling), "a")
     ids = {"prompt": [[1, 999]], "max_tokens": 1, "logprobs": 1, "stop": "a", "ignore_eos": True}
     write("requests", "ids", compact(ids), "a")
+    choices = {"prompt": ["a", "a<s>"], "n": 2, "echo": True, "stop_token_ids": [2]}
+    write("requests", "choices", compact(choices | {"stream": True}), "a")
+    thought = {"reasoning_format": "separate", "reasoning_effort": "low", "thinking_budget": 4}
+    thought |= {"messages": messages, "truncate_history": True, "max_tokens": 900}
+    write("requests", "thought", compact(thought), "<think>a</think>b")
+    schema = {"name": "s", "strict": True, "schema": {"enum": [1]}}
+    forced = {"response_format": {"type": "json_schema", "json_schema": schema}}
+    forced |= {"tool_choice": {"type": "function", "function": {"name": "f"}}}
+    write("requests", "forced", compact({"messages": messages} | tools | forced), reply)
+    going_on = [messages[1], {"role": "assistant", "content": "a"}]
+    going_on = {"messages": going_on, "continue_final_message": True}
+    write("requests", "continued", compact(going_on | {"add_generation_prompt": False}), "a")
+
+    write("tokenize", "prompt", compact({"prompt": "a<s>é", "add_special_tokens": False}))
+    write("tokenize", "chat", compact({"messages": messages, "truncate_history": True} | tools))
+    write("tokenize", "tokens", compact({"tokens": [2, 1, 999], "model": "m"}))
+
+    items = {"input": "a", "stream": True, "max_output_tokens": 16, "truncation": "auto"}
+    items |= {"tools": [{"type": "function"} | function], "metadata": {"k": "v"}, "store": False}
+    write("responses", "stream", compact(items), f"<think>a</think>{reply}")
+
+
+def write_tool_constraints():
+    properties = {"s": {"type": "string", "maxLength": 3}, "n": {"enum": [1, None, "x"]}}
+    parameters = {"properties": properties, "required": ["s"]}
+    tools = [{"name": "f", "strict": True, "parameters": parameters}, {"name": "g"}]
+    for name, signs in FAMILY_SIGNS.items():
+        write("constraints", f"tools-{name}", f"tools {signs}", compact(tools))
 
 
 def write_npy():
@@ -245,21 +311,26 @@ def write_replies():
     call = '{"name": "f", "arguments": {"s": "\\"é", "n": [1e2]}}'
     tagged = "<function=f>\n<parameter=s>\n1\n</parameter>\n<parameter=n>\nTrue\n</parameter>\n"
     gemma = '<|tool_call>call:f{s:<|"|>}<|"|>,n:[1,{a:None}]}<tool_call|>'
-    for name, signs, reply in [
-        ("json", "", f"<think>\n<tool_call>{call}</tool_call>\n</think>\n\na <tool_call>{call}"),
-        ("tagged", "<function=<parameter=", f"<think><tool_call>{tagged}</function></tool_call>"),
-        ("gemma", '<|tool_call><|"|>', f"<|channel>thought\nhm<channel|>{gemma}a END b"),
-        ("granite", "<|tool_call|><|start_of_role|>", f"a<|tool_call|>[{call}, {call}] b"),
-        ("llama", '<|start_header_id|>"parameters":', f"{call}; <|python_tag|>{call}"),
+    for name, reply in [
+        ("json", f"<think>\n<tool_call>{call}</tool_call>\n</think>\n\na <tool_call>{call}"),
+        ("tagged", f"<think><tool_call>{tagged}</function></tool_call>"),
+        ("gemma", f"<|channel>thought\nhm<channel|>{gemma}a END b"),
+        ("granite", f"a<|tool_call|>[{call}, {call}] b"),
+        ("llama", f"{call}; <|python_tag|>{call}"),
     ]:
-        write("replies", name, reply, signs, tools, "END\nN")
+        write("replies", name, reply, FAMILY_SIGNS[name], tools, "END\nN")
 
 
+write_board_health()
+write_headers()
 write_manifests()
 write_npy()
 write_replies()
 write_requests()
 write_settings()
+write_texts()
+write_tool_constraints()
+write_views()
 for name in ["32-little", "32-big", "64-little", "64-big"]:
     write("images", name, (TESTDATA / f"images/{name}.elf").read_bytes())
 write_tokenizers()
@@ -271,8 +342,11 @@ write("safetensors", "image", read("reference/packed-format-1/decode/ccu0_chip0.
 for name in ["gemma4", "gemma4-moe"]:
     image = read(f"reference/packed-format-2-{name}/decode/ccu0_chip0.elf")
     write("safetensors", f"image-{name}", image)
-for name in ["llama3", "qwen3-moe", "granite-moe", "gemma3", "gemma4", "gemma4-moe"]:
-    write_family(name)
+for config in (TESTDATA / "reference/families").glob("*/config.json"):
+    write_family(config.parent.name)
+for path in (TESTDATA / "reference/gguf-families").glob("*.gguf"):
+    if "_K_" not in path.name:  # These are longer than a fuzzed input.
+        write("gguf", path.stem, path.read_bytes())
 for architecture, hidden in [("llama", 32), ("qwen2", 2), ("qwen3", 2)]:
     write_safetensors(architecture)
     write_gguf(architecture, hidden)

@@ -71,7 +71,7 @@ void fuzz_gguf(std::string_view input) {
     return tools::ByteSource::in_memory(raw_bytes(files[path == names[0] ? 0 : 1]), path);
   };
   const tools::GgufFile file = tools::read_gguf(names[0], open);
-  if (file.metadata.contains("tokenizer.ggml.model")) {
+  if (file.text("tokenizer.ggml.model").value_or("none") != "none") {
     for (const Token id : tools::tokenizer_from_gguf(file).end_ids) {
       expect(id < file.texts("tokenizer.ggml.tokens").size(), "an end token is a token");
     }

@@ -1,8 +1,5 @@
-#include <sys/mman.h>
-
 #include <algorithm>
 
-#include "files/descriptor.h"
 #include "fuzz/targets.h"
 #include "tensor/npy.h"
 #include "tensor/tensor_file.h"
@@ -39,9 +36,7 @@ void fuzz_npy(std::string_view input) {
   const NpyHeader again = npy_header_of(format_npy_header(header.type, header.shape));
   expect(again.shape == header.shape && again.type == header.type, "a header reads back");
 
-  const Descriptor file(::memfd_create("npy", MFD_CLOEXEC));
-  expect(::write(file.get(), input.data(), input.size()) == std::ssize(input), "memory is free");
-  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  const MemoryFile file(input);
   bool was_read = false;
   for (std::size_t skipped = 0; skipped <= std::min<std::size_t>(1, header.shape.size());
        ++skipped) {
@@ -50,7 +45,7 @@ void fuzz_npy(std::string_view input) {
       const TensorView view{static_cast<DataType>(type),
                             {header.shape.begin() + static_cast<int>(skipped), header.shape.end()}};
       was_read |= succeeds([&] {
-        expect(read_every_frame(path, view) * number_size(header.type) < input.size(),
+        expect(read_every_frame(file.path(), view) * number_size(header.type) < input.size(),
                "every element is in the file");
       });
     }

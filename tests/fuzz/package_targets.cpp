@@ -9,10 +9,10 @@
 #include "files/input_file.h"
 #include "files/temporary_folder.h"
 #include "fuzz/targets.h"
-#include "json/json.h"
 #include "package/image_file.h"
 #include "package/manifest_parser.h"
 #include "package/manifest_writer.h"
+#include "package/named_views.h"
 #include "package/settings_file.h"
 #include "text/text.h"
 
@@ -49,12 +49,18 @@ void expect_logits_fit(const Calbin& package, const GraphPlan& graph) {
          "the logits fit their tensor");
 }
 
+void expect_view_fits(const TensorView& view, const Tensor& tensor) {
+  long double bytes = element_size(view.type);
+  for (const std::uint64_t length : view.shape) bytes *= length;
+  expect(bytes > 0 && view.offset + bytes <= tensor.byte_size, "a view lies inside its tensor");
+}
+
 void plan_and_verify(const Calbin& package, bool passed_checks) {
   const PlanResult result = plan_model(package);
   expect_sound(result.findings);
   expect(result.plan || !result.findings.empty(), "a finding says why there is no plan");
   if (!result.plan) return;
-  expect(succeeds([&] { JsonDocument::parse(to_json(*result.plan), "plan"); }), "a plan is JSON");
+  expect_json(to_json(*result.plan));
   if (!passed_checks || !result.plan->vocabulary_size) return;
   expect(result.plan->kv_rows > 0 && result.plan->prefill_chunk > 0, "a plan can take a token");
   expect_logits_fit(package, result.plan->prefill);
@@ -103,7 +109,7 @@ void fuzz_images(std::string_view input) {
   std::ofstream(kFolder.path() / "image", std::ios::binary) << input;
   const Inspection inspection = inspect(kPackage);
   expect_sound(inspection.findings);
-  expect(succeeds([&] { JsonDocument::parse(to_json(inspection), "report"); }), "a report is JSON");
+  expect_json(to_json(inspection));
 
   const ImageFile image = ImageReader().read(InputFile(kFolder.path() / "image"));
   if (!image.elf || !image.elf->sections) throw Error(ErrorCode::BadPackage, "no ELF image");
@@ -128,6 +134,29 @@ void fuzz_settings(std::string_view input) {
   for (Calbin package : built_packages()) {
     package.settings = file.settings;
     plan_and_verify(package, true);
+  }
+}
+
+void fuzz_views(std::string_view input) {
+  static const TemporaryFolder kFolder("calrt-fuzz");
+  static const Calbin kPackage = build_package(
+      kFolder.path() / "views", {.graphs = {{"a", {{"in", {64, 128}}}, {{"out", {256}}}},
+                                            {"b", {{"in", {8192}}}, {{"out.x", {4}}}}}});
+  TensorViews views;
+  for (const std::string_view line : split(input, '\n')) read_named_view(line, views);
+  for (const auto& named : views) {
+    TensorView again;
+    succeeds([&] { again = parse_tensor_view(to_string(named.second)); });
+    expect(again == named.second, "a view that is written reads back the same");
+  }
+  Calbin package = kPackage;
+  set_tensor_views(package, views);
+  for (const Submodel& graph : package.submodels) {
+    expect_view_fits(view_of(package, graph, graph.inputs[0]), graph.inputs[0]);
+    expect_view_fits(view_of(package, graph, graph.outputs[0]), graph.outputs[0]);
+    for (const auto& part : parts_of(package, graph, graph.outputs[0])) {
+      expect_view_fits(part.second, graph.outputs[0]);
+    }
   }
 }
 

@@ -1,31 +1,45 @@
 #include "fuzz/targets.h"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <stdexcept>
 #include <string>
 
+#include "json/json.h"
 #include "text/text.h"
 
 namespace calrt::test {
 
 std::span<const FuzzTarget> fuzz_targets() {
   static constexpr std::array kTargets{
-      FuzzTarget{"manifests", fuzz_manifests},
-      FuzzTarget{"images", fuzz_images, false},
-      FuzzTarget{"settings", fuzz_settings},
-      FuzzTarget{"tokenizer", fuzz_tokenizer},
-      FuzzTarget{"templates", fuzz_templates},
-      FuzzTarget{"constraints", fuzz_constraints},
-      FuzzTarget{"safetensors", fuzz_safetensors},
-      FuzzTarget{"gguf", fuzz_gguf, false},
-      FuzzTarget{"shard-index", fuzz_shard_index},
-      FuzzTarget{"irpa", fuzz_irpa, false},
-      FuzzTarget{"npy", fuzz_npy, false},
-      FuzzTarget{"link-server", fuzz_link_server, false},
-      FuzzTarget{"link-client", fuzz_link_client, false},
-      FuzzTarget{"recordings", fuzz_recordings, false},
-      FuzzTarget{"requests", fuzz_requests},
-      FuzzTarget{"replies", fuzz_replies},
+      FuzzTarget{"manifests", fuzz_manifests, "calrt/src/package calrt/src/base llm/src/plan"},
+      FuzzTarget{"images", fuzz_images, "calrt/internal/package/image_file.cpp", false},
+      FuzzTarget{"settings", fuzz_settings,
+                 "calrt/src/package/settings_file.cpp device/src/backends/fake llm/src/text/chat"},
+      FuzzTarget{"views", fuzz_views, "calrt/src/package/tensor_view.cpp calrt/src/base"},
+      FuzzTarget{"texts", fuzz_texts, "calrt/internal/files/text_reader.cpp", false},
+      FuzzTarget{"tokenizer", fuzz_tokenizer, "llm/src/text/tokenizer"},
+      FuzzTarget{"templates", fuzz_templates, "llm/src/text/jinja"},
+      FuzzTarget{"constraints", fuzz_constraints,
+                 "llm/src/grammar llm/src/text/calls llm/src/text/reply"},
+      FuzzTarget{"safetensors", fuzz_safetensors,
+                 "tools/pack device/src/backends/reference/format"},
+      FuzzTarget{"gguf", fuzz_gguf, "tools/pack", false},
+      FuzzTarget{"shard-index", fuzz_shard_index, "tools/pack/readers/safetensors.cpp"},
+      FuzzTarget{"irpa", fuzz_irpa, "tools/pack/readers/irpa.cpp", false},
+      FuzzTarget{"npy", fuzz_npy, "calrt/src/tensor/npy.cpp", false},
+      FuzzTarget{"link-server", fuzz_link_server, "device/src/link", false},
+      FuzzTarget{"link-client", fuzz_link_client, "device/src/link", false},
+      FuzzTarget{"link-lobby", fuzz_link_lobby, "device/src/link", false},
+      FuzzTarget{"link-status", fuzz_link_status, "device/src/link", false},
+      FuzzTarget{"recordings", fuzz_recordings, "device/src/backends/replay", false},
+      FuzzTarget{"board-health", fuzz_board_health, "device/src/backends/dort/board_health.cpp"},
+      FuzzTarget{"headers", fuzz_headers, "tools/serve/access.cpp"},
+      FuzzTarget{"requests", fuzz_requests, "tools/serve llm/internal/request"},
+      FuzzTarget{"responses", fuzz_responses, "tools/serve llm/internal/request"},
+      FuzzTarget{"tokenize", fuzz_tokenize, "tools/serve llm/internal/request"},
+      FuzzTarget{"replies", fuzz_replies, "llm/src/text/reply"},
   };
   return kTargets;
 }
@@ -48,6 +62,14 @@ void expect(bool kept, std::string_view promise) {
 void expect_printable(std::string_view message) {
   if (printable(message, "\n") == message) return;
   expect(false, "this is safe for a terminal: " + std::string(message));
+}
+
+void expect_json(std::string_view text) {
+  expect(succeeds([&] { JsonDocument::parse(text, "output"); }), "what is written is JSON");
+}
+
+MemoryFile::MemoryFile(std::string_view bytes) : file_(::memfd_create("input", MFD_CLOEXEC)) {
+  expect(::write(file_.get(), bytes.data(), bytes.size()) == std::ssize(bytes), "memory is free");
 }
 
 std::vector<std::string_view> split_files(std::string_view input, std::size_t count) {

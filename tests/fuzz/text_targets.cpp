@@ -2,6 +2,7 @@
 
 #include "calrt/llm/tokenizer.h"
 #include "files/input_file.h"
+#include "files/text_reader.h"
 #include "fuzz/targets.h"
 #include "text/chat/template_variables.h"
 #include "text/jinja/template.h"
@@ -42,6 +43,16 @@ void expect_sound_marks(const MarkedText& prompt) {
 }
 
 }  // namespace
+
+void fuzz_texts(std::string_view input) {
+  const MemoryFile file(input);
+  TextReader reader(file.path(), 4 + 2 * (input.size() % 16));
+  std::string text;
+  for (std::string piece; !(piece = reader.next()).empty(); text += piece) {
+    expect(is_utf8(piece), "a piece is whole characters");
+  }
+  expect(text == decode_text(input), "the pieces join to the whole text");
+}
 
 void fuzz_tokenizer(std::string_view input) {
   const auto files = split_files(input, 2);

@@ -179,7 +179,7 @@ void set_tensor_views(Calbin& package, const TensorViews& views) {
       try {
         set_tensor_view(package, key, view);
       } catch (const Error& error) {
-        fail(error.code(), "{}: {}", key, error.what());
+        fail(error.code(), "{}: {}", printable(key), error.what());
       }
     }
   }

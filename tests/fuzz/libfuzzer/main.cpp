@@ -1,4 +1,5 @@
 // calrt-fuzz --target=NAME [libFuzzer's options] [FOLDER... | FILE...]
+// calrt-fuzz --target=NAME --sources
 
 #include <algorithm>
 #include <cstdlib>
@@ -24,6 +25,10 @@ int LLVMFuzzerInitialize(int* argc, char*** argv) {
   for (const calrt::test::FuzzTarget& target : calrt::test::fuzz_targets()) {
     const std::string option = "--target=" + std::string(target.name);
     if (std::ranges::count(arguments, option) > 0) chosen = &target;
+  }
+  if (chosen != nullptr && std::ranges::count(arguments, std::string_view("--sources")) > 0) {
+    std::cout << chosen->sources << '\n';
+    std::exit(0);
   }
   if (chosen != nullptr) return 0;
   std::cerr << "calrt-fuzz: give --target=NAME, where NAME is one of:\n";
