@@ -2,6 +2,8 @@ calrt_add_library(calrt_device device)
 target_link_libraries(calrt_device
   PUBLIC calrt::calrt
   PRIVATE PkgConfig::calrt_hwy PkgConfig::calrt_xxhash ${CMAKE_DL_LIBS})
+calrt_add_folders(calrt_device internal)
+target_include_directories(calrt_device PRIVATE internal)
 
 if(CALRT_WITH_USB)
   pkg_check_modules(calrt_libusb REQUIRED IMPORTED_TARGET GLOBAL libusb-1.0)
@@ -16,7 +18,6 @@ check_library_exists("${calrt_xxhash_LINK_LIBRARIES}" XXH3_64bits_withSeed_dispa
 target_compile_definitions(calrt_device PRIVATE
   CALRT_XXHASH_DISPATCH=$<BOOL:${CALRT_XXHASH_DISPATCH}>)
 
-# The reference device's package format, for the project's tools that write or recognise it.
-add_library(calrt_reference_format INTERFACE)
-target_include_directories(calrt_reference_format INTERFACE src)
-target_link_libraries(calrt_reference_format INTERFACE calrt_device)
+# internal/ holds what the project's tools share with this library. It is not installed.
+add_library(calrt_device_internal INTERFACE)
+target_include_directories(calrt_device_internal INTERFACE internal)

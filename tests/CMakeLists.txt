@@ -14,7 +14,7 @@ set_source_files_properties(harness/paths.cpp PROPERTIES
 
 # Makes the doctest program test-<name> from the C++ files of the current folder.
 #   LIBRARIES  what it links
-#   PRIVATE_OF libraries whose src/ it may include
+#   PRIVATE_OF libraries whose src/ and internal/ it may include
 #   PROGRAMS   programs that it runs
 function(calrt_add_test_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 suite "" "" "LIBRARIES;PRIVATE_OF;PROGRAMS")
@@ -31,7 +31,8 @@ function(calrt_add_test_suite name)
   target_compile_options(test-${name} PRIVATE -O0)
   target_link_libraries(test-${name} PRIVATE calrt_test_harness ${suite_LIBRARIES})
   foreach(library IN LISTS suite_PRIVATE_OF)
-    target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/${library}/src)
+    target_include_directories(test-${name} PRIVATE
+      ${PROJECT_SOURCE_DIR}/${library}/src ${PROJECT_SOURCE_DIR}/${library}/internal)
   endforeach()
   if(suite_PROGRAMS)
     add_dependencies(test-${name} ${suite_PROGRAMS})

@@ -6,7 +6,7 @@ calrt_add_folders(calrt_tools_common common)
 target_include_directories(calrt_tools_common PUBLIC .)
 target_link_libraries(calrt_tools_common
   PUBLIC calrt::model calrt_internal
-  PRIVATE calrt_reference_format CLI11::CLI11 spdlog::spdlog)
+  PRIVATE CLI11::CLI11 spdlog::spdlog)
 
 # Makes the program calrt-<name> from the current folder. All but main.cpp goes into the library
 # calrt_<name>, which the program's tests link.

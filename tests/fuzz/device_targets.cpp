@@ -164,7 +164,7 @@ void fuzz_board_health(std::string_view input) {
 
 void fuzz_recordings(std::string_view input) {
   const std::vector<std::byte> bytes = resealed(input, reseal_records);
-  ReplayDevice device(RecordingSource::of_bytes(bytes));
+  ReplayDevice device(ByteSource::in_memory(bytes, "the recording"));
   run_script_or_refuse(device);
 }
 

@@ -15,7 +15,7 @@ namespace calrt::test {
 namespace {
 
 /// `header` and then zeros, so that an input need not carry weights.
-tools::ByteSource padded_file(std::string_view header, const char* name) {
+ByteSource padded_file(std::string_view header, const char* name) {
   constexpr std::uint64_t kDataBytes = std::uint64_t{1} << 40;
   return {name, header.size() + kDataBytes,
           [header](std::uint64_t offset, std::span<std::byte> bytes) {
@@ -50,7 +50,7 @@ void fuzz_safetensors(std::string_view input) {
   }
   const auto files = split_files(input, 2);
   if (files[1].empty()) {
-    tools::parse_safetensors(tools::ByteSource::in_memory(raw_bytes(input), "model.safetensors"));
+    tools::parse_safetensors(ByteSource::in_memory(raw_bytes(input), "model.safetensors"));
     return;
   }
   // With a config.json first, the header's length is supplied, so that its JSON can change freely.
@@ -58,7 +58,7 @@ void fuzz_safetensors(std::string_view input) {
   const std::uint64_t length = files[1].size();
   const std::string header =
       std::string(reinterpret_cast<const char*>(&length), sizeof length).append(files[1]);
-  const tools::ByteSource file = padded_file(header, "model.safetensors");
+  const ByteSource file = padded_file(header, "model.safetensors");
   lay_out_and_verify(
       tools::model_from_config(config.root(), tools::parse_safetensors(file), "model"), file.size);
 }
@@ -66,9 +66,9 @@ void fuzz_safetensors(std::string_view input) {
 void fuzz_gguf(std::string_view input) {
   const auto files = split_files(input, 2);
   const std::array<std::string, 2> names = {"m-00001-of-00002.gguf", "m-00002-of-00002.gguf"};
-  const auto open = [&](const std::filesystem::path& path) -> std::optional<tools::ByteSource> {
+  const auto open = [&](const std::filesystem::path& path) -> std::optional<ByteSource> {
     if (path != names[0] && path != names[1]) return std::nullopt;
-    return tools::ByteSource::in_memory(raw_bytes(files[path == names[0] ? 0 : 1]), path);
+    return ByteSource::in_memory(raw_bytes(files[path == names[0] ? 0 : 1]), path);
   };
   const tools::GgufFile file = tools::read_gguf(names[0], open);
   if (file.text("tokenizer.ggml.model").value_or("none") != "none") {
@@ -89,7 +89,7 @@ void fuzz_shard_index(std::string_view input) {
 }
 
 void fuzz_irpa(std::string_view input) {
-  const auto file = tools::ByteSource::in_memory(raw_bytes(input), "model.irpa");
+  const auto file = ByteSource::in_memory(raw_bytes(input), "model.irpa");
   for (const auto& [name, tensor] : tools::parse_irpa(file)) {
     const auto size = tensor.bare_size ? tensor.bare_size : tools::byte_size_of(name, tensor, file);
     if (tensor.pattern.empty()) {

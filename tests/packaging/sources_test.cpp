@@ -24,9 +24,10 @@ std::vector<Inclusion> inclusions() {
   for (const SourceMatch& line :
        search_sources(R"(^# *include *"\K[^"]+)", "calrt llm device tools --exclude-dir=scripts")) {
     const std::size_t before = all.size();
-    for (const char* root : {"calrt/include", "calrt/internal", "calrt/src", "llm/include",
-                             "llm/internal", "llm/src", "device/include", "device/src", "tools",
-                             "tools/bindings/c/include", "tools/bindings/cpp/include"}) {
+    for (const char* root :
+         {"calrt/include", "calrt/internal", "calrt/src", "llm/include", "llm/internal", "llm/src",
+          "device/include", "device/internal", "device/src", "tools", "tools/bindings/c/include",
+          "tools/bindings/cpp/include"}) {
       const fs::path header = fs::path(root) / line.text;
       if (fs::exists(source_path(header.string()))) all.push_back({line.file, header});
     }
@@ -129,15 +130,6 @@ TEST_CASE("the core knows nothing of transformers or the reference model") {
            "safetensors|tokenizer|reference.?(model|image|target|format)|calrt-reference",
            "calrt")) {
     FAIL_CHECK(word.file, " mentions ", word.text);
-  }
-}
-
-TEST_CASE("tools and bindings reach into a library's src/ only for the reference format") {
-  for (const Inclusion& each : inclusions()) {
-    if (!each.file.starts_with("tools/") || each.header.starts_with("tools/")) continue;
-    if (each.header.find("/src/") == std::string::npos) continue;
-    CHECK_MESSAGE(each.header.starts_with("device/src/backends/reference/format/"), each.file,
-                  " includes ", each.header);
   }
 }
 

@@ -5,12 +5,12 @@
 #include <chrono>
 #include <csignal>
 
-#include "backends/reference/format/target.h"
 #include "bench/perplexity_report.h"
 #include "calrt/device/registry.h"
 #include "common/console.h"
 #include "common/progress_bar.h"
 #include "common/stop_signal.h"
+#include "reference_format/target.h"
 #include "support/fail.h"
 
 namespace calrt::tools {

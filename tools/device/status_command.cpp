@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "calrt/device/status.h"
 #include "common/console.h"
 #include "device/device_argument.h"
+#include "status/status.h"
 
 namespace calrt::tools {
 namespace {

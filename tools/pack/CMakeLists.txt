@@ -1,2 +1,2 @@
 calrt_add_program(pack)
-target_link_libraries(calrt_pack PUBLIC calrt_reference_format PRIVATE calrt_llm_internal)
+target_link_libraries(calrt_pack PUBLIC calrt_device_internal PRIVATE calrt_llm_internal)

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "backends/reference/format/model.h"
 #include "pack/config_settings.h"
+#include "reference_format/model.h"
 
 namespace calrt::tools {
 

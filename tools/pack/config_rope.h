@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "backends/reference/format/model.h"
 #include "pack/config_settings.h"
+#include "reference_format/model.h"
 
 // RoPE's settings in a config.json, found where `transformers` 5 finds them.
 namespace calrt::tools {

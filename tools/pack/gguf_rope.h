@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "backends/reference/format/model.h"
 #include "pack/gguf_settings.h"
+#include "reference_format/model.h"
 
 // RoPE's settings in a GGUF file.
 namespace calrt::tools {

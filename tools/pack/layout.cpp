@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "backends/reference/format/target.h"
 #include "calrt/logits_layout.h"
 #include "calrt/version.h"
+#include "package/manifest_writer.h"
+#include "reference_format/target.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -61,7 +62,7 @@ class GraphBuilder {
                    .chip_mode = options_.chips > 1 ? "mchip" : "schip",
                    .units = {"cpu", "ccu"},
                    .stack_location = "dram",
-                   .programs = programs()};
+                   .programs = placeholder_programs(options_.chips)};
     for (std::uint64_t row = 0; row < options_.batch; ++row) {
       graph.csrs.push_back({fmt::format("cur_seq_len[{}]", row), kFirstCsr + 8 * row});
       graph.csrs.push_back({fmt::format("past_kv_cur_seq_len[{}]", row), kFirstCsr + 8 * row + 4});
@@ -74,25 +75,6 @@ class GraphBuilder {
   }
 
  private:
-  std::vector<Program> programs() const {
-    std::vector<Program> programs;
-    for (std::uint32_t chip = 0; chip < options_.chips; ++chip) {
-      for (const Slot slot : {Slot::Ping, Slot::Pong}) {
-        programs.push_back({.kind = ProgramKind::Stream,
-                            .file = fmt::format("cpu_chip{}_{}.bin", chip, to_string(slot)),
-                            .chips = ChipMask().set(chip),
-                            .slot = slot});
-      }
-    }
-    for (std::uint32_t chip = 0; chip < options_.chips; ++chip) {
-      programs.push_back({.kind = ProgramKind::Image,
-                          .file = fmt::format("ccu0_chip{}.elf", chip),
-                          .chips = ChipMask().set(chip),
-                          .location = "dram"});
-    }
-    return programs;
-  }
-
   std::vector<std::uint64_t> logits_shape(std::uint64_t sequences, std::uint64_t tokens) const {
     const std::uint64_t vocabulary = model_.shape.vocabulary;
     if (!options_.tiled) return {sequences, 1, vocabulary};

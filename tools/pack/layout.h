@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backends/reference/format/image.h"
 #include "calrt/calbin.h"
 #include "pack/pack.h"
 #include "pack/source_model.h"
+#include "reference_format/image.h"
 
 namespace calrt::tools {
 

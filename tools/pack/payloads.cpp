@@ -111,6 +111,7 @@ std::uint64_t weight_bytes_of(const Calbin& package) {
 
 void write_payloads(const SourceModel& model, const PackageLayout& layout,
                     const ProgressCallback& progress) {
+  write_programs(layout);  // First, since an image can be too large.
   const std::uint64_t total = weight_bytes_of(layout.package);
   std::uint64_t done = 0;
   for (std::uint32_t chip = 0; chip < layout.package.weights.size(); ++chip) {
@@ -127,7 +128,6 @@ void write_payloads(const SourceModel& model, const PackageLayout& layout,
     }
     writer.commit();
   }
-  write_programs(layout);
 }
 
 }  // namespace calrt::tools

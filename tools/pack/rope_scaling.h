@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "backends/reference/format/model.h"
+#include "reference_format/model.h"
 
 // The published ways of stretching RoPE to a longer context, each as divisors of its angles. A head
 // may have at most kMaxScaledHeadSize values.

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/reference/format/model.h"
 #include "json/json.h"
 #include "pack/readers/gguf.h"
 #include "pack/readers/tensor_file.h"
+#include "reference_format/model.h"
 
 namespace calrt::tools {
 

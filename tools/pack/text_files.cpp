@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "calrt/llm/tokenizer.h"
 #include "files/input_file.h"
 #include "model/model_files.h"
 #include "pack/readers/gguf_tokenizer.h"
@@ -13,7 +14,7 @@
 namespace calrt::tools {
 namespace {
 
-/// A file that the runtime could not read is refused now, and not after a package was replaced.
+/// A file that is not valid JSON is refused now, and not after a package was replaced.
 std::string read_checked(const std::filesystem::path& path) {
   const bool is_tokenizer = path.filename() == "tokenizer.json";
   std::string text =
@@ -97,6 +98,30 @@ bool has_chat_template(const TextFiles& files, const PackOptions& options) {
   return document.root().find("chat_template").has_value();
 }
 
+/// A model is of use without its text files, so these are warnings.
+void warn_of_losses(const TextFiles& files, const PackOptions& options) {
+  const auto tokenizer = files.find("tokenizer.json");
+  if (tokenizer == files.end()) return;
+  const std::filesystem::path folder = options.tokenizer.value_or(options.source);
+  try {
+    Tokenizer::parse(tokenizer->second, (folder / tokenizer->first).string());
+  } catch (const Error& error) {
+    log_warning("{}; the package will take only token ids", error.what());
+  }
+  if (!options.tokenizer || has_chat_template(files, options)) return;
+  // Searched and not parsed, since --tokenizer may be there because this file is damaged.
+  const std::filesystem::path config = options.source / "tokenizer_config.json";
+  if (is_present(options.source / "chat_template.jinja") ||
+      (is_present(config) &&
+       read_text_file(config, kMaxConfigFileBytes).find("\"chat_template\"") !=
+           std::string::npos)) {
+    log_warning(
+        "{} has no chat template, so the package has none; to keep that of {}, copy its "
+        "chat_template.jinja or tokenizer_config.json there",
+        folder.string(), options.source.string());
+  }
+}
+
 void add_gguf_templates(const GgufFile& file, const PackOptions& options, TextFiles& files) {
   const auto usual = file.text("tokenizer.chat_template");
   if (!usual || has_chat_template(files, options)) return;
@@ -129,6 +154,7 @@ TextFiles gather_text_files(const SourceModel& model, const PackOptions& options
     add_gguf_token_ids(model, std::move(end_ids), options, files);
     add_gguf_templates(*model.gguf, options, files);
   }
+  if (from_folder || options.tokenizer) warn_of_losses(files, options);
   return files;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/copy_bytes.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "tensor/numbers.h"
@@ -62,7 +63,7 @@ std::vector<std::string> GraphFiles::input_names() const {
 
 void GraphFiles::fill(TensorList& inputs) {
   for (std::size_t index = 0; index < readers_.size(); ++index) {
-    std::ranges::copy(readers_[index].next(), inputs[index].bytes().begin());
+    copy_bytes(readers_[index].next(), inputs[index].bytes().data());
   }
 }
 

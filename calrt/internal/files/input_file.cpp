@@ -134,12 +134,15 @@ bool InputFile::is_git_lfs_pointer() const {
   return std::string_view(start.data(), start.size()) == kStart;
 }
 
+void InputFile::refuse_git_lfs_pointer() const {
+  if (!is_git_lfs_pointer()) return;
+  fail(blame_, "{}: is a Git LFS pointer, not the file itself; run 'git lfs pull'", path_.string());
+}
+
 std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_bytes,
                            ErrorCode blame) {
   const InputFile file(path, blame);
-  if (file.is_git_lfs_pointer()) {
-    fail(blame, "{}: is a Git LFS pointer, not the file itself; run 'git lfs pull'", path.string());
-  }
+  file.refuse_git_lfs_pointer();
   check_file_size(file, max_bytes);
   std::string bytes(file.size(), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(bytes)));

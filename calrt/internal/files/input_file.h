@@ -37,6 +37,7 @@ class InputFile {
 
   /// Whether this is the stub that Git LFS leaves in place of a file it has not fetched.
   bool is_git_lfs_pointer() const;
+  void refuse_git_lfs_pointer() const;
 
  private:
   std::filesystem::path path_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "files/temporary_folder.h"
+#include "support/copy_bytes.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -60,7 +61,7 @@ void Spool::append(std::span<const std::byte> bytes) {
 
 void Spool::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
   if (file_) return transfer_all(::pread, file_, offset, bytes);
-  std::ranges::copy(std::span(memory_).subspan(offset, bytes.size()), bytes.begin());
+  copy_bytes(std::span(memory_).subspan(offset, bytes.size()), bytes.data());
 }
 
 }  // namespace calrt

@@ -7,17 +7,20 @@
 
 namespace calrt {
 
-TemporaryFolder::TemporaryFolder(std::string_view prefix) {
+std::filesystem::path temporary_parent() {
   const char* chosen = std::getenv("TMPDIR");
-  const auto parent =
-      std::filesystem::absolute(chosen != nullptr && *chosen != 0 ? chosen : "/tmp");
+  return std::filesystem::absolute(chosen != nullptr && *chosen != 0 ? chosen : "/tmp");
+}
+
+std::filesystem::path make_temporary_folder(std::string_view prefix) {
+  const auto parent = temporary_parent();
   std::string name = parent / fmt::format("{}-XXXXXX", prefix);
   if (::mkdtemp(name.data()) == nullptr) {
     const std::string reason = system_message();
     fail(ErrorCode::Io, "{}: cannot make a temporary folder: {}; set TMPDIR to another folder",
          parent.string(), reason);
   }
-  path_ = name;
+  return name;
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -5,10 +5,16 @@
 
 namespace calrt {
 
-/// A new folder below $TMPDIR that only this user can enter. It goes with the object.
+/// $TMPDIR, or /tmp. Absolute.
+std::filesystem::path temporary_parent();
+
+/// A new folder there that only this user can enter, named "`prefix`-" and six characters.
+std::filesystem::path make_temporary_folder(std::string_view prefix);
+
+/// Such a folder, which goes with the object.
 class TemporaryFolder {
  public:
-  explicit TemporaryFolder(std::string_view prefix);
+  explicit TemporaryFolder(std::string_view prefix) : path_(make_temporary_folder(prefix)) {}
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();

@@ -20,9 +20,8 @@ TextReader::TextReader(const std::filesystem::path& path, std::size_t piece_byte
     : name_(path == "-" ? "stdin" : path.string()), piece_bytes_(piece_bytes) {
   if (path == "-" || is_piped(path)) {
     pipe_.emplace(path);
-  } else if (file_.emplace(path).is_git_lfs_pointer()) {
-    fail(ErrorCode::BadInput, "{}: is a Git LFS pointer, not the file itself; run 'git lfs pull'",
-         name_);
+  } else {
+    file_.emplace(path).refuse_git_lfs_pointer();
   }
 }
 

@@ -118,6 +118,25 @@ void require_folder_name(const std::string& name) {
 
 }  // namespace
 
+std::vector<Program> placeholder_programs(std::uint32_t chips) {
+  std::vector<Program> programs;
+  for (std::uint32_t chip = 0; chip < chips; ++chip) {
+    for (const Slot slot : {Slot::Ping, Slot::Pong}) {
+      programs.push_back({.kind = ProgramKind::Stream,
+                          .file = fmt::format("cpu_chip{}_{}.bin", chip, to_string(slot)),
+                          .chips = ChipMask().set(chip),
+                          .slot = slot});
+    }
+  }
+  for (std::uint32_t chip = 0; chip < chips; ++chip) {
+    programs.push_back({.kind = ProgramKind::Image,
+                        .file = fmt::format("ccu0_chip{}.elf", chip),
+                        .chips = ChipMask().set(chip),
+                        .location = "dram"});
+  }
+  return programs;
+}
+
 void write_manifests(const Calbin& package, Outlast outlast) {
   // All text is made first, so that a bad name writes nothing.
   std::vector<std::pair<std::filesystem::path, std::string>> files;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "calrt/calbin.h"
+#include "support/copy_bytes.h"
 #include "support/fail.h"
 #include "tensor/elements.h"
 
@@ -112,8 +113,7 @@ std::uint64_t convert_numbers(NumberType from_type, std::span<const std::byte> f
          to_string(from_type), count);
   }
   if (from_type == to_type) {
-    // GCC 12's std::ranges::copy goes byte by byte here.
-    if (count > 0) std::memcpy(to.data(), from.data(), from.size());
+    copy_bytes(from, to.data());
     return 0;
   }
   std::uint64_t overflows = 0;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "builder/require.h"
+#include "package/manifest_writer.h"
 #include "support/checked.h"
 #include "text/text.h"
 
@@ -58,25 +59,6 @@ Tensor place_tensor(const TensorSpec& spec, bool shared_slots, AddressCursor& cu
           .type_name = std::string(to_string(spec.type)),
           .addresses = {ping, shared_slots ? ping : cursor.take(size)},
           .byte_size = size};
-}
-
-std::vector<Program> placeholder_programs(std::uint32_t chips) {
-  std::vector<Program> programs;
-  for (std::uint32_t chip = 0; chip < chips; ++chip) {
-    for (const Slot slot : {Slot::Ping, Slot::Pong}) {
-      programs.push_back({.kind = ProgramKind::Stream,
-                          .file = fmt::format("cpu_chip{}_{}.bin", chip, to_string(slot)),
-                          .chips = ChipMask().set(chip),
-                          .slot = slot});
-    }
-  }
-  for (std::uint32_t chip = 0; chip < chips; ++chip) {
-    programs.push_back({.kind = ProgramKind::Image,
-                        .file = fmt::format("ccu0_chip{}.elf", chip),
-                        .chips = ChipMask().set(chip),
-                        .location = "dram"});
-  }
-  return programs;
 }
 
 Submodel place_graph(const PackageSpec& spec, const GraphSpec& graph, AddressCursor& cursor) {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "calrt/device/status.h"
+#include "status/status.h"
 
 namespace calrt {
 

@@ -6,6 +6,7 @@
 
 #include "link/channel.h"
 #include "link/events.h"
+#include "support/copy_bytes.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "text/text.h"
@@ -241,7 +242,7 @@ class LinkDevice final : public CallDevice<LinkDevice> {
           fail(ErrorCode::DeviceLost, "the server sent {} bytes where {} were due",
                frame.data.size(), bytes.size());
         }
-        std::ranges::copy(frame.data, bytes.begin());
+        copy_bytes(frame.data, bytes.data());
         bytes = bytes.subspan(frame.data.size());
       } while (frame.type == FrameType::Data);
     });

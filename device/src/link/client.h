@@ -5,8 +5,8 @@
 #include <string>
 
 #include "calrt/device/registry.h"
-#include "calrt/device/status.h"
 #include "link/byte_stream.h"
+#include "status/status.h"
 
 namespace calrt {
 

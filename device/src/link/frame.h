@@ -5,9 +5,9 @@
 #include <string>
 
 #include "calls/calls.h"
-#include "calrt/device/status.h"
 #include "calrt/error.h"
 #include "link/byte_stream.h"
+#include "status/status.h"
 
 namespace calrt {
 

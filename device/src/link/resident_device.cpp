@@ -123,8 +123,10 @@ GraphId ResidentDevice::load(const GraphDescription& graph) {
 }
 
 void ResidentDevice::note_graph(const GraphDescription& graph) {
-  if (graph.language && capabilities_.keeps_kv) {
-    const auto rows = static_cast<std::uint32_t>(graph.language->rows.size());
+  if (graph.language) {
+    // A device that keeps no KV has one row all the same, which a failed job leaves lost.
+    const auto rows =
+        static_cast<std::uint32_t>(capabilities_.keeps_kv ? graph.language->rows.size() : 1);
     deployment_.kv_rows = std::max(deployment_.kv_rows, rows);
   }
   for (const Tensor& output : graph.outputs) {

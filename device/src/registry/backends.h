@@ -1,7 +1,7 @@
 #pragma once
 
 #include "calrt/device/registry.h"
-#include "calrt/device/status.h"
+#include "status/status.h"
 
 // Each back end's entry in the registry, defined beside its device.
 namespace calrt {
@@ -13,6 +13,9 @@ Backend socket_backend();
 Backend dort_backend();
 Backend plugin_backend();
 Backend replay_backend();
+
+/// An option that is on or off. Usage for another value.
+bool uri_switch(const DeviceUri& uri, std::string_view option, bool otherwise);
 
 DeviceReport report_on_socket(const DeviceUri& uri);
 DeviceReport report_on_usb(const DeviceUri& uri);

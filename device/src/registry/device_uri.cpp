@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "calrt/device/registry.h"
+#include "registry/backends.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -93,6 +94,16 @@ std::optional<double> DeviceUri::number(std::string_view option, double min, dou
   const auto value = text(option);
   if (!value) return std::nullopt;
   return in_range(*this, option, parse_real(*value), min, max);
+}
+
+bool uri_switch(const DeviceUri& uri, std::string_view option, bool otherwise) {
+  const auto given = uri.text(option);
+  if (!given) return otherwise;
+  const std::string value = to_lower(*given);
+  if (value == "on" || value == "true" || value == "1") return true;
+  if (value == "off" || value == "false" || value == "0") return false;
+  fail(ErrorCode::Usage, "device {}: the option {} takes on or off, not {}", quote(uri.name),
+       option, quote(*given));
 }
 
 }  // namespace calrt

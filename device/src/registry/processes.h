@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "calrt/device/status.h"
+#include "status/status.h"
 
 namespace calrt {
 

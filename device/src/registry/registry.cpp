@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "backends/reference/format/target.h"
+#include "reference_format/target.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -67,15 +67,6 @@ std::shared_ptr<DeviceIo> open_device(std::string_view uri, const Calbin& packag
   auto device = registry.open(uri.empty() ? registry.default_uri(package) : std::string(uri));
   check_reference_target(device->capabilities(), package);
   return device;
-}
-
-void check_reference_target(const DeviceCapabilities& device, const Calbin& package) {
-  if (device.name != "reference" || std::ranges::count(package.targets, kReferenceTarget) > 0)
-    return;
-  fail(ErrorCode::DeviceRefused,
-       "the reference device runs only packages that calrt-pack made, and {} does not have the "
-       "target {}; to try it without a board, choose the device \"fake\" (--device fake)",
-       package.root.string(), kReferenceTarget);
 }
 
 }  // namespace calrt

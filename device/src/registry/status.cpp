@@ -1,4 +1,4 @@
-#include "calrt/device/status.h"
+#include "status/status.h"
 
 #include <array>
 

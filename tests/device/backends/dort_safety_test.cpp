@@ -136,6 +136,13 @@ TEST_CASE("a late job is reported and left alone, and keeps the lock and its fil
   CHECK(!std::filesystem::exists(std::filesystem::path(board.last_run().at(9)).parent_path()));
 }
 
+TEST_CASE("the wait for a lock can be given up") {
+  const Board board;
+  const auto holder = board.open();
+  const WaitWatch watch([] { return true; });
+  CHECK_ERROR(board.open(",lock_wait=3600"), DeviceTimeout, "given up while waiting");
+}
+
 TEST_CASE("a wait that is given up leaves dort running, and the next job goes after it") {
   const Board board;
   Runtime runtime(board.plain_package(kAddOne), board.open());

@@ -1,10 +1,10 @@
 #include "calrt/device/registry.h"
 
-#include "backends/reference/format/target.h"
 #include "calrt/device/cards.h"
 #include "calrt/device/fake.h"
 #include "harness/check.h"
 #include "harness/scratch.h"
+#include "reference_format/target.h"
 
 namespace calrt::test {
 namespace {

@@ -224,7 +224,7 @@ TEST_CASE("a recording of version 1 still plays") {
 TEST_CASE("no change to a recording goes unnoticed") {
   const std::string whole = read_file(source_path("testdata/recordings/version-1.rec"));
   const auto read_all = [](const std::string& bytes) {
-    RecordingReader reader(RecordingSource::of_bytes(std::as_bytes(std::span(bytes))));
+    RecordingReader reader(ByteSource::in_memory(std::as_bytes(std::span(bytes)), "the recording"));
     while (reader.next()) {
     }
   };

@@ -47,7 +47,7 @@ struct RandomWeights {
       } else if (type == WeightType::F16) {
         values.push_back(store_f16(random, 16));
       } else {
-        if (values.size() % kQ8BlockValues == 0) scale = store_f16(random, 9);
+        if (values.size() % block_of(WeightType::Q8).values == 0) scale = store_f16(random, 9);
         values.push_back(scale * store(static_cast<std::int8_t>(random())));
       }
     }

@@ -52,6 +52,17 @@ TEST_CASE_FIXTURE(DeployedOnce, "the next client finds weights and graphs, but n
   CHECK(device->take_log() == "submit:1 wait:3");
 }
 
+TEST_CASE("a device that keeps no KV has its one row reset for the next client too") {
+  const auto device = std::make_shared<PlainDevice>();
+  device->can.keeps_kv = false;
+  ResidentDevice resident(device);
+  resident.attach(sample_package());
+  resident.submit(resident.load(sample_graph("decode")), Slot::Ping, {});
+  device->take_log();
+  resident.release();
+  CHECK(device->take_log() == "wait:1 reset_row:0");
+}
+
 TEST_CASE("weights count as in place only while nothing can have changed them") {
   using Event = void (*)(DeployedOnce&);
   const std::vector<std::tuple<std::string, bool, Event>> cases{

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "backends/reference/format/image.h"
 #include "files/output_file.h"
 #include "packed_model.h"
+#include "reference_format/image.h"
 #include "support/wait_watch.h"
 
 namespace calrt::test {

@@ -12,7 +12,7 @@ namespace {
 
 tools::TensorTable parse_safetensors_bytes(const std::string& bytes) {
   return tools::parse_safetensors(
-      tools::ByteSource::in_memory(std::as_bytes(std::span(bytes)), "x.safetensors"));
+      ByteSource::in_memory(std::as_bytes(std::span(bytes)), "x.safetensors"));
 }
 
 TEST_CASE("a setting that would change the arithmetic is refused by name") {
@@ -105,6 +105,22 @@ TEST_CASE("named chat templates are packed") {
     model.scratch.write("model/additional_chat_templates/" + std::to_string(more) + ".jinja", "x");
   }
   CHECK_ERROR(model.pack({.force = true}), LimitExceeded, "over 16 templates");
+}
+
+TEST_CASE("a tokenizer that cannot be used, and a template that is left behind, are warned of") {
+  const ModelCopy model("llama");
+  const auto other =
+      model.scratch.write("other/tokenizer.json", R"({"model": {"type": "Unigram"}})");
+  const auto warnings = [&] {
+    const Outcome outcome =
+        run("calrt-pack", {model.source, model.out, "--force", "--tokenizer", other.parent_path()});
+    CHECK(outcome.status == 0);
+    return outcome.err;
+  };
+  CHECK_CONTAINS(warnings(), "only token ids");
+  CHECK(warnings().find("chat template") == std::string::npos);
+  model.scratch.write("model/chat_template.jinja", "its own");
+  CHECK_CONTAINS(warnings(), "has no chat template");
 }
 
 TEST_CASE("an output matrix that is there is used, and stored frequencies are not") {

@@ -7,7 +7,7 @@ namespace calrt::test {
 namespace {
 
 tools::GgufFile parse_gguf_bytes(std::string_view bytes) {
-  return tools::parse_gguf(tools::ByteSource::in_memory(std::as_bytes(std::span(bytes)), "x.gguf"));
+  return tools::parse_gguf(ByteSource::in_memory(std::as_bytes(std::span(bytes)), "x.gguf"));
 }
 
 std::string gguf_start(std::uint64_t tensors, std::uint64_t keys, std::uint32_t version = 3) {

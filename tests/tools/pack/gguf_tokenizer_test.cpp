@@ -166,9 +166,10 @@ TEST_CASE("a GGUF file with another tokenizer is packed without it, or with --to
   CHECK_CONTAINS(alone.err, "give --tokenizer");
   CHECK_FALSE(names_in(scratch / "alone").contains("tokenizer.json"));
 
-  const auto folder = scratch.write("text/tokenizer.json", "{}").parent_path();
+  const std::string tokenizer = read_file(source_path("testdata/tokenizers/gpt2.json"));
+  const auto folder = scratch.write("text/tokenizer.json", tokenizer).parent_path();
   CHECK(run("calrt-pack", {source, scratch / "given", "--tokenizer", folder}).err == "");
-  CHECK(read_file(scratch / "given/tokenizer.json") == "{}");
+  CHECK(read_file(scratch / "given/tokenizer.json") == tokenizer);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ constexpr std::size_t kNameInEntry = 20;
 constexpr std::size_t kEntryHeadBytes = 60;
 
 tools::TensorTable parse_irpa_bytes(std::string_view bytes) {
-  return tools::parse_irpa(tools::ByteSource::in_memory(std::as_bytes(std::span(bytes)), "x.irpa"));
+  return tools::parse_irpa(ByteSource::in_memory(std::as_bytes(std::span(bytes)), "x.irpa"));
 }
 
 template <typename Number>

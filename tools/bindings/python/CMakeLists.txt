@@ -14,7 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 calrt_add_sources(calrt_python ${sources})
 target_include_directories(calrt_python PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(calrt_python PRIVATE calrt::model calrt_internal
-  calrt_llm_internal spdlog::spdlog)
+  calrt_device_internal calrt_llm_internal spdlog::spdlog)
 target_link_options(calrt_python PRIVATE LINKER:--exclude-libs,ALL)
 
 # With PYTHONPATH=<build>/python, `import calrt` gives this build and the checkout's own files.

@@ -11,7 +11,7 @@
 
 #include "bindings/python/fake_functions.h"
 #include "bindings/python/interpreter.h"
-#include "calrt/device/fake_uri.h"
+#include "fake/fake_uri.h"
 #include "runtime/fault_policy.h"
 #include "support/fail.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "backends/reference/format/model.h"
+#include "reference_format/model.h"
 #include "support/checked.h"
 #include "support/fail.h"
 #include "text/text.h"

@@ -1,37 +1,15 @@
 #include "pack/readers/tensor_file.h"
 
 #include <algorithm>
-#include <memory>
 
-#include "backends/reference/format/model.h"
 #include "calrt/address.h"
 #include "files/input_file.h"
+#include "reference_format/model.h"
 #include "support/checked.h"
 #include "support/fail.h"
 #include "text/text.h"
 
 namespace calrt::tools {
-
-ByteSource ByteSource::open(const std::filesystem::path& path) {
-  const auto file = std::make_shared<InputFile>(path);
-  if (file->is_git_lfs_pointer()) {
-    fail(ErrorCode::BadInput, "{}: is a Git LFS pointer, not the weights; run 'git lfs pull'",
-         path.string());
-  }
-  return {path, file->size(),
-          [file](std::uint64_t offset, std::span<std::byte> out) { file->read_at(offset, out); }};
-}
-
-ByteSource ByteSource::in_memory(std::span<const std::byte> bytes, std::filesystem::path name) {
-  return {std::move(name), bytes.size(), [bytes](std::uint64_t offset, std::span<std::byte> out) {
-            std::ranges::copy(bytes.subspan(offset, out.size()), out.begin());
-          }};
-}
-
-void ByteSource::damaged(std::string_view problem, ErrorCode code) const {
-  fail(code, "{}: {}; the file is damaged or cut short, so download it again", path.string(),
-       problem);
-}
 
 std::optional<ByteSource> open_if_present(const std::filesystem::path& path) {
   if (!is_present(path)) return std::nullopt;

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "calrt/error.h"
+#include "files/byte_source.h"
 #include "json/json.h"
 
 // What the formats of weight files have in common.
@@ -20,22 +20,6 @@ namespace calrt::tools {
 inline constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 /// Of a whole model.
 inline constexpr std::uint64_t kMaxTensors = 65'536;
-
-/// A file's bytes, or the same in memory.
-struct ByteSource {
-  std::filesystem::path path;
-  std::uint64_t size = 0;
-  /// Fills the bytes, which must lie within `size`.
-  std::function<void(std::uint64_t offset, std::span<std::byte> bytes)> read_at;
-
-  /// Refuses a Git LFS pointer.
-  static ByteSource open(const std::filesystem::path& path);
-  /// `bytes` must outlive the result.
-  static ByteSource in_memory(std::span<const std::byte> bytes, std::filesystem::path name);
-
-  /// Throws "PATH: `problem`" for a file that breaks its format.
-  [[noreturn]] void damaged(std::string_view problem, ErrorCode code = ErrorCode::BadInput) const;
-};
 
 /// Gives nothing for a file that does not exist.
 using OpenFile = std::function<std::optional<ByteSource>(const std::filesystem::path&)>;

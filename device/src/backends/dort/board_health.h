@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "backends/dort/dort_options.h"
-#include "calrt/device/status.h"
+#include "status/status.h"
 
 namespace calrt {
 

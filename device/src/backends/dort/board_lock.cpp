@@ -10,6 +10,7 @@
 #include "registry/processes.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/wait_watch.h"
 
 namespace calrt {
 namespace {
@@ -61,6 +62,9 @@ BoardLocks::BoardLocks(const std::vector<std::filesystem::path>& paths,
       fail(ErrorCode::DeviceBusy,
            "the board is busy: {} is held by {}; to wait for it, use dort:lock_wait=SECONDS",
            held->string(), to_string(lock_holders(*held)));
+    }
+    if (WaitWatch::given_up()) {
+      fail(ErrorCode::DeviceTimeout, "given up while waiting for {}", held->string());
     }
     if (!std::exchange(had_to_wait_, true)) {
       log_warning("waiting for {}, which is held by {}", held->string(),

@@ -29,14 +29,6 @@ Availability probe_dort() {
   return {true, fmt::format("{} and {}", printable(program->string()), count_of(cards, "card"))};
 }
 
-bool dort_switch(const DeviceUri& uri, std::string_view option, bool otherwise) {
-  const std::optional<std::string> given = uri.text(option);
-  if (given && given != "on" && given != "off") {
-    fail(ErrorCode::Usage, "device dort: {} takes on or off, not {}", option, quote(*given));
-  }
-  return given ? given == "on" : otherwise;
-}
-
 void choose_locks(const DeviceUri& uri, DortOptions& options) {
   if (uri.text("lock_dir")) options.lock_folder = uri.required_text("lock_dir");
   if (uri.text("lock") == "external") {
@@ -57,9 +49,9 @@ void choose_locks(const DeviceUri& uri, DortOptions& options) {
 
 DortOptions dort_options(const DeviceUri& uri) {
   uri.allow_only({"index", "program", "lock", "lock_dir", "lock_wait", "kill", "retry", "ahead"});
-  DortOptions options{.may_kill = dort_switch(uri, "kill", false),
-                      .may_retry = dort_switch(uri, "retry", false),
-                      .runs_ahead = dort_switch(uri, "ahead", true)};
+  DortOptions options{.may_kill = uri_switch(uri, "kill", false),
+                      .may_retry = uri_switch(uri, "retry", false),
+                      .runs_ahead = uri_switch(uri, "ahead", true)};
   options.index = static_cast<std::uint32_t>(uri.integer("index", 0, kMaxBoardIndex).value_or(0));
   options.lock_wait = std::chrono::ceil<std::chrono::milliseconds>(
       std::chrono::duration<double>(uri.number("lock_wait", 0, kMaxLockWaitSeconds).value_or(0)));

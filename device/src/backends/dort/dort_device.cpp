@@ -4,6 +4,7 @@
 
 #include "files/input_file.h"
 #include "files/output_file.h"
+#include "files/temporary_folder.h"
 #include "package/dort_limits.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -159,11 +160,11 @@ std::uint32_t DortDevice::steps_for(const GraphDescription& prefill, std::size_t
       static_cast<std::uint32_t>(std::min<std::uint64_t>(wanted, context - prompt + 1));
   const std::uint64_t size = logits_tensor(*decode_).byte_size;
   std::error_code unknown;
-  const std::uint64_t room = std::filesystem::space(RunFolder::parent(), unknown).available;
+  const std::uint64_t room = std::filesystem::space(temporary_parent(), unknown).available;
   if (!unknown && room / size < steps) {
     fail(ErrorCode::DeviceRefused,
          "dort writes {} for each of {}, and {} has {} free; ask for fewer, or set TMPDIR",
-         format_bytes(size), count_of(steps, "token"), RunFolder::parent().string(),
+         format_bytes(size), count_of(steps, "token"), temporary_parent().string(),
          format_bytes(room));
   }
   return steps;

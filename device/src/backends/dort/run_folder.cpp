@@ -4,14 +4,15 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <cstdlib>
+#include <cstdio>
 
+#include "files/temporary_folder.h"
 #include "support/fail.h"
 
 namespace calrt {
 namespace {
 
-constexpr std::string_view kRunFolderPrefix = "calrt-dort-";
+constexpr std::string_view kRunFolderPrefix = "calrt-dort";
 constexpr const char* kInUseName = ".in-use";
 
 void remove_unless_in_use(const std::filesystem::path& folder) {
@@ -28,26 +29,16 @@ void remove_unless_in_use(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::filesystem::path RunFolder::parent() {
-  const char* chosen = std::getenv("TMPDIR");
-  return std::filesystem::absolute(chosen != nullptr && *chosen != 0 ? chosen : "/tmp");
-}
-
-RunFolder::RunFolder() {
-  std::string name = parent() / fmt::format("{}XXXXXX", kRunFolderPrefix);
-  if (::mkdtemp(name.data()) != nullptr) {
-    path_ = name;
-    // Locked before it has the name that a sweep looks for.
-    const auto unlocked = path_ / ".new";
-    in_use_ = Descriptor(::open(unlocked.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-    if (in_use_ && ::flock(in_use_.get(), LOCK_EX) == 0 &&
-        ::rename(unlocked.c_str(), (path_ / kInUseName).c_str()) == 0) {
-      return;
-    }
+RunFolder::RunFolder() : path_(make_temporary_folder(kRunFolderPrefix)) {
+  // Locked before it has the name that a sweep looks for.
+  const auto unlocked = path_ / ".new";
+  in_use_ = Descriptor(::open(unlocked.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!in_use_ || ::flock(in_use_.get(), LOCK_EX) != 0 ||
+      ::rename(unlocked.c_str(), (path_ / kInUseName).c_str()) != 0) {
+    const std::string reason = system_message();
+    fail(ErrorCode::Io, "{}: cannot lock the folder: {}; set TMPDIR to another folder",
+         path_.string(), reason);
   }
-  const std::string reason = system_message();
-  fail(ErrorCode::Io, "{}: cannot make a temporary folder: {}; set TMPDIR to another folder",
-       parent().string(), reason);
 }
 
 RunFolder::~RunFolder() {
@@ -57,8 +48,8 @@ RunFolder::~RunFolder() {
 
 void RunFolder::sweep() {
   std::error_code error;
-  for (std::filesystem::directory_iterator next(parent(), error), end; !error && next != end;
-       next.increment(error)) {
+  for (std::filesystem::directory_iterator next(temporary_parent(), error), end;
+       !error && next != end; next.increment(error)) {
     if (next->path().filename().native().starts_with(kRunFolderPrefix)) {
       remove_unless_in_use(next->path());
     }

@@ -18,8 +18,6 @@ class RunFolder {
   const std::filesystem::path& path() const { return path_; }
   int descriptor() const { return in_use_.get(); }
 
-  /// Where the folders are made.
-  static std::filesystem::path parent();
   /// Removes this user's folders whose runs have ended since their owners did.
   static void sweep();
 

@@ -107,8 +107,9 @@ void FakeBoard::await_end(const Fate& fate, Deadline deadline) {
   }
   if (fate.end > deadline) {
     fail(ErrorCode::DeviceTimeout, "{}",
-         fate.end == Timeline::kNever ? "the fake device hangs, as its fault option asks"
-                                      : "the fake device's job_ms is longer than the timeout");
+         fate.end == Timeline::kNever
+             ? "the fake device hangs, as its fault option asks"
+             : "the fake device's job_ms or prefill_ms is longer than the timeout");
   }
   if (fate.fault == FakeFault::Kind::Error) {
     fail(ErrorCode::DeviceFailed, "the fake device met an error, as its fault option asks");

@@ -5,6 +5,7 @@
 
 #include "files/input_file.h"
 #include "json/json.h"
+#include "registry/backends.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -50,13 +51,6 @@ std::vector<FakeFault> parse_faults(std::string_view text) {
   return faults;
 }
 
-bool parse_switch(const DeviceUri& uri, std::string_view option) {
-  const std::string value = to_lower(uri.text(option).value_or("on"));
-  if (value == "on" || value == "true" || value == "1") return true;
-  if (value == "off" || value == "false" || value == "0") return false;
-  fail_option(option, "on or off", value);
-}
-
 std::vector<Token> script_tokens(const JsonField& list) {
   std::vector<Token> tokens;
   for (const JsonField& id : list.elements()) tokens.push_back(id.as_uint32(0, kMaxVocabulary - 1));
@@ -79,9 +73,9 @@ FakeOptions parse_fake_options(const DeviceUri& uri) {
                   "strided_read", "copy", "keeps_kv"});
   FakeOptions options{.job_ms = uri.number("job_ms", 0, kMaxFakeJobMs).value_or(0),
                       .link_mbps = uri.number("link_mbps", 0, kMaxFakeLinkMbps).value_or(0),
-                      .strided_read = parse_switch(uri, "strided_read"),
-                      .copy = parse_switch(uri, "copy"),
-                      .keeps_kv = parse_switch(uri, "keeps_kv"),
+                      .strided_read = uri_switch(uri, "strided_read", true),
+                      .copy = uri_switch(uri, "copy", true),
+                      .keeps_kv = uri_switch(uri, "keeps_kv", true),
                       .prefill_ms = uri.number("prefill_ms", 0, kMaxFakeJobMs)};
   if (const auto follow = uri.text("follow")) options.follow = parse_follow(*follow);
   if (const auto faults = uri.text("fault")) options.faults = parse_faults(*faults);

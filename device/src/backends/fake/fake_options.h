@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "calrt/device/fake_uri.h"
+#include "fake/fake_uri.h"
 
 namespace calrt {
 

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <span>
 
-#include "backends/reference/format/activation.h"
-#include "backends/reference/format/weight_type.h"
+#include "reference_format/activation.h"
+#include "reference_format/weight_type.h"
 
 // The reference device's arithmetic, all in f32. Each number that a kernel gives depends only on
 // the values that go into it, never on what else is computed in the same call.

@@ -3,9 +3,9 @@
 #include <array>
 #include <vector>
 
-#include "backends/reference/format/image.h"
 #include "backends/reference/products.h"
 #include "backends/simulated/device_memory.h"
+#include "reference_format/image.h"
 
 namespace calrt {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "backends/reference/floats.h"
-#include "backends/reference/format/model.h"
 #include "backends/reference/kv_cache.h"
+#include "reference_format/model.h"
 
 namespace calrt {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "files/input_file.h"
+#include "support/copy_bytes.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -51,7 +51,7 @@ std::span<const std::byte> stored(const Value& value) {
 }
 
 template <typename Value>
-Value read_stored(const RecordingSource& source, std::uint64_t offset) {
+Value read_stored(const ByteSource& source, std::uint64_t offset) {
   Value value{};
   source.read_at(offset, std::as_writable_bytes(std::span(&value, 1)));
   return value;
@@ -67,7 +67,7 @@ std::uint64_t chain(std::uint64_t checksum,
 void extend(std::vector<std::byte>& buffer, std::span<const std::byte> bytes) {
   const std::size_t size = buffer.size();
   buffer.resize(size + bytes.size());
-  std::ranges::copy(bytes, buffer.data() + size);
+  copy_bytes(bytes, buffer.data() + size);
 }
 
 }  // namespace
@@ -118,23 +118,7 @@ void RecordingWriter::commit() {
   file_.commit();
 }
 
-RecordingSource RecordingSource::of_file(const std::filesystem::path& path) {
-  const auto file = std::make_shared<InputFile>(path);
-  if (file->is_git_lfs_pointer()) {
-    fail(ErrorCode::BadInput, "{}: is a Git LFS pointer, not the recording; run 'git lfs pull'",
-         path.string());
-  }
-  return {path.string(), file->size(),
-          [file](std::uint64_t offset, std::span<std::byte> into) { file->read_at(offset, into); }};
-}
-
-RecordingSource RecordingSource::of_bytes(std::span<const std::byte> bytes) {
-  return {"the recording", bytes.size(), [bytes](std::uint64_t offset, std::span<std::byte> into) {
-            std::ranges::copy(bytes.subspan(offset, into.size()), into.begin());
-          }};
-}
-
-RecordingReader::RecordingReader(RecordingSource source)
+RecordingReader::RecordingReader(ByteSource source)
     : source_(std::move(source)), offset_(sizeof(FileHeader)) {
   check_header();
   read_trailer();

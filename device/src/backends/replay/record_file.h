@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include "calrt/device_io.h"
 #include "calrt/error.h"
+#include "files/byte_source.h"
 #include "files/output_file.h"
 
 // A recording's bytes, as docs/devices.md lays them out.
@@ -45,23 +45,12 @@ class RecordingWriter {
   std::uint64_t calls_ = 0;
 };
 
-/// Where a recording's bytes come from.
-struct RecordingSource {
-  std::string name;
-  std::uint64_t size = 0;
-  std::function<void(std::uint64_t offset, std::span<std::byte> bytes)> read_at;
-
-  static RecordingSource of_file(const std::filesystem::path& path);
-  /// The bytes must outlive the source.
-  static RecordingSource of_bytes(std::span<const std::byte> bytes);
-};
-
 /// Holds one record at a time. BadInput for a file that is cut short or damaged.
 class RecordingReader {
  public:
-  explicit RecordingReader(RecordingSource source);
+  explicit RecordingReader(ByteSource source);
 
-  const std::string& name() const { return source_.name; }
+  const std::string& name() const { return source_.path.native(); }
   const DeviceCapabilities& capabilities() const { return capabilities_; }
   std::uint64_t call_count() const { return call_count_; }
 
@@ -74,7 +63,7 @@ class RecordingReader {
   CallRecord read_record();
   [[noreturn]] void fail_damaged() const;
 
-  RecordingSource source_;
+  ByteSource source_;
   DeviceCapabilities capabilities_;
   std::uint64_t offset_ = 0;
   std::uint64_t records_end_ = 0;

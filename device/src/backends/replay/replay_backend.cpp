@@ -4,17 +4,16 @@
 namespace calrt {
 
 Backend replay_backend() {
-  return {
-      .name = "replay",
-      .summary = "plays back a recorded run, and reports the first call that differs",
-      .probe =
-          [] {
-            return Availability{true, "needs path=FILE"};
-          },
-      .open = [](const DeviceUri& uri) -> std::shared_ptr<DeviceIo> {
-        uri.allow_only({"path"});
-        return std::make_shared<ReplayDevice>(RecordingSource::of_file(uri.required_text("path")));
-      }};
+  return {.name = "replay",
+          .summary = "plays back a recorded run, and reports the first call that differs",
+          .probe =
+              [] {
+                return Availability{true, "needs path=FILE"};
+              },
+          .open = [](const DeviceUri& uri) -> std::shared_ptr<DeviceIo> {
+            uri.allow_only({"path"});
+            return std::make_shared<ReplayDevice>(ByteSource::open(uri.required_text("path")));
+          }};
 }
 
 }  // namespace calrt

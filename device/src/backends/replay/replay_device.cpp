@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/copy_bytes.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "text/text.h"
@@ -25,7 +26,7 @@ std::string differing_part(std::string_view call, std::string_view other) {
 
 }  // namespace
 
-ReplayDevice::ReplayDevice(RecordingSource source)
+ReplayDevice::ReplayDevice(ByteSource source)
     : reader_(std::move(source)), capabilities_(reader_.capabilities()) {
   capabilities_.hardware = false;
   capabilities_.repeatable = true;
@@ -50,7 +51,7 @@ std::uint64_t ReplayDevice::play(std::string_view call, std::span<std::byte> rea
     fail(ErrorCode::BadInput, "{}: call {} holds {} bytes for a read of {}; record the run again",
          reader_.name(), played_, record.data.size(), read.size());
   }
-  std::ranges::copy(record.data, read.begin());
+  copy_bytes(record.data, read.data());
   return record.result;
 }
 

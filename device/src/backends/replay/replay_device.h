@@ -10,7 +10,7 @@ namespace calrt {
 /// is DeviceRefused, and every call after it repeats that error, so that no retry can hide it.
 class ReplayDevice : public CallDevice<ReplayDevice> {
  public:
-  explicit ReplayDevice(RecordingSource source);
+  explicit ReplayDevice(ByteSource source);
   /// Warns of calls that were never made.
   ~ReplayDevice() override;
 

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "support/copy_bytes.h"
+
 namespace calrt {
 namespace {
 
@@ -42,7 +44,7 @@ void WeightDigest::add(DeviceAddress to, std::span<const std::byte> bytes) {
     } else {
       PartialBlock& block = sum.partial[start];
       block.bytes.resize(kDigestBlockBytes);
-      std::ranges::copy(piece, block.bytes.data() + offset);
+      copy_bytes(piece, block.bytes.data() + offset);
       block.filled += piece.size();
       if (block.filled >= kDigestBlockBytes) {
         sum.hash += block_hash(start, block.bytes);

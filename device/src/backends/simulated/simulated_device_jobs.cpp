@@ -4,14 +4,9 @@
 
 #include "backends/simulated/refuse.h"
 #include "backends/simulated/simulated_device.h"
+#include "support/timeout.h"
 
 namespace calrt {
-namespace {
-
-/// Longer timeouts are cut to this, so that a deadline cannot overflow.
-constexpr std::chrono::milliseconds kLongestWait = std::chrono::years(100);
-
-}  // namespace
 
 JobId SimulatedDevice::submit(GraphId graph_id, Slot slot, std::span<const CsrValue> csrs) {
   require_attached("submit()");
@@ -119,8 +114,7 @@ void SimulatedDevice::wait(JobId job, std::chrono::milliseconds timeout) {
     fail(ErrorCode::DeviceFailed, "job {} failed{}", job,
          job == first_failed_ ? "" : fmt::format(", since job {} before it did", first_failed_));
   }
-  const Deadline deadline =
-      std::chrono::steady_clock::now() + std::clamp(timeout, {}, kLongestWait);
+  const Deadline deadline = std::chrono::steady_clock::now() + bounded_timeout(timeout);
   while (finished_ < job) run_next(deadline);
 }
 

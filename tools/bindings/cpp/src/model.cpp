@@ -3,8 +3,8 @@
 #include <chrono>
 #include <utility>
 
-#include "backends/reference/format/target.h"
 #include "calrt/device/registry.h"
+#include "reference_format/target.h"
 #include "request/request_reader.h"
 #include "support/fail.h"
 #include "text/text.h"

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "backends/reference/format/weight_type.h"
 #include "backends/reference/kernels/vectors-inl.h"
+#include "reference_format/weight_type.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace calrt::kernels::HWY_NAMESPACE {

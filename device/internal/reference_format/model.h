@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/reference/format/activation.h"
-#include "backends/reference/format/weight_type.h"
+#include "reference_format/activation.h"
+#include "reference_format/weight_type.h"
 
 // The models that calrt-pack packs and the reference device runs: decoder-only transformers with
 // RMS norm, grouped-query attention, rotary positions and gated feed-forward networks. A family of

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "backends/reference/format/model.h"
+#include "reference_format/model.h"
 
 namespace calrt {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/reference/format/model.h"
+#include "reference_format/model.h"
 
 #include <algorithm>
 #include <cmath>

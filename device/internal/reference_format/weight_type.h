@@ -32,10 +32,6 @@ inline constexpr std::array<WeightBlock, 11> kWeightBlocks = {{
     {"Q6_K", 256, 210},
 }};
 
-/// A Q8 block is an f16 scale and then one signed byte for each value.
-inline constexpr std::uint32_t kQ8BlockValues = 32;
-inline constexpr std::uint32_t kQ8BlockBytes = 2 + kQ8BlockValues;
-
 constexpr const WeightBlock& block_of(WeightType type) {
   return kWeightBlocks[static_cast<std::size_t>(type)];
 }

@@ -1,4 +1,4 @@
-#include "backends/reference/format/image.h"
+#include "reference_format/image.h"
 
 #include <algorithm>
 #include <array>

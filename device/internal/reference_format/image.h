@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/reference/format/model.h"
 #include "calrt/address.h"
+#include "reference_format/model.h"
 
 // The image that calrt-pack gives each graph in place of a compute core's code: the ELF magic, the
 // line "calrt-reference", and a JSON object with the model's shape and where its weights lie.
