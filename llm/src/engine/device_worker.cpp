@@ -20,6 +20,19 @@ SchedulerOptions scheduler_options(const Executor& executor, const EngineOptions
           .clock = job_clock_for(device)};
 }
 
+/// Only a device that keeps weights for its users lives in another process.
+bool is_behind_link(const DeviceCapabilities& device) {
+  return device.keeps_weights && !device.repeatable;
+}
+
+/// Whether a recovery that failed like this will fail however often it is tried. Whatever is behind
+/// a link may be started again.
+bool is_final(ErrorCode fault, const DeviceCapabilities& device) {
+  if (fault == ErrorCode::BadPackage) return true;
+  return is_device_error(fault) && !is_behind_link(device) &&
+         (device.forbids_retry || !is_worth_retrying(fault));
+}
+
 }  // namespace
 
 DeviceWorker::DeviceWorker(Executor executor, std::shared_ptr<Dispatcher> dispatcher,
@@ -32,9 +45,7 @@ DeviceWorker::DeviceWorker(Executor executor, std::shared_ptr<Dispatcher> dispat
       warmer_(executor_, scheduler_, *dispatcher_, index_),
       probe_interval_(options.probe_interval),
       probe_timeout_(bounded_timeout(options.executor.runtime.job_timeout)) {
-  // Only a device that keeps weights for its users lives in another process.
-  const DeviceCapabilities& device = executor_.runtime().capabilities();
-  if (!device.keeps_weights || device.repeatable) probe_interval_ = {};
+  if (!is_behind_link(executor_.runtime().capabilities())) probe_interval_ = {};
 }
 
 void DeviceWorker::run() {
@@ -70,6 +81,7 @@ void DeviceWorker::work() {
   if (!turn) return;
   for (bool is_busy = true;; is_busy = scheduler_.step()) {
     exchange();
+    check_after_failed_job();
     if (scheduler_.needs_recovery()) return go_down();
     hand_back_departures();
     while (warmer_.prepare_next()) {
@@ -105,6 +117,18 @@ void DeviceWorker::hand_back_departures() {
   }
 }
 
+// One failed job may stop such a device for good. A reset costs it nothing, and tells that before
+// the next request has to.
+void DeviceWorker::check_after_failed_job() {
+  DeviceHealth& health = scheduler_.health();
+  if (std::exchange(checked_faults_, health.faults()) == health.faults()) return;
+  const DeviceCapabilities& device = executor_.runtime().capabilities();
+  if (device.forbids_retry && device.deploys_each_job && !device.repeatable &&
+      scheduler_.last_fault() && scheduler_.last_fault()->code() == ErrorCode::DeviceFailed) {
+    health.distrust();
+  }
+}
+
 void DeviceWorker::probe() {
   probe_deadline_ = Dispatcher::Clock::now() + probe_timeout_;
   scheduler_.probe();
@@ -113,7 +137,9 @@ void DeviceWorker::probe() {
 }
 
 std::string DeviceWorker::trouble() {
-  return fmt::format("{}{}", scheduler_.health().keeps_failing() ? "it keeps failing: " : "",
+  const bool keeps_failing =
+      scheduler_.health().keeps_failing() && scheduler_.health().faults() > 1;
+  return fmt::format("{}{}", keeps_failing ? "it keeps failing: " : "",
                      scheduler_.last_fault()->what());
 }
 
@@ -137,17 +163,22 @@ bool DeviceWorker::rest_and_recover() {
   const auto turn =
       executor_.runtime().hold([this] { return dispatcher_->has_run_out_of_grace(); });
   if (!turn) return false;
-  is_down_ = !scheduler_.recover() || (needs_trial && !scheduler_.run_trial());
+  const bool is_deployed = scheduler_.recover();
+  is_down_ = !is_deployed || (needs_trial && !scheduler_.run_trial());
   exchange();
   if (is_down_) {
     if (!has_warned_) log_warning("the device stays down: {}", trouble());
-    dispatcher_->mark_down(index_, trouble());
+    const ErrorCode fault = scheduler_.last_fault()->code();
+    dispatcher_->mark_down(
+        index_, trouble(),
+        !is_deployed && is_final(fault, device) ? std::optional(fault) : std::nullopt);
     dispatcher_->report_failed_recovery(*scheduler_.last_fault());
   } else {
     log_info("the device has recovered");
     dispatcher_->mark_up(index_);
   }
   has_warned_ = is_down_;
+  checked_faults_ = health.faults();
   return true;
 }
 

@@ -30,6 +30,7 @@ class DeviceWorker {
   /// Reports the totals, and admits what has arrived.
   void exchange();
   void hand_back_departures();
+  void check_after_failed_job();
   void probe();
   void go_down();
   /// Why the device is down.
@@ -43,6 +44,7 @@ class DeviceWorker {
   std::chrono::milliseconds probe_interval_;
   std::chrono::milliseconds probe_timeout_;
   std::optional<Dispatcher::Clock::time_point> probe_deadline_;
+  std::uint64_t checked_faults_ = 0;
   bool is_down_ = false;
   bool has_warned_ = false;  ///< That the device stays down.
   std::vector<Assignment> arrivals_;

@@ -82,6 +82,12 @@ EngineStatus Dispatcher::status() const {
     status.running += device.status.running;
     for (const Row& row : device.rows) status.warming += row.memory.order || row.memory.is_warming;
     DeviceStatus& shown = status.devices.emplace_back(device.status);
+    for (const Row& row : device.rows) {
+      const auto tokens = row.request ? row.request->token_count()
+                                      : static_cast<std::uint32_t>(row.memory.cached.size());
+      shown.rows.push_back({row.request != nullptr, tokens});
+      if (row.request) shown.generated_tokens += tokens - row.tokens_on_arrival;
+    }
     if (device.probing_since && Clock::now() - *device.probing_since > kProbeOverdue) {
       shown.ready = false;
       shown.reason = "it has not answered a probe";
@@ -152,11 +158,13 @@ void Dispatcher::depart(std::size_t device, const Departure& departure,
   dispatch();
 }
 
-void Dispatcher::mark_down(std::size_t index, std::string reason) {
+void Dispatcher::mark_down(std::size_t index, std::string reason,
+                           std::optional<ErrorCode> final_fault) {
   const std::lock_guard lock(mutex_);
   Device& device = devices_[index];
   device.status.ready = false;
   device.status.reason = std::move(reason);
+  device.status.final_fault = final_fault;
   device.probing_since.reset();
   for (Row& row : device.rows) row.memory = {};
   for (; !device.arrivals.empty(); device.arrivals.pop_back()) {
@@ -171,6 +179,7 @@ void Dispatcher::mark_up(std::size_t index) {
   Device& device = devices_[index];
   device.status.ready = true;
   device.status.reason.clear();
+  device.status.final_fault.reset();
   device.probing_since.reset();
   dispatch();
 }
@@ -219,6 +228,7 @@ bool Dispatcher::place(const std::shared_ptr<EngineRequest>& request) {
       places[choose(request->completion.reusable_history(), free_rows, prefill_chunk_)];
   device->arrivals.push_back({request.get(), row});
   device->rows[row].request = request;
+  device->rows[row].tokens_on_arrival = request->token_count();
   device->rows[row].memory.order.reset();
   device->rows[row].memory.is_warming = false;
   ++device->status.running;
@@ -240,6 +250,7 @@ std::shared_ptr<EngineRequest> Dispatcher::free_row(Device& device, std::uint32_
   row.memory.remember(row.request->forecast, row.request->completion.stats().prompt_tokens);
   row.memory.last_used = ++uses_;
   --device.status.running;
+  device.status.generated_tokens += row.request->token_count() - row.tokens_on_arrival;
   return std::exchange(row.request, nullptr);
 }
 

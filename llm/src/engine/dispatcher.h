@@ -69,7 +69,7 @@ class Dispatcher {
   void report_warming(std::size_t device, std::uint32_t row, const WarmingReport& report);
 
   /// The device gets no requests until it is up again, and its caches are gone.
-  void mark_down(std::size_t device, std::string reason);
+  void mark_down(std::size_t device, std::string reason, std::optional<ErrorCode> final_fault = {});
   void mark_up(std::size_t device);
   /// If no device is up, this counts against the retries of every queued request.
   void report_failed_recovery(const Error& fault);
@@ -78,6 +78,7 @@ class Dispatcher {
   struct Row {
     std::shared_ptr<EngineRequest> request;
     RowMemory memory;
+    std::uint32_t tokens_on_arrival = 0;  ///< Of `request`.
   };
   struct Device {
     DeviceStatus status;

@@ -16,7 +16,7 @@ EngineRequest::EngineRequest(Completion work, std::shared_ptr<const ChatForecast
       forecast(std::move(chat)),
       dispatcher_(std::move(dispatcher)),
       callbacks_(std::move(callbacks)) {
-  result_.stats.prompt_tokens = completion.stats().prompt_tokens;
+  token_count_ = result_.stats.prompt_tokens = completion.stats().prompt_tokens;
 }
 
 void EngineRequest::on_logits(const LogitsView& logits) {
@@ -33,6 +33,7 @@ void EngineRequest::on_piece(const Piece& piece) {
     if (is_closed_) return;
     if (pieces_.empty()) pieces_.reserve(1 + std::min(completion.remaining(), kReservedTokens));
     pieces_.push_back(piece);
+    if (piece.token) ++token_count_;
   }
   has_next_.notify_all();
   if (callbacks_.on_piece) callbacks_.on_piece();
@@ -72,6 +73,11 @@ void EngineRequest::tell_of_end() {
 bool EngineRequest::is_closed() {
   const std::lock_guard lock(mutex_);
   return is_closed_;
+}
+
+std::uint32_t EngineRequest::token_count() {
+  const std::lock_guard lock(mutex_);
+  return token_count_;
 }
 
 Stream& Stream::operator=(Stream&& other) noexcept {

@@ -32,6 +32,8 @@ class EngineRequest final : public Task {
   /// Ends the stream as Cancelled with the pieces so far, while a worker still holds the Task.
   void abandon();
   bool is_closed();
+  /// The tokens of its prompt, and of its reply so far. Any thread may ask.
+  std::uint32_t token_count();
   // Once it is closed.
   bool was_cut_short() const { return result_.finish_reason == FinishReason::Cancelled; }
   const ChatMessage& reply() const { return result_.message; }
@@ -59,6 +61,7 @@ class EngineRequest final : public Task {
   std::condition_variable has_result_;
   std::vector<Piece> pieces_;
   std::size_t pieces_read_ = 0;
+  std::uint32_t token_count_ = 0;
   bool is_closed_ = false;
   GenerationResult result_;
   std::optional<Error> failure_;

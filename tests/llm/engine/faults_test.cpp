@@ -109,6 +109,38 @@ TEST_CASE("a device that fails every job, or gives only NaN, costs no request an
   }
 }
 
+TEST_CASE("only a recovery that waiting cannot mend is final") {
+  struct Unresettable final : ForwardingDevice {
+    Unresettable() : ForwardingDevice(fake_with({{FakeFault::Kind::Unplug, 1}})) {}
+    const DeviceCapabilities& capabilities() const override { return claimed; }
+    void reset() override { throw Error(code, "no reset"); }
+
+    DeviceCapabilities claimed = inner().capabilities();
+    ErrorCode code{};
+  };
+  struct Case {
+    ErrorCode code;
+    bool forbids_retry, is_behind_link, is_final;
+  };
+  using enum ErrorCode;
+  for (const Case& each : {Case{DeviceLost, false, false, false},
+                           {Io, true, false, false},
+                           {DeviceRefused, false, false, true},
+                           {DeviceRefused, false, true, false},
+                           {DeviceTimeout, true, false, true},
+                           {DeviceTimeout, true, true, false}}) {
+    const Scratch scratch;
+    const auto device = std::make_shared<Unresettable>();
+    device->code = each.code;
+    device->claimed.forbids_retry = each.forbids_retry;
+    device->claimed.keeps_weights = each.is_behind_link;
+    Engine engine(build_language_package(scratch.path()), {device}, {}, {.retries = 0});
+    CHECK_ERROR(engine.submit({.prompt = {1}}).result(), DeviceLost);
+    until([&] { return engine.status().devices[0].reason.ends_with("no reset"); });
+    CHECK(engine.status().devices[0].final_fault.has_value() == each.is_final);
+  }
+}
+
 TEST_CASE("a device that gets well earns its way back with no request's help") {
   using enum FakeFault::Kind;
   const Scratch scratch;

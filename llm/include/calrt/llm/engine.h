@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "calrt/error.h"
 #include "calrt/llm/executor.h"
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
@@ -29,6 +30,12 @@ struct EngineOptions {
   bool warm_ahead = true;
 };
 
+struct KvRowStatus {
+  bool running = false;
+  /// A running request's prompt and its reply so far; otherwise what the KV row keeps for reuse.
+  std::uint32_t tokens = 0;
+};
+
 struct DeviceStatus {
   std::string name;  ///< The back end's.
   bool hardware = false;
@@ -39,6 +46,11 @@ struct DeviceStatus {
   RuntimeStats stats;
   std::uint64_t faults = 0;  ///< Jobs, probes and recoveries that failed or gave no usable logit.
   std::uint64_t rests = 0;   ///< Times it was taken out of service because it kept failing.
+  std::vector<KvRowStatus> rows;
+  std::uint64_t generated_tokens = 0;  ///< Counted as they come.
+  /// Why its last recovery failed, if waiting will not help: the package or the device has to be
+  /// opened anew.
+  std::optional<ErrorCode> final_fault;
 };
 
 /// One moment of an Engine. The totals are since it was made, and count a request when it ends.
