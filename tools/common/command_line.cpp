@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 #include <sstream>
 
 #include <CLI/CLI.hpp>
 
 #include "calrt/version.h"
 #include "common/console.h"
+#include "common/options_file.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -22,6 +24,60 @@ void read_option(const std::string& name, const Options::Reader& read, const std
   } catch (const Error& error) {
     fail(ErrorCode::Usage, "{}: {}", name, error.what());
   }
+}
+
+/// The option that a file calls `name`, in a program or the subcommand `app`.
+CLI::Option* option_named(CLI::App* app, const std::string& name) {
+  if (name == "config" || name == "help") return nullptr;
+  for (; app != nullptr; app = app->get_parent()) {
+    CLI::Option* option = app->get_option_no_throw(name == "package" ? "DIR" : "--" + name);
+    if (option != nullptr) return option;
+  }
+  return nullptr;
+}
+
+/// Has CLI11 split the line. Its lists and comments are off, since they would cut a device's URI at
+/// a comma and a key at a hash sign.
+std::pair<std::string, std::string> name_and_value(const std::string& line) {
+  CLI::ConfigBase format;
+  format.comment('\n')->arrayBounds('\n', '\n')->arrayDelimiter('\n');
+  std::istringstream input(line);
+  const std::vector<CLI::ConfigItem> items = format.from_config(input);
+  if (items.size() != 1 || items[0].inputs.size() != 1 || items[0].inputs[0].empty()) {
+    fail(ErrorCode::Usage, "expected NAME = VALUE; give both, or take the line out");
+  }
+  return {items[0].fullname(), items[0].inputs[0]};
+}
+
+void take_options_from(const std::filesystem::path& path, CLI::App* app,
+                       const std::map<std::string, Options::Reader>& secrets) {
+  std::set<std::string> names;
+  std::set<const CLI::Option*> of_file;
+  read_options_file(path, [&](const std::string& line) {
+    const auto [name, value] = name_and_value(line);
+    const bool is_again = !names.insert(name).second;
+    if (name == "version") return require_options_version(value);
+    const auto secret = secrets.find(name);
+    CLI::Option* option = option_named(app, name);
+    if (option == nullptr && secret == secrets.end()) {
+      fail(ErrorCode::Usage,
+           "there is no option {}; the names are those in --help, less the two dashes",
+           quote(name));
+    }
+    if (is_again && (option == nullptr ||
+                     option->get_multi_option_policy() != CLI::MultiOptionPolicy::TakeAll)) {
+      fail(ErrorCode::Usage, "{} is given twice; keep one", name);
+    }
+    if (option == nullptr) return read_option(name, secret->second, value);
+    if (option->count() > 0 && !of_file.contains(option)) return;
+    of_file.insert(option);
+    option->clear();
+    try {
+      option->add_result(value)->run_callback();
+    } catch (const CLI::ConversionError&) {
+      fail(ErrorCode::Usage, "{}: expected true or false, not {}", name, quote(value));
+    }
+  });
 }
 
 /// A file opened later would take a closed stream's number, and get what is meant for the stream.
@@ -56,6 +112,20 @@ void Options::repeated(const std::string& name, const std::string& placeholder,
   app_->get_option(name)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->allow_extra_args(!name.starts_with('-'));
+}
+
+void Options::from_file(std::filesystem::path& path, std::map<std::string, Reader> secrets) {
+  // CLI11's own set_config() reads no byte-order mark, and its errors name neither file nor line.
+  const auto take = [&path, app = app_.get(),
+                     secrets = std::move(secrets)](const CLI::results_t& values) {
+    path = values.front();
+    take_options_from(path, app, secrets);
+    return true;
+  };
+  app_->add_option("--config", CLI::callback_t(take),
+                   "Take the options that are not given here from lines of NAME = VALUE")
+      ->type_name("FILE")
+      ->group(section_);
 }
 
 void Options::require(const std::string& name) { app_->get_option(name)->required(); }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -70,6 +71,10 @@ class Options {
     });
   }
 
+  /// Adds --config FILE, which sets `path` and each option that the command line leaves out.
+  /// `secrets` are further names, which only the file may give, as anyone can read a command line.
+  void from_file(std::filesystem::path& path, std::map<std::string, Reader> secrets = {});
+
   /// Makes an option that was added before mandatory.
   void require(const std::string& name);
 
@@ -101,6 +106,7 @@ class CommandLine : public Options {
 
   /// Whether stdout must be exactly one JSON document.
   bool json() const { return json_; }
+  bool verbose() const { return verbose_; }
 
   /// Parses, sends the log to stderr, calls `body` and returns the exit status. That is what `body`
   /// returns, or after a failure, which this reports: 1 bad input, 2 usage, 3 device.

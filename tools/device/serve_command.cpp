@@ -29,6 +29,7 @@ std::filesystem::perms read_socket_mode(const std::string& given) {
 ServeCommand::ServeCommand(CommandLine& command_line)
     : command_line_(command_line),
       options_(command_line.subcommand("serve", "Keep a device resident for other programs")) {
+  options_.from_file(config_);
   add_device_argument(options_, "--device", device_, "The device to serve");
   options_.text("--socket", "PATH", socket_, "Listen on this Unix socket");
   options_.value("--socket-mode", "OCTAL", "The socket's permissions (default 600: its owner only)",

@@ -23,6 +23,7 @@ class ServeCommand {
  private:
   const CommandLine& command_line_;
   Options options_;
+  std::filesystem::path config_;
   std::string device_;
   std::optional<std::filesystem::path> socket_;
   std::optional<std::filesystem::perms> socket_mode_;
