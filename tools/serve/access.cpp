@@ -29,11 +29,21 @@ std::string host_in(std::string_view text) {
       text.substr(0, text.starts_with('[') ? text.find(']') + 1 : text.find_first_of(":/")));
 }
 
+/// Whether a browser finds the host with no name server's help.
+bool needs_no_lookup(std::string_view host) {
+  return host.starts_with('[') || host.find_first_not_of("0123456789.") == host.npos ||
+         host == "localhost" || host.ends_with(".localhost");
+}
+
 /// Whether a stranger's DNS could answer for the name: it is no address, and not local.
 bool is_public_name(std::string_view host) {
-  const bool is_address =
-      host.starts_with('[') || host.find_first_not_of("0123456789.") == host.npos;
-  return !is_address && host.find('.') != host.npos && !host.ends_with(".localhost");
+  return !needs_no_lookup(host) && host.find('.') != host.npos;
+}
+
+/// Whether the page came from where the request goes. With a name that is looked up, it might have
+/// come from a stranger who has since pointed that name here.
+bool is_own_page(std::string_view origin, std::string_view host) {
+  return origin == fmt::format("http://{}", host) && needs_no_lookup(host_in(host));
 }
 
 bool came_through_proxy(const HttpRequest& request) {
@@ -43,14 +53,42 @@ bool came_through_proxy(const HttpRequest& request) {
 
 }  // namespace
 
-std::string read_api_key(const std::filesystem::path& file) {
-  std::string key(trim(read_text_file(file, kMaxApiKeyFileBytes)));
+std::string checked_api_key(std::string_view text) {
+  std::string key(trim(text));
   const auto is_visible = [](char byte) { return byte > ' ' && byte <= '~'; };
   if (key.empty() || !std::ranges::all_of(key, is_visible)) {
-    fail(ErrorCode::BadInput, "{}: expected one API key, a line of ASCII without spaces",
-         printable(file.native()));
+    fail(ErrorCode::BadInput, "expected one API key, a line of ASCII without spaces");
   }
   return key;
+}
+
+std::string read_api_key(const std::filesystem::path& file) {
+  const std::string text = read_text_file(file, kMaxApiKeyFileBytes);
+  try {
+    return checked_api_key(text);
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", printable(file.native()), error.what());
+  }
+}
+
+std::string read_origin(std::string_view text) {
+  std::string origin = to_lower(trim(text));
+  if (origin.ends_with('/')) origin.pop_back();
+  const std::size_t scheme = origin.find("://");
+  if (scheme == 0 || scheme == origin.npos || host_in(origin).empty() ||
+      origin.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.:[]", scheme + 3) !=
+          origin.npos) {
+    fail(ErrorCode::Usage,
+         "expected one origin, such as https://chat.example or http://localhost:3000, in ASCII and "
+         "with no path or wildcard, not {}",
+         quote(text));
+  }
+  // A browser leaves out the usual port.
+  if ((origin.starts_with("http:") && origin.ends_with(":80")) ||
+      (origin.starts_with("https:") && origin.ends_with(":443"))) {
+    origin.erase(origin.rfind(':'));
+  }
+  return origin;
 }
 
 bool AccessPolicy::has_key(const HttpRequest& request) const {
@@ -65,19 +103,54 @@ void AccessPolicy::refuse_web_pages(const HttpRequest& request) const {
   if (!api_key.empty()) return;
   const auto require_allowed = [&](std::string_view header, std::string_view value) {
     if (std::ranges::count(allowed_hosts, host_in(value), host_in) > 0) return;
-    throw ApiError(403, "forbidden",
-                   fmt::format("the {} {} is refused, to keep web pages from a server that has no "
-                               "API key; name it with --allow-host, or use --api-key-file",
-                               header, quote(value)));
+    throw ApiError(
+        403, "forbidden",
+        fmt::format("the {} {} is refused, to keep web pages from a server that has no "
+                    "API key; name {}, or use --api-key-file",
+                    header, quote(value),
+                    header == "Host" ? "it with --allow-host" : "the page with --allow-origin"));
   };
+  const std::string_view host = request.header("host").value_or("");
   // A browser puts Origin on every POST, even to the page's own site, and no script can remove it.
   // This alone keeps a page from generating.
-  if (const auto origin = request.header("origin")) require_allowed("Origin", *origin);
+  const auto origin = request.header("origin");
+  if (origin && !is_own_page(*origin, host) && !is_from_allowed_origin(request)) {
+    require_allowed("Origin", *origin);
+  }
   // After DNS rebinding a page's GET has no Origin, but its Host is the page's.
-  const std::string_view host = request.header("host").value_or("");
   if (is_loopback && is_public_name(host_in(host)) && !came_through_proxy(request)) {
     require_allowed("Host", host);
   }
+}
+
+bool AccessPolicy::is_from_allowed_origin(const HttpRequest& request) const {
+  const auto origin = request.header("origin");
+  return origin && std::ranges::count(allowed_origins, *origin) > 0;
+}
+
+std::optional<HttpResponse> AccessPolicy::answer_preflight(const HttpRequest& request) const {
+  if (request.method != "OPTIONS" || !request.header("access-control-request-method") ||
+      !is_from_allowed_origin(request)) {
+    return std::nullopt;
+  }
+  HttpResponse response{.status = 204,
+                        .headers = {{"Access-Control-Allow-Methods", "GET, HEAD, POST"},
+                                    {"Access-Control-Max-Age", "600"}}};
+  // Each client library has headers of its own, and a wildcard would not cover Authorization.
+  if (const auto names = request.header("access-control-request-headers")) {
+    response.headers["Access-Control-Allow-Headers"] = *names;
+  }
+  if (request.header("access-control-request-private-network")) {
+    response.headers["Access-Control-Allow-Private-Network"] = "true";
+  }
+  return response;
+}
+
+void AccessPolicy::share_with_origin(const HttpRequest& request, HttpResponse& response) const {
+  if (!allowed_origins.empty()) response.headers["Vary"] = "Origin";
+  if (!is_from_allowed_origin(request)) return;
+  response.headers["Access-Control-Allow-Origin"] = *request.header("origin");
+  response.headers["Access-Control-Expose-Headers"] = "Retry-After";
 }
 
 }  // namespace calrt::tools

@@ -14,11 +14,6 @@ constexpr std::size_t kEventBatchBytes = std::size_t{16} << 10;
 /// Only one choice can be waited for, so the others are looked at this often.
 constexpr std::chrono::milliseconds kChoicePollInterval{20};
 
-/// Last first, so that no queued choice takes the row of one that has just left.
-void cancel_all(const Streams& streams) {
-  std::for_each(streams.rbegin(), streams.rend(), [](const Stream& stream) { stream.cancel(); });
-}
-
 /// A choice that does not finish ends the others too.
 GenerationResult finished_result(const Streams& streams, std::size_t choice, Metrics& metrics) try {
   GenerationResult result = streams[choice].result();
@@ -92,11 +87,15 @@ ApiError cancellation() {
 }
 
 std::shared_ptr<Streams> submit_choices(Engine& engine, const ApiRequest& request,
-                                        const OnAbandon& on_abandon) {
+                                        const OnAbandon& on_abandon, RequestLog& log) {
   auto streams = std::make_shared<Streams>();
+  std::size_t prompt_tokens = 0;
   for (std::size_t choice = 0; choice < request.format.choices(); ++choice) {
-    streams->push_back(engine.submit(request.generation_for(choice)));
+    GenerationRequest generation = request.generation_for(choice);
+    prompt_tokens += generation.prompt.size();
+    streams->push_back(engine.submit(std::move(generation)));
   }
+  log.generates(streams, prompt_tokens);
   on_abandon([streams] { cancel_all(*streams); });
   return streams;
 }

@@ -1,25 +1,23 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "calrt/llm/engine.h"
 #include "serve/http/handler.h"
 #include "serve/metrics.h"
 #include "serve/openai/reply.h"
 #include "serve/openai/responses_writer.h"
+#include "serve/request_log.h"
+#include "serve/streams.h"
 
 namespace calrt::tools {
 
 /// What an abandoned request answers, if anyone still listens.
 ApiError cancellation();
 
-/// One for each choice of a request.
-using Streams = std::vector<Stream>;
-
 /// Submits all of a request's choices, or throws and leaves none running.
 std::shared_ptr<Streams> submit_choices(Engine& engine, const ApiRequest& request,
-                                        const OnAbandon& on_abandon);
+                                        const OnAbandon& on_abandon, RequestLog& log);
 
 /// Waits for the end of every choice. Throws an ApiError unless they all finish. A Writer is a
 /// ReplyWriter or a ResponsesWriter.

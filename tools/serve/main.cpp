@@ -11,8 +11,9 @@ int main(int argc, char** argv) {
   CommandLine command("calrt-serve", "Serves a language model through the OpenAI API.",
                       "  calrt-serve smol\n"
                       "  calrt-serve testdata/small-llm --device fake --device fake --port 0\n"
-                      "  calrt-serve smol --host 0.0.0.0 --api-key-file key.txt");
+                      "  calrt-serve smol --host 0.0.0.0 --api-key-file key.txt\n"
+                      "  calrt-serve --config serve.conf");
   ServerOptions options;
   options.add_to(command);
-  return command.run(argc, argv, [&] { return run_server(options, command.json()); });
+  return command.run(argc, argv, [&] { return run_server(options, command); });
 }

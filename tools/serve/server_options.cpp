@@ -1,5 +1,7 @@
 #include "serve/server_options.h"
 
+#include "serve/access.h"
+
 namespace calrt::tools {
 namespace {
 
@@ -15,6 +17,10 @@ Options::Reader seconds_into(std::chrono::milliseconds& target, double min) {
 }  // namespace
 
 void ServerOptions::add_to(Options& options) {
+  options.from_file(
+      config,
+      {{"api-key", [this](const std::string& given) { api_key = checked_api_key(given); }}});
+
   options.section("Model");
   package.add_to(options);
   options.require("DIR");
@@ -40,6 +46,9 @@ void ServerOptions::add_to(Options& options) {
   options.text("--api-key-file", "FILE", api_key_file, "Require the key that is in this file");
   options.repeated("--allow-host", "NAME", "Without a key, accept this name in Host and Origin",
                    [this](const std::string& name) { allowed_hosts.emplace_back(trim(name)); });
+  options.repeated(
+      "--allow-origin", "ORIGIN", "Let the pages of https://NAME[:PORT] call the API",
+      [this](const std::string& given) { allowed_origins.push_back(read_origin(given)); });
 
   options.section("Limits");
   options.integer<std::uint32_t>("--max-queued", max_queued,

@@ -15,6 +15,7 @@ namespace calrt::tools {
 
 /// calrt-serve's command line.
 struct ServerOptions {
+  std::filesystem::path config;
   PackageOptions package;
   std::filesystem::path tokenizer;
   std::optional<std::string> model_name;
@@ -29,7 +30,9 @@ struct ServerOptions {
   std::string host = "127.0.0.1";
   std::uint16_t port = 8080;
   std::optional<std::filesystem::path> api_key_file;
+  std::string api_key;  ///< From `config`.
   std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;
   HttpLimits limits;
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(30);
 

@@ -1,231 +1,182 @@
 #include "serve/service.h"
 
-#include <ctime>
-#include <random>
+#include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "json/json.h"
-#include "request/chat_request.h"
-#include "serve/generation_response.h"
-#include "serve/http/http_limits.h"
-#include "serve/openai/responses_request.h"
-#include "serve/tokenizing.h"
-#include "support/log.h"
+#include "serve/page/page.h"
+#include "serve/routes.h"
 #include "text/text.h"
 
 namespace calrt::tools {
 namespace {
 
-constexpr std::string_view kModelPrefix = "/v1/models/";
+std::string methods_of(const Route& route) { return route.takes_body() ? "POST" : "GET, HEAD"; }
 
-enum class Route : std::uint8_t {
-  Chat,
-  Responses,
-  Completions,
-  Tokenize,
-  Detokenize,
-  Models,
-  Model,
-  Health,
-  Metrics
-};
-
-Route route_of(std::string_view path) {
-  if (path.ends_with('/')) path.remove_suffix(1);
-  if (path == "/v1/chat/completions") return Route::Chat;
-  if (path == "/v1/responses") return Route::Responses;
-  if (path == "/v1/completions") return Route::Completions;
-  if (path == "/tokenize") return Route::Tokenize;
-  if (path == "/detokenize") return Route::Detokenize;
-  if (path == "/v1/models") return Route::Models;
-  if (path.starts_with(kModelPrefix)) return Route::Model;
-  if (path == "/health") return Route::Health;
-  if (path == "/metrics") return Route::Metrics;
-  throw ApiError(
-      404, "unknown_url",
-      fmt::format("nothing is at {}; the routes are /v1/chat/completions, /v1/responses, "
-                  "/v1/completions, /v1/models, /tokenize, /detokenize, /health and /metrics",
-                  quote(path)));
-}
-
-std::string unique_reply_id() {
-  thread_local std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-}
+/// Down, so that 1 means done.
+double in_thousandths(double share) { return std::floor(share * 1000) / 1000; }
 
 }  // namespace
 
-Service::Service(Engine& engine, const ModelText& model, std::string model_name,
-                 AccessPolicy access, bool separates_reasoning)
-    : engine_(engine),
-      model_(model),
-      model_name_(std::move(model_name)),
-      access_(std::move(access)),
-      separates_reasoning_(separates_reasoning),
-      started_(std::time(nullptr)) {}
+void Service::begin_serving(Engine& engine, const ModelText& model) {
+  model_.emplace(engine, model, options_.model_name, options_.separates_reasoning, metrics_);
+  is_deployed_ = true;
+}
 
 std::optional<HttpResponse> Service::screen(const HttpRequest& request) try {
-  access_.refuse_web_pages(request);
-  const Route route = route_of(request.path);
-  if (route != Route::Health && !access_.has_key(request)) {
-    HttpResponse response = refuse(401, "invalid_api_key",
-                                   "the API key is missing or wrong; send it in the header "
-                                   "\"Authorization: Bearer KEY\"");
-    response.headers["WWW-Authenticate"] = "Bearer";
-    return response;
+  options_.access.refuse_web_pages(request);
+  if (std::optional<HttpResponse> answer = options_.access.answer_preflight(request)) {
+    RequestLog log(request, options_.logs_requests);
+    return finish(request, std::move(*answer), log);
   }
-  const bool generates =
-      route == Route::Chat || route == Route::Responses || route == Route::Completions;
-  const bool takes_body = generates || route == Route::Tokenize || route == Route::Detokenize;
-  if (takes_body ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
-    const std::string allowed = takes_body ? "POST" : "GET, HEAD";
-    HttpResponse response = refuse(
-        405, "method_not_allowed",
-        fmt::format("{} takes {}, not {}", quote(request.path), allowed, quote(request.method)));
-    response.headers["Allow"] = allowed;
-    return response;
-  }
-  if (generates && is_draining_) {
-    return refuse(503, "shutting_down", "the server is stopping; try another, or again later");
-  }
+  require_admission(request);
   return std::nullopt;
 } catch (const ApiError& error) {
-  return failure(error);
+  RequestLog log(request, options_.logs_requests);
+  return failure(request, error, log);
+}
+
+void Service::require_admission(const HttpRequest& request) const {
+  const Route& route = route_of(request.path);
+  if (route.needs_key() && !options_.access.has_key(request)) {
+    throw ApiError(401, "invalid_api_key",
+                   "the API key is missing or wrong; send it in the header "
+                   "\"Authorization: Bearer KEY\"");
+  }
+  if (route.takes_body() ? request.method != "POST"
+                         : request.method != "GET" && request.method != "HEAD") {
+    throw ApiError(405, "method_not_allowed",
+                   fmt::format("{} takes {}, not {}", quote(request.path), methods_of(route),
+                               quote(request.method)));
+  }
+  if (route.needs_model() && !is_deployed_) {
+    throw ApiError(503, "deploying",
+                   fmt::format("the model is still being deployed ({:.0f}% so far); try again "
+                               "once /health answers 200",
+                               std::floor(options_.progress->at_start() * 100)));
+  }
+  if (route.generates() && is_draining_) {
+    throw ApiError(503, "shutting_down", "the server is stopping; try another, or again later");
+  }
 }
 
 HttpResponse Service::respond(const HttpRequest& request, std::string_view body,
-                              const OnAbandon& on_abandon) try {
-  HttpResponse response = route(request, body, on_abandon);
-  metrics_.count_response(response.status);
-  log_info("{} {}: {}", request.method, quote(request.path), response.status);
-  return response;
-} catch (const ApiError& error) {
-  return failure(error);
-} catch (const Error& error) {
-  return failure(ApiError(error));
-} catch (const std::exception& error) {
-  return failure(ApiError(Error(ErrorCode::Internal, error.what())));
+                              const OnAbandon& on_abandon) {
+  const auto log = std::make_shared<RequestLog>(request, options_.logs_requests);
+  try {
+    HttpResponse response = finish(request, route(request, body, on_abandon, *log), *log);
+    // A stream's line is written when it is over.
+    if (response.more) response.more = [more = std::move(response.more), log] { return more(); };
+    return response;
+  } catch (const ApiError& error) {
+    return failure(request, error, *log);
+  } catch (const Error& error) {
+    return failure(request, ApiError(error), *log);
+  } catch (const std::exception& error) {
+    return failure(request, ApiError(Error(ErrorCode::Internal, error.what())), *log);
+  }
 }
 
-HttpResponse Service::refuse(unsigned status, std::string code, const std::string& message) {
-  return failure(ApiError(status, std::move(code), message));
+HttpResponse Service::refuse(const HttpRequest& request, unsigned status, std::string code,
+                             const std::string& message) {
+  RequestLog log(request, options_.logs_requests);
+  return failure(request, ApiError(status, std::move(code), message), log);
 }
 
 HttpResponse Service::route(const HttpRequest& request, std::string_view body,
-                            const OnAbandon& on_abandon) {
-  switch (route_of(request.path)) {
-    case Route::Chat:
-      return generate(Endpoint::Chat, body, on_abandon);
-    case Route::Responses:
-      return generate_response(body, on_abandon);
-    case Route::Completions:
-      return generate(Endpoint::Completions, body, on_abandon);
-    case Route::Tokenize: {
-      const auto turn = turn_to_parse(body, on_abandon);
-      return {.body = tokenize_reply(body, model_, *engine_.plan().vocabulary_size,
-                                     engine_.context_length())};
-    }
-    case Route::Detokenize: {
-      const auto turn = turn_to_parse(body, on_abandon);
-      return {.body = detokenize_reply(body, model_, *engine_.plan().vocabulary_size)};
-    }
-    case Route::Models:
-      return {.body = dump_json({{"object", "list"}, {"data", Json::array({model_json()})}})};
-    case Route::Model:
-      if (request.path.substr(kModelPrefix.size()) == model_name_)
-        return {.body = dump_json(model_json())};
-      throw ApiError(404, "model_not_found", "the only model is " + quote(model_name_), "model");
-    case Route::Health:
-      return health(access_.has_key(request));
-    case Route::Metrics:
+                            const OnAbandon& on_abandon, RequestLog& log) {
+  switch (route_of(request.path).id) {
+    case Route::Id::Chat:
+      return model_->generate(Endpoint::Chat, body, on_abandon, log);
+    case Route::Id::Responses:
+      return model_->generate_response(body, on_abandon, log);
+    case Route::Id::Completions:
+      return model_->generate(Endpoint::Completions, body, on_abandon, log);
+    case Route::Id::Tokenize:
+      return model_->tokenize(body, on_abandon);
+    case Route::Id::Detokenize:
+      return model_->detokenize(body, on_abandon);
+    case Route::Id::Models:
+      return model_->list_models();
+    case Route::Id::Model:
+      return model_->show_model(std::string_view(request.path).substr(kModelPrefix.size()));
+    case Route::Id::Health:
+      return health(options_.access.has_key(request));
+    case Route::Id::Page:
+      return page_response();
+    case Route::Id::PageState:
+      return page_state();
+    case Route::Id::Metrics:
       break;
   }
-  return {.body = metrics_.render(engine_.status()),
+  return {.body = metrics_.render(model_->engine().status()),
           .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
 }
 
-HttpResponse Service::generate(Endpoint endpoint, std::string_view body,
-                               const OnAbandon& on_abandon) {
-  ApiRequest request = parse(endpoint, body, on_abandon);
-  compile_constraint(request.generation, "response_format");
-  const std::string unique = unique_reply_id();
-  request.generation.reply.call_id_prefix += unique;
-  const auto streams = submit_choices(engine_, request, on_abandon);
-  ReplyWriter writer(request.format, {unique, model_name_, std::time(nullptr)}, model_.tokenizer);
-  return request.format.stream ? streamed_response(streams, std::move(writer), metrics_)
-                               : whole_response(*streams, std::move(writer), metrics_);
+std::optional<EngineStatus> Service::engine_status() const {
+  if (!is_deployed_) return std::nullopt;
+  return model_->engine().status();
 }
 
-HttpResponse Service::generate_response(std::string_view body, const OnAbandon& on_abandon) {
-  ResponsesRequest request = [&] {
-    const auto turn = turn_to_parse(body, on_abandon);
-    return parse_responses_request(body, model_, *engine_.plan().vocabulary_size,
-                                   engine_.context_length());
-  }();
-  compile_constraint(request.generation, "text");
-  const std::string unique = unique_reply_id();
-  request.generation.reply.call_id_prefix += unique;
-  const auto streams = submit_choices(engine_, {std::move(request.generation)}, on_abandon);
-  ResponsesWriter writer(std::move(request.settings), {unique, model_name_, std::time(nullptr)});
-  return request.stream ? streamed_response(streams, std::move(writer), metrics_)
-                        : whole_response(*streams, std::move(writer), metrics_);
-}
-
-std::unique_lock<std::mutex> Service::turn_to_parse(std::string_view body,
-                                                    const OnAbandon& on_abandon) {
-  std::unique_lock<std::mutex> turn;
-  if (body.size() > kSmallBodyBytes) {
-    const auto is_abandoned = std::make_shared<std::atomic<bool>>();
-    on_abandon([is_abandoned] { *is_abandoned = true; });
-    turn = std::unique_lock(large_bodies_.turn_of(body.size()));
-    if (*is_abandoned) throw cancellation();
+Json Service::condition(const std::optional<EngineStatus>& engine) const {
+  if (!engine) {
+    return {{"status", "deploying"}, {"progress", in_thousandths(options_.progress->at_start())}};
   }
-  return turn;
-}
-
-ApiRequest Service::parse(Endpoint endpoint, std::string_view body, const OnAbandon& on_abandon) {
-  const auto turn = turn_to_parse(body, on_abandon);
-  return parse_request(endpoint, body, model_, *engine_.plan().vocabulary_size,
-                       engine_.context_length(), separates_reasoning_);
+  const bool is_whole = std::ranges::all_of(engine->devices, &DeviceStatus::ready);
+  Json report{{"status", is_draining_     ? "draining"
+                         : !engine->ready ? "down"
+                         : is_whole       ? "ok"
+                                          : "degraded"}};
+  if (const auto share = options_.progress->in_recovery(); share && !engine->ready) {
+    report["progress"] = in_thousandths(*share);
+  }
+  return report;
 }
 
 HttpResponse Service::health(bool with_devices) const {
-  const EngineStatus engine = engine_.status();
-  const bool is_draining = is_draining_;
-  const bool is_whole = std::ranges::all_of(engine.devices, &DeviceStatus::ready);
-  Json report{{"status", is_draining     ? "draining"
-                         : !engine.ready ? "down"
-                         : is_whole      ? "ok"
-                                         : "degraded"}};
-  if (with_devices) {
-    for (const DeviceStatus& device : engine.devices) {
+  const std::optional<EngineStatus> engine = engine_status();
+  Json report = condition(engine);
+  if (engine && with_devices) {
+    for (const DeviceStatus& device : engine->devices) {
       Json entry{{"name", device.name}, {"hardware", device.hardware}, {"ready", device.ready}};
       if (!device.ready) entry["reason"] = device.reason;
       if (device.rests > 0) entry["rests"] = device.rests;
       report["devices"].push_back(std::move(entry));
     }
   }
-  return {engine.ready && !is_draining ? 200U : 503U, dump_json(report)};
+  const bool serves = report["status"] == "ok" || report["status"] == "degraded";
+  return {serves ? 200U : 503U, dump_json(report)};
 }
 
-Json Service::model_json() const {
-  return {{"id", model_name_},
-          {"object", "model"},
-          {"created", started_},
-          {"owned_by", "calrt"},
-          {"max_model_len", engine_.context_length()}};
+HttpResponse Service::page_state() const {
+  const std::optional<EngineStatus> engine = engine_status();
+  Json state = condition(engine);
+  state["model"] = options_.model_name;
+  if (engine)
+    state.update(page_picture(*engine, model_->text(), model_->engine().context_length()));
+  return {.body = dump_json(state)};
 }
 
-HttpResponse Service::failure(const ApiError& error) {
-  metrics_.count_response(error.status());
-  log_message(error.status() == 500 ? LogLevel::Warning : LogLevel::Info,
-              fmt::format("answered {}: {}", error.status(), error.what()));
-  HttpResponse response{error.status(), error.to_json()};
-  if (error.status() == 429 || error.status() == 503) response.headers["Retry-After"] = "1";
-  if (is_draining_) response.headers["Connection"] = "close";
+HttpResponse Service::finish(const HttpRequest& request, HttpResponse response, RequestLog& log,
+                             std::string error_code) {
+  options_.access.share_with_origin(request, response);
+  metrics_.count_response(response.status);
+  log.answers(response.status, std::move(error_code));
   return response;
+}
+
+HttpResponse Service::failure(const HttpRequest& request, const ApiError& error, RequestLog& log) {
+  HttpResponse response{error.status(), error.to_json()};
+  if (error.status() == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  if (error.status() == 405) response.headers["Allow"] = methods_of(route_of(request.path));
+  if (error.status() == 429 || error.status() == 503) {
+    response.headers["Retry-After"] = error.code() == "deploying" ? "5" : "1";
+  }
+  if (is_draining_) response.headers["Connection"] = "close";
+  return finish(request, std::move(response), log, error.code());
 }
 
 }  // namespace calrt::tools

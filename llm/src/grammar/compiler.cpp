@@ -14,11 +14,13 @@
 #include "grammar/constraint_node.h"
 #include "grammar/regex_text.h"
 #include "grammar/schema_grammar.h"
+#include "grammar/schema_warnings.h"
 #include "grammar/small_counts.h"
 #include "json/json.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "text/reply/reply_syntax.h"
+#include "text/text.h"
 #include "text/utf8.h"
 
 namespace calrt {
@@ -232,7 +234,14 @@ std::shared_ptr<const CompiledConstraint> compile(const Constraint& constraint) 
     run_on_large_stack([&] {
       compiled = std::make_shared<const CompiledConstraint>(compile_anew(constraint.node()));
     });
-    for (const std::string& warning : compiled->warnings) log_warning("{}", warning);
+    if (logs_words_of_schemas) {
+      for (const std::string& warning : compiled->warnings) log_warning("{}", warning);
+    } else if (!compiled->warnings.empty()) {
+      log_warning(
+          "a reply may break its schema, which has {} that cannot be enforced; with strict, the "
+          "client is told where",
+          count_of(compiled->warnings.size(), "keyword"));
+    }
     return compiled;
   });
 }

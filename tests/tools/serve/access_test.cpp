@@ -18,7 +18,7 @@ TEST_CASE("a key file gives the same key however it was saved") {
   }
 }
 
-TEST_CASE("with a key, all but /health needs it") {
+TEST_CASE("with a key, all but /health and the page need it") {
   const ServerRig rig({.access = {.api_key = "sesame"}});
   for (const std::string given : {"", "Bearer", "Bearer sesam", "Bearer sesamE", "Basic sesame",
                                   "Bearer sesamesesame", "sesame"}) {
@@ -28,6 +28,8 @@ TEST_CASE("with a key, all but /health needs it") {
   }
   CHECK(rig.get("/v1/models").status == 401);
   CHECK(rig.get("/metrics").status == 401);
+  CHECK(rig.get("/page-state").status == 401);
+  CHECK(rig.get("/").status == 200);
   CHECK(rig.get("/health").body == R"({"status":"ok"})");
   CHECK(rig.device().fake.job_count() == 0);
   for (const std::string_view headers :
@@ -59,6 +61,71 @@ TEST_CASE("without a key, a web page is refused, and curl and proxies are not") 
     CHECK(rig.get("/v1/models", each.first + "\r\n").status == each.second);
   }
   CHECK(rig.status().completed == 6);
+}
+
+TEST_CASE("without a key, the server's own page is served, unless a name server led to it") {
+  const ServerRig rig;
+  const auto status_of = [&](const std::string& host, const std::string& origin) {
+    return rig.post(kCompletionsPath, kOneToken, "Host: " + host + "\r\nOrigin: " + origin + "\r\n")
+        .status;
+  };
+  for (const std::string host : {"127.0.0.1:8080", "localhost:8080", "[::1]:8080", "192.0.2.7"}) {
+    CHECK(status_of(host, "http://" + host) == 200);
+  }
+  CHECK(status_of("127.0.0.1:8080", "http://127.0.0.1:3000") == 403);
+  CHECK(status_of("page.example", "http://page.example") == 403);
+  CHECK(status_of("board", "http://board") == 403);
+}
+
+TEST_CASE("an origin is read as a browser would send it") {
+  CHECK(tools::read_origin(" HTTPS://Chat.Example:443/ ") == "https://chat.example");
+  for (const char* same : {"http://localhost:3000", "http://[::1]:8080", "https://a.example:80",
+                           "chrome-extension://abc"}) {
+    CHECK(tools::read_origin(same) == same);
+  }
+  for (const char* wrong : {"*", "null", "", "chat.example", "https://", "https://*.example",
+                            "https://a.example/chat", "http://a.example,http://b.example"}) {
+    CHECK_ERROR(tools::read_origin(wrong), Usage, "expected one origin");
+  }
+}
+
+TEST_CASE("an allowed origin can read every kind of answer, and no other origin any") {
+  for (const std::string key : {"", "sesame"}) {
+    const ServerRig rig({.limits = {.max_body_bytes = 200},
+                         .access = {.api_key = key, .allowed_origins = {"https://chat.example"}}});
+    const auto answers_to = [&](const std::string& origin) {
+      const std::string bare = "Origin: " + origin + "\r\n";
+      const std::string headers = bare + "Authorization: Bearer sesame\r\n";
+      const std::string asking = bare +
+                                 "Access-Control-Request-Method: POST\r\n"
+                                 "Access-Control-Request-Headers: authorization,x-stainless-os\r\n";
+      return std::vector{rig.connect().request("OPTIONS", kChatPath, {}, asking).answer(),
+                         rig.post(kCompletionsPath, kOneToken, bare),
+                         rig.post(kCompletionsPath, ids_request({1}, 2, true), headers),
+                         rig.post(kCompletionsPath, "{", headers),
+                         rig.post(kCompletionsPath, std::string(201, ' '), headers),
+                         rig.get("/nothing", headers)};
+    };
+    std::vector<unsigned> statuses;
+    const std::vector<Answer> allowed = answers_to("https://chat.example");
+    for (const Answer& answer : allowed) {
+      statuses.push_back(answer.status);
+      CHECK_CONTAINS(answer.headers, "Access-Control-Allow-Origin: https://chat.example\r\n");
+      CHECK_CONTAINS(answer.headers, "Vary: Origin");
+    }
+    CHECK(statuses == std::vector<unsigned>{204, key.empty() ? 200U : 401U, 200, 400, 413, 404});
+    CHECK_CONTAINS(allowed[0].headers, "Allow-Headers: authorization,x-stainless-os\r\n");
+
+    for (const char* other : {"http://chat.example", "https://chat.example:444", "null",
+                              "https://chat.example.page.example"}) {
+      const std::vector<Answer> answers = answers_to(other);
+      for (const Answer& answer : answers) {
+        CHECK(answer.headers.find("Access-Control") == std::string::npos);
+        if (key.empty()) CHECK(answer.status == 403);
+      }
+      if (!key.empty()) CHECK(answers[0].status == 401);
+    }
+  }
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ Answer Client::answer() {
   const auto head = take_through("\r\n\r\n");
   if (!head) return {};
   Answer answer{static_cast<unsigned>(std::stoul(head->substr(9))), *head};
-  if (answer.status == 100) return answer;
+  if (answer.status == 100 || answer.status == 204) return answer;
   constexpr std::string_view length = "Content-Length: ";
   if (const std::size_t place = head->find(length); place != std::string::npos) {
     answer.body = take(std::stoul(head->substr(place + length.size())));

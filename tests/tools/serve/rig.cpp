@@ -61,7 +61,8 @@ ServerRig::ServerRig(const ServerRigOptions& options)
       model_(ModelText::load(package_)),
       device_(std::make_shared<HeldDevice>(options.fake)),
       engine_(package_, {device_}, model_.tokenizer, options.engine),
-      service_(engine_, model_, options.model_name, options.access) {
+      service_({options.model_name, options.access}) {
+  service_.begin_serving(engine_, model_);
   std::signal(SIGPIPE, SIG_IGN);
   auto socket = tools::BoundSocket::bind("127.0.0.1", 0);
   port_ = socket.port;

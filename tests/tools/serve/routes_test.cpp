@@ -136,10 +136,30 @@ TEST_CASE("/health fails while the device is gone, and only then") {
   CHECK(down.status == 503);
   CHECK(down.at("status") == "down");
   CHECK_CONTAINS(down.at("devices.0.reason"), "the cable is out");
+  CHECK_FALSE(rig.status().devices[0].final_fault);
 
   rig.device().is_gone = false;
   eventually([&] { return rig.get("/health").status == 200; });
   CHECK(rig.post(kCompletionsPath, ids_request({1}, 2, false)).status == 200);
+}
+
+TEST_CASE("the status has each KV row, and tokens as they come") {
+  const ServerRig rig({.kv_rows = 2});
+  rig.device().hold_from = 4;
+  Client client = rig.connect();
+  client.post(kCompletionsPath, ids_request({1, 2, 3, 4, 5}, 9, false));
+  eventually([&] { return rig.device().is_holding.load(); });
+  const Answer held = rig.get("/page-state");
+  CHECK(held.at("devices.0.rows") ==
+        R"([{"running":true,"tokens":8},{"running":false,"tokens":0}])");
+  CHECK(held.at("devices.0.generated") == "3");
+
+  rig.device().hold_from = HeldDevice::kNever;
+  CHECK(client.answer().status == 200);
+  const Answer done = rig.get("/page-state");
+  // The last token has not been run.
+  CHECK(done.at("devices.0.rows.0") == R"({"running":false,"tokens":13})");
+  CHECK(done.at("devices.0.generated") == "9");
 }
 
 TEST_CASE("a prompt that cannot fit is too long on both routes, and is not counted to its end") {

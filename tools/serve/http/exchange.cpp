@@ -35,8 +35,9 @@ void Exchange::receive(std::string_view part_of_body) {
   if (body_.size() > context_.limits.max_body_bytes) {
     refuse_oversize();
   } else if (buffered > kMaxBufferedBodyBytes && body_.size() > kSmallBodyBytes) {
-    response_ = context_.handler.refuse(
-        429, "server_busy", "too many large requests are arriving at once; try again later");
+    response_ =
+        context_.handler.refuse(request_, 429, "server_busy",
+                                "too many large requests are arriving at once; try again later");
   }
   if (response_) drop_body();
 }
@@ -68,7 +69,7 @@ std::size_t Exchange::read(std::span<char> buffer) {
 
 void Exchange::refuse_oversize() {
   response_ = context_.handler.refuse(
-      413, "request_too_large",
+      request_, 413, "request_too_large",
       fmt::format("the body is over the limit of {}; shorten it, or raise --max-body-bytes",
                   format_bytes(context_.limits.max_body_bytes)));
 }

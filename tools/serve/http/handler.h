@@ -38,7 +38,7 @@ class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
 
-  /// May refuse a request before its body is read.
+  /// May answer a request before its body is read.
   virtual std::optional<HttpResponse> screen(const HttpRequest& request) = 0;
 
   /// Takes as long as it needs.
@@ -46,7 +46,8 @@ class HttpHandler {
                                const OnAbandon& on_abandon) = 0;
 
   /// Words one of the server's own refusals.
-  virtual HttpResponse refuse(unsigned status, std::string code, const std::string& message) = 0;
+  virtual HttpResponse refuse(const HttpRequest& request, unsigned status, std::string code,
+                              const std::string& message) = 0;
 };
 
 }  // namespace calrt::tools

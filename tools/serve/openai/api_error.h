@@ -21,6 +21,7 @@ class ApiError : public std::runtime_error {
 
   /// The HTTP status.
   unsigned status() const { return status_; }
+  const std::string& code() const { return code_; }
 
   /// {"error": {"message", "type", "param", "code"}}
   std::string to_json() const;
