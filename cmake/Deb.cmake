@@ -1,4 +1,4 @@
-# cpack makes one Debian package of all that cmake --install installs.
+# cpack makes one Debian package of all that cmake --install installs, and of the services.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_VENDOR "The CALRT authors")
 set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})
@@ -26,5 +26,19 @@ if(CALRT_WITH_USB)
 endif()
 list(APPEND for_linking pkg-config)
 list(JOIN for_linking ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
+
+# The units name paths in /usr and /etc, so a plain cmake --install leaves this component out.
+if(CALRT_BUILD_TOOLS)
+  set(deb ${CMAKE_CURRENT_LIST_DIR}/deb)
+  install(FILES ${deb}/calrt-serve.service ${deb}/calrt-device.service
+    DESTINATION /usr/lib/systemd/system COMPONENT services EXCLUDE_FROM_ALL)
+  install(FILES ${deb}/serve.conf ${deb}/device.conf
+    DESTINATION /etc/calrt COMPONENT services EXCLUDE_FROM_ALL)
+  set(CPACK_INSTALL_CMAKE_PROJECTS
+    ${PROJECT_BINARY_DIR} ${PROJECT_NAME} ALL /
+    ${PROJECT_BINARY_DIR} ${PROJECT_NAME} services /)
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${deb}/conffiles ${deb}/postinst ${deb}/prerm ${deb}/postrm)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)
+endif()
 
 include(CPack)

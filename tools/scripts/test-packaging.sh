@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs a real model outside the checkout: from the installed .deb, which it removes again, and from
-# a project that fetches the repository's last commit. It needs Debian, and root or sudo.
+# a project that fetches the repository's last commit. It needs Debian, and root or sudo. The
+# package's system user, calrt, stays.
 set -euo pipefail
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
@@ -29,6 +30,46 @@ expect() {
 
 remove_deb() { ! is_installed || "${root[@]}" dpkg --purge calrt >/dev/null; }
 
+# Starts the command of a unit as its user, with no sandbox, and waits for its first line.
+start_unit() {
+  local command
+  read -ra command < <(sed -n 's/^ExecStart=//p' "/usr/lib/systemd/system/$1.service")
+  "${root[@]}" timeout 120 setpriv --reuid calrt --regid calrt --init-groups "${command[@]}" >"$1.out" &
+  until [[ -s $1.out ]]; do
+    [[ -e /proc/$! ]] || { echo "FAILED: $1 did not start" >&2 && return 1; }
+    sleep 0.1
+  done
+}
+
+try_services() {
+  local unit findings device server
+  for unit in calrt-serve calrt-device; do
+    if ! findings=$(systemd-analyze verify "$unit.service" 2>&1) || [[ $findings == *calrt* ]]; then
+      echo "FAILED: systemd-analyze verify $unit.service: $findings" >&2 && return 1
+    fi
+    expect disabled sh -c "systemctl is-enabled $unit.service || true"
+  done
+  expect /etc/calrt/serve.conf dpkg-query -W -f="\${Conffiles}" calrt
+  expect /etc/calrt/device.conf dpkg-query -W -f="\${Conffiles}" calrt
+
+  "${root[@]}" sed -i -e "s|^package = .*|package = $work/package|" -e 's/^#device/device/' \
+    -e 's/^#port.*/port = 0/' -e 's/^#api-key.*/api-key = sesame/' /etc/calrt/serve.conf
+  "${root[@]}" dpkg --install "$work"/deb/calrt_*.deb >/dev/null # An upgrade keeps those changes.
+  expect 'root calrt 640' stat -c '%U %G %a' /etc/calrt/serve.conf
+  chmod -R a+rX package
+  "${root[@]}" install -d -o calrt -g calrt /run/calrt
+  start_unit calrt-device
+  device=$!
+  start_unit calrt-serve
+  server=$!
+  expect Paris curl -sS -H 'Authorization: Bearer sesame' \
+    "$(sed 's/.* at //' calrt-serve.out)/v1/chat/completions" \
+    -d "{\"messages\": [{\"role\": \"user\", \"content\": \"$question\"}], \"max_tokens\": 20}"
+  "${root[@]}" kill "$server" "$device"
+  wait "$server" "$device"
+  "${root[@]}" rmdir /run/calrt
+}
+
 try_deb() {
   say "From the .deb"
   local flags
@@ -39,6 +80,7 @@ try_deb() {
 
   /usr/bin/calrt-pack "$model" package >/dev/null
   expect Paris /usr/bin/calrt-run package --prompt "$question"
+  try_services
   read -ra flags < <(pkg-config --cflags --libs calrt)
   cc "$checkout/examples/chat.c" "${flags[@]}" -o chat
   expect Paris ./chat package reference "$question"
@@ -82,7 +124,7 @@ try_fetching() {
 
 ! is_installed || { echo "Remove the installed calrt package first." >&2 && exit 1; }
 install_package_lists build
-install_packages dpkg-dev file git
+install_packages dpkg-dev file git systemd
 model=$(tools/scripts/fetch-model.sh)
 model=$(realpath "$model")
 tools/scripts/build-xgrammar.sh
