@@ -100,6 +100,15 @@ def write_headers():
     write("headers", "page", "Host:a.example:80\nOrigin:https://example.org\nVia:1.1 proxy")
 
 
+def write_options():
+    write(
+        "options",
+        "server",
+        "version = 1\npackage = 'a #'  # b\n; c\ndevice = fake:job_ms=1,copy=off\ndevice = fake\n"
+        'api-key = "k"\nallow-origin = http://[::1]:80/\ntensor = x=2x2xbf16@4\nverbose = on\n',
+    )
+
+
 def small_tokenizer(name):
     """One of the test tokenizers, cut down to a few merges and the bytes that TEXT has."""
     tokenizer = json.loads(read(f"tokenizers/{name}.json"))
@@ -322,6 +331,7 @@ def write_replies():
 
 
 write_board_health()
+write_options()
 write_headers()
 write_manifests()
 write_npy()

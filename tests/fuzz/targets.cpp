@@ -19,6 +19,7 @@ std::span<const FuzzTarget> fuzz_targets() {
                  "calrt/src/package/settings_file.cpp device/src/backends/fake llm/src/text/chat"},
       FuzzTarget{"views", fuzz_views, "calrt/src/package/tensor_view.cpp calrt/src/base"},
       FuzzTarget{"texts", fuzz_texts, "calrt/internal/files/text_reader.cpp", false},
+      FuzzTarget{"options", fuzz_options, "tools/common tools/serve/server_options.cpp"},
       FuzzTarget{"tokenizer", fuzz_tokenizer, "llm/src/text/tokenizer"},
       FuzzTarget{"templates", fuzz_templates, "llm/src/text/jinja"},
       FuzzTarget{"constraints", fuzz_constraints,

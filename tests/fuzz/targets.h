@@ -19,6 +19,7 @@ void fuzz_images(std::string_view input);
 void fuzz_settings(std::string_view input);
 void fuzz_views(std::string_view input);
 void fuzz_texts(std::string_view input);
+void fuzz_options(std::string_view input);
 void fuzz_tokenizer(std::string_view input);
 void fuzz_templates(std::string_view input);
 void fuzz_constraints(std::string_view input);

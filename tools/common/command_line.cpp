@@ -172,6 +172,22 @@ CommandLine::CommandLine(const std::string& name, const std::string& summary,
   flag("-v,--verbose", verbose_, "Log each step on stderr");
 }
 
+bool CommandLine::parse(int argc, const char* const* argv) try {
+  app_->parse(argc, argv);
+  return true;
+} catch (const CLI::Success& request) {
+  std::ostringstream help_or_version;
+  app_->exit(request, help_or_version);
+  print(help_or_version.str());
+  return false;
+} catch (const CLI::ParseError& error) {
+  const CLI::Option* file = app_->get_option_no_throw("--config");
+  const bool lacks_package =
+      file != nullptr && file->count() > 0 && std::string_view(error.what()).starts_with("DIR ");
+  fail(ErrorCode::Usage, "{}{}; see {} --help", error.what(),
+       lacks_package ? ", which a file gives as package = DIR" : "", app_->get_name());
+}
+
 int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
   reserve_standard_streams();
   // A closed stdout or socket must come back as an error, not end the program.
@@ -186,19 +202,10 @@ int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
     return report_failure(name, error, as_json);
   };
   try {
-    try {
-      app_->parse(argc, argv);
-    } catch (const CLI::Success& request) {
-      std::ostringstream help_or_version;
-      app_->exit(request, help_or_version);
-      print(help_or_version.str());
-      return 0;
-    }
+    if (!parse(argc, argv)) return 0;
     parsed = true;
     log_to_stderr(name, verbose_);
     return body();
-  } catch (const CLI::ParseError& error) {
-    return report(Error(ErrorCode::Usage, fmt::format("{}; see {} --help", error.what(), name)));
   } catch (const Error& error) {
     return report(error);
   } catch (const std::filesystem::filesystem_error& error) {

@@ -108,6 +108,9 @@ class CommandLine : public Options {
   bool json() const { return json_; }
   bool verbose() const { return verbose_; }
 
+  /// Usage for a wrong command line. False if it has answered --help or --version.
+  bool parse(int argc, const char* const* argv);
+
   /// Parses, sends the log to stderr, calls `body` and returns the exit status. That is what `body`
   /// returns, or after a failure, which this reports: 1 bad input, 2 usage, 3 device.
   int run(int argc, char** argv, const std::function<int()>& body);

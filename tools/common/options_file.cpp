@@ -52,9 +52,10 @@ void read_options_file(const std::filesystem::path& path,
 }
 
 void require_options_version(const std::string& given) {
-  if (given == "1") return;
-  fail(ErrorCode::Usage, "this release reads options of version 1, not {}; use a later CALRT",
-       quote(given));
+  const auto version = parse_unsigned(given);
+  if (version == 1U) return;
+  fail(ErrorCode::Usage, "this release reads options of version 1, not {}; {}", quote(given),
+       version > 1U ? "use a later CALRT" : "type it again as 1");
 }
 
 }  // namespace calrt::tools

@@ -151,7 +151,7 @@ TEST_CASE("a body or headers past the limit are refused, however they are sent")
   CHECK(status_of(chunked + "1\r\n \r\n0\r\n\r\n") == 413);
   CHECK(status_of("Content-Length: 1000000000000\r\n\r\n") == 413);
   CHECK(status_of("Content-Length: 1001\r\nExpect: 100-continue\r\n\r\n") == 413);
-  CHECK(status_of("X-Long: " + std::string(tools::kMaxHeaderBytes, 'x') + "\r\n\r\n") == 431);
+  CHECK(status_of("X-Long: " + std::string(tools::kMaxHttpHeaderBytes, 'x') + "\r\n\r\n") == 431);
 }
 
 TEST_CASE("the bodies in memory are bounded together") {

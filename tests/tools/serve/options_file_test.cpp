@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "calrt/log.h"
 #include "harness/check.h"
 #include "harness/paths.h"
 #include "serve/server_options.h"
@@ -18,8 +17,7 @@ tools::ServerOptions options_from(std::string_view saved, std::vector<std::strin
   tools::CommandLine command("calrt-serve", "", "");
   tools::ServerOptions options;
   options.add_to(command);
-  REQUIRE(command.run(static_cast<int>(argv.size()), argv.data(), [] { return 0; }) == 0);
-  set_logger(nullptr);
+  REQUIRE(command.parse(static_cast<int>(argv.size()), argv.data()));
   return options;
 }
 
@@ -99,9 +97,11 @@ TEST_CASE("a mistake in the file is named by its line, and no key is shown") {
     CHECK_CONTAINS(outcome.err, message);
     CHECK(outcome.err.find("sesame") == std::string::npos);
   }
-  CHECK_CONTAINS(run("calrt-serve", {"--config", scratch / "none"}).err, "none");
+  CHECK_CONTAINS(run("calrt-serve", {"--config", scratch / "none"}).err, "none: cannot open");
+  CHECK_CONTAINS(run("calrt-serve", {"--config", scratch.write("empty", "")}).err, "package = DIR");
   CHECK_CONTAINS(
-      run("calrt-serve", {"--config", scratch.write("big", std::string(70'000, '#'))}).err, "64");
+      run("calrt-serve", {"--config", scratch.write("big", std::string(70'000, '#'))}).err,
+      "64 KiB");
   CHECK(run("calrt-serve", {"package", "--api-key", "sesame"}).status == 2);
 }
 

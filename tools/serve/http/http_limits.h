@@ -7,7 +7,7 @@
 namespace calrt::tools {
 
 /// The request line and the headers. libmicrohttpd keeps its buffers in this much, too.
-inline constexpr std::size_t kMaxHeaderBytes = std::size_t{64} << 10;
+inline constexpr std::size_t kMaxHttpHeaderBytes = std::size_t{64} << 10;
 /// The most that HttpLimits::max_body_bytes may be.
 inline constexpr std::size_t kMaxBodyBytes = std::size_t{64} << 20;
 /// All the request bodies in memory at once. A small one is taken even beyond it.

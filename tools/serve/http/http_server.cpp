@@ -115,7 +115,7 @@ HttpServer::HttpServer(BoundSocket socket, const HttpLimits& limits, HttpHandler
         // The daemon closes the descriptor that it is given.
         MHD_OPTION_LISTEN_SOCKET, ::fcntl(socket.descriptor.get(), F_DUPFD_CLOEXEC, 0),
         MHD_OPTION_CONNECTION_LIMIT, limits.max_connections,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxHeaderBytes,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxHttpHeaderBytes,
         MHD_OPTION_THREAD_STACK_SIZE, kConnectionStackBytes,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, context_.get(),
         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, context_.get(),
