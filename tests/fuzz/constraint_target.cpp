@@ -50,7 +50,8 @@ void fuzz_constraints(std::string_view input) {
   const WorkMeter meter(kMatchingLimits);
   for (int step = 0; step < 200; ++step) {
     const auto forced = text.forced_tokens();
-    const Token token = forced.empty() ? sampler.sample(LogitsView(logits), text) : forced.front();
+    const Token token =
+        forced.empty() ? sampler.sample_filtered(LogitsView(logits), text) : forced.front();
     if (token == end) {
       expect(constraint.matches(written), "a text that has ended matches");
       const bool is_json = files[0] == "schema" || files[0] == "strict";

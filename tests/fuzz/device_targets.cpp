@@ -39,7 +39,7 @@ std::vector<std::byte> resealed(std::string_view input, void (*reseal)(std::span
   return bytes;
 }
 
-/// Follows the layout in docs/devices.md, and not the reader's code.
+/// Follows the layout in docs/recording-format.md, and not the reader's code.
 void reseal_records(std::span<std::byte> file) {
   constexpr std::size_t kFileHeader = 12, kRecordHeader = 24, kChecksum = 8, kTrailer = 24;
   if (file.size() < kFileHeader + kTrailer) return;

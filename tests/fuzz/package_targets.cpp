@@ -146,7 +146,7 @@ void fuzz_views(std::string_view input) {
   for (const std::string_view line : split(input, '\n')) read_named_view(line, views);
   for (const auto& named : views) {
     TensorView again;
-    succeeds([&] { again = parse_tensor_view(to_string(named.second)); });
+    succeeds([&] { again = parse_tensor_view(format_tensor_view(named.second)); });
     expect(again == named.second, "a view that is written reads back the same");
   }
   Calbin package = kPackage;

@@ -50,7 +50,7 @@ std::shared_ptr<DeviceIo> device_for(const Calbin& other, std::string uri,
   if (uri.empty()) uri = is_packed ? "reference" : first_uri;
   const std::string name = DeviceUri::parse(uri).name;
   if (trim(uri) != trim(first_uri) || name == "fake" || name == "reference") {
-    return open_device(uri, other);
+    return open_device_for(other, uri);
   }
   return first_device;
 }
@@ -94,7 +94,7 @@ int PerplexityCommand::run(const PackageOptions& package, DeviceOptions& device,
   model.text.bos_id = bos_id_;
   const std::string uri =
       device.uri().empty() ? DeviceRegistry::builtin().default_uri(model.package) : device.uri();
-  model.device = open_device(uri, model.package);
+  model.device = open_device_for(model.package, uri);
   model.options = {package.overrides, device.runtime_options()};
   ScoredNames names{.model = {package.folder.string(), model.device->capabilities().name}};
   if (against) {

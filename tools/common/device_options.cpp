@@ -34,7 +34,7 @@ void DeviceOptions::add_to(Options& options, bool with_device) {
 }
 
 std::shared_ptr<DeviceIo> DeviceOptions::open(const Calbin& package) const {
-  return open_device(uri_, package);
+  return open_device_for(package, uri_);
 }
 
 void DeviceOptions::list_paths(PathUses& paths) const {

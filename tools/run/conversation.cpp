@@ -45,7 +45,7 @@ GenerationRequest Conversation::request_for(const std::string& question) const {
                          .truncate_history = !keeps_history(),
                          .answer_tokens = options_.max_new_tokens};
   return options_.with_stopping(
-      model_.request_for_chat(messages, chat, answerer_.context_length()));
+      model_.request_for_chat_within(messages, chat, answerer_.context_length()));
 }
 
 void Conversation::tell_of_dropped(std::size_t messages) {

@@ -26,7 +26,7 @@ std::vector<Token> tokens_of_prompt(RequestFields fields, const ModelText& model
   std::vector<Token> tokens;
   fields.require("prompt", [&](const JsonField& field) {
     tokens = adds_special
-                 ? model.request_for_text(field.as_string(), kMaxTokenizedTokens).prompt
+                 ? model.request_for_text_within(field.as_string(), kMaxTokenizedTokens).prompt
                  : tokenizer.encode(field.as_string(), {.add_special_tokens = false,
                                                         .max_tokens = kMaxTokenizedTokens});
   });

@@ -45,7 +45,7 @@ class FrameStream {
   /// Inputs of zeros.
   TensorList make_frame();
 
-  /// Starts a frame, and returns the outputs of the one before it. If it throws, both are lost.
+  /// Starts a frame, and returns the outputs of the one before it. A throw abandons both.
   std::optional<TensorList> push(TensorList inputs);
 
   /// The outputs of the last frame. The stream can then be used again.

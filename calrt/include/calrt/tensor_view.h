@@ -38,7 +38,7 @@ using TensorViews = std::map<std::string, TensorView, std::less<>>;
 TensorView parse_tensor_view(std::string_view text);
 
 /// What parse_tensor_view() reads.
-std::string to_string(const TensorView& view);
+std::string format_tensor_view(const TensorView& view);
 
 /// A tensor's true view: the one in the package's settings, or else the manifest's declaration.
 TensorView view_of(const Calbin& package, const Submodel& submodel, const Tensor& tensor);

@@ -73,7 +73,7 @@ std::optional<std::string> view_misfit(const TensorView& view, const Tensor& ten
   if (AddressRange{0, tensor.byte_size}.contains({view.offset, view.byte_size()})) {
     return std::nullopt;
   }
-  return fmt::format("{} takes {}{}, and {} has {}", to_string(view),
+  return fmt::format("{} takes {}{}, and {} has {}", format_tensor_view(view),
                      count_of(view.byte_size(), "byte"),
                      view.offset == 0 ? "" : fmt::format(" from offset {}", view.offset),
                      quote(tensor.name), tensor.byte_size);
@@ -102,7 +102,7 @@ TensorView parse_tensor_view(std::string_view text) {
   return view;
 }
 
-std::string to_string(const TensorView& view) {
+std::string format_tensor_view(const TensorView& view) {
   std::string text;
   for (const std::uint64_t length : view.shape) text += fmt::format("{}x", length);
   text += to_string(view.type);

@@ -35,7 +35,7 @@ std::span<Byte> used_bytes(const CallerArray<Byte>& array, const TensorPort& por
     return array.bytes.first(size);
   }
   fail(ErrorCode::InvalidArgument, "the {} {} is {}, which takes {} as {}, and its buffer has {}{}",
-       kIsInput ? "input" : "output", quote(port.name), to_string(port.view),
+       kIsInput ? "input" : "output", quote(port.name), format_tensor_view(port.view),
        count_of(size, "byte"), to_string(type), array.bytes.size(),
        is_plain_words(port.view) ? "; if it holds something else, declare its true type" : "");
 }

@@ -60,9 +60,9 @@ std::uint64_t check_handover(const ChainStage& from, const Tensor& output, const
   fail(ErrorCode::BadInput,
        "{} gives {} as {} ({}), and {} takes {} as {} ({}); check the order of the packages, and "
        "the tensors in their calrt.json",
-       from.package.root.string(), quote(output.name), to_string(given),
+       from.package.root.string(), quote(output.name), format_tensor_view(given),
        count_of(given.byte_size(), "byte"), to.package.root.string(), quote(input.name),
-       to_string(taken), count_of(taken.byte_size(), "byte"));
+       format_tensor_view(taken), count_of(taken.byte_size(), "byte"));
 }
 
 /// Warns once for each output. Such a job did not fail, so nothing else would tell.

@@ -24,7 +24,7 @@ std::string typing_advice(const TensorPort& port, const NpyHeader& header) {
   }
   const bool fits = guess.byte_size() == port.tensor.byte_size;
   return fmt::format("say what it really holds, in calrt.json or with --tensor {}={}",
-                     printable(port.name), fits ? to_string(guess) : "SHAPExTYPE");
+                     printable(port.name), fits ? format_tensor_view(guess) : "SHAPExTYPE");
 }
 
 }  // namespace

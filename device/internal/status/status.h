@@ -67,7 +67,7 @@ std::string_view to_string(DeviceReport::State state);
 std::string to_string(const ProcessInfo& process);
 std::string to_string(const std::vector<ProcessInfo>& processes);
 
-/// The JSON object of docs/devices.md.
+/// The JSON object of docs/json.md.
 std::string status_json(const DeviceReport& report);
 
 }  // namespace calrt

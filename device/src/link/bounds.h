@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstddef>
 
-// The link's sizes and deadlines, with their reasons. docs/link.md repeats them.
+// The link's sizes and deadlines, with their reasons. docs/limits.md repeats them.
 namespace calrt {
 
 using Patience = std::chrono::milliseconds;

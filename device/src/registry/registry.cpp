@@ -62,7 +62,7 @@ std::shared_ptr<DeviceIo> open_device(std::string_view uri) {
   return DeviceRegistry::builtin().open(uri);
 }
 
-std::shared_ptr<DeviceIo> open_device(std::string_view uri, const Calbin& package) {
+std::shared_ptr<DeviceIo> open_device_for(const Calbin& package, std::string_view uri) {
   const DeviceRegistry registry = DeviceRegistry::builtin();
   auto device = registry.open(uri.empty() ? registry.default_uri(package) : std::string(uri));
   check_reference_target(device->capabilities(), package);

@@ -7,7 +7,7 @@
 #include "inspection/memory_map.h"
 #include "json/json.h"
 
-// The parts of the document of --json. docs/inspect.md lists the fields.
+// The parts of the document of --json. docs/json.md lists the fields.
 namespace calrt {
 
 inline constexpr int kInspectJsonVersion = 1;

@@ -105,10 +105,10 @@ GenerationRequest request_for_turn(RequestFields& fields, const ChatTurn& turn,
   GenerationRequest request;
   if (turn.messages_field.empty()) {
     if (turn.rendering != nullptr) *turn.rendering = model.render_chat(turn.messages, options).text;
-    request = model.request_for_chat(turn.messages, options, context_length);
+    request = model.request_for_chat_within(turn.messages, options, context_length);
   } else {
     fields.require(turn.messages_field, [&](const JsonField& field) {
-      request = model.request_for_chat(turn.read_messages(field), options, context_length);
+      request = model.request_for_chat_within(turn.read_messages(field), options, context_length);
     });
   }
   // Some templates open a thought whatever they are told.

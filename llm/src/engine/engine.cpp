@@ -96,7 +96,7 @@ Engine::Engine(Engine&&) noexcept = default;
 Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
-Stream Engine::submit(GenerationRequest request, StreamCallbacks callbacks) {
+Stream Engine::submit_with(GenerationRequest request, StreamCallbacks callbacks) {
   auto forecast = request.forecast;
   auto state = std::make_shared<EngineRequest>(
       Completion(std::move(request), parts_->limits, parts_->tokenizer), std::move(forecast),

@@ -7,7 +7,7 @@
 
 namespace calrt {
 
-std::string to_json(const EngineStatus& status) {
+std::string status_json(const EngineStatus& status) {
   Json devices = Json::array();
   for (const DeviceStatus& device : status.devices) {
     devices.push_back({{"name", device.name},

@@ -56,7 +56,7 @@ bool ReplyConstraint::is_whole_reply(std::string_view text) const { return text_
 
 Token ReplyConstraint::sample(Sampler& sampler, const LogitsView& logits) {
   const WorkMeter meter(kMatchingLimits);
-  return sampler.sample(logits, *text_);
+  return sampler.sample_filtered(logits, *text_);
 }
 
 void ReplyConstraint::accept(Token token) {

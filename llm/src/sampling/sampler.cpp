@@ -131,7 +131,7 @@ void Sampler::suppress(std::span<const Token> tokens, std::uint64_t count) {
 
 Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits, nullptr); }
 
-Token Sampler::sample(const LogitsView& logits, TokenFilter& filter) {
+Token Sampler::sample_filtered(const LogitsView& logits, TokenFilter& filter) {
   return state_->sample(logits, &filter);
 }
 

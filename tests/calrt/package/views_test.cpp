@@ -19,14 +19,14 @@ Calbin package_of_words() {
 
 std::string input_view(const Calbin& package, std::size_t graph) {
   const Submodel& submodel = package.submodels[graph];
-  return to_string(view_of(package, submodel, submodel.inputs[0]));
+  return format_tensor_view(view_of(package, submodel, submodel.inputs[0]));
 }
 
 TEST_CASE("a view is read from its short form") {
   CHECK(parse_tensor_view("32x32x16xbf16") == TensorView{DataType::Bf16, {32, 32, 16}});
   CHECK(parse_tensor_view(" 8 X Float32 @ 0x400") == TensorView{DataType::F32, {8}, 1024});
   CHECK(parse_tensor_view("i64") == TensorView{DataType::I64, {}});
-  CHECK(to_string(TensorView{DataType::U8, {2, 3}, 7}) == "2x3xuint8@7");
+  CHECK(format_tensor_view(TensorView{DataType::U8, {2, 3}, 7}) == "2x3xuint8@7");
   using Case = std::pair<std::string_view, std::string_view>;
   for (const Case& bad : {Case{"", "the type must be"}, Case{"32x32", "the type must be"},
                           Case{"3,2xf32", "'3,2' is no whole number"}, Case{"-1xf32", "no whole"},

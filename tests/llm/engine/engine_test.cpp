@@ -14,7 +14,14 @@
 namespace calrt::test {
 namespace {
 
-// A program may have taken pointers to these, whose types a new default argument would change.
+// A program may have taken pointers to these: with `auto`, which a new overload would break, or
+// with types that a new default argument would change.
+[[maybe_unused]] constexpr std::tuple kDeduced{&Engine::submit,
+                                               &ModelText::request_for_text,
+                                               &ModelText::request_for_chat,
+                                               &Sampler::sample,
+                                               &open_device,
+                                               &to_json};
 [[maybe_unused]] constexpr Stream (Engine::*kSubmit)(GenerationRequest) = &Engine::submit;
 [[maybe_unused]] constexpr GenerationRequest (ModelText::*kForText)(std::string_view) const =
     &ModelText::request_for_text;

@@ -40,7 +40,7 @@ class Jury {
       Sampler sampler({.temperature = 1, .seed = ++seed_});
       std::string written;
       while (written.size() < 1000) {
-        const Token token = sampler.sample(LogitsView(logits_), text);
+        const Token token = sampler.sample_filtered(LogitsView(logits_), text);
         if (token == kImEnd) {
           record(schema, written);
           break;

@@ -198,8 +198,8 @@ TEST_CASE("top-p on flat logits can ask about most of a real vocabulary") {
     std::vector<Token> allowed;
     REQUIRE(text.list_allowed(std::size_t{1} << 30, allowed));
     CHECK(allowed.size() > 140'000);
-    const Token token =
-        Sampler({.temperature = 1, .top_p = 0.95F, .seed = 1}).sample(LogitsView(logits), text);
+    const Token token = Sampler({.temperature = 1, .top_p = 0.95F, .seed = 1})
+                            .sample_filtered(LogitsView(logits), text);
     CHECK(std::ranges::binary_search(allowed, token));
   }
 }

@@ -88,7 +88,7 @@ TEST_CASE("a filtered greedy or top-k draw gives the token of masking first") {
     Sampler sampler(options, row.history.prompt);
     for (std::uint64_t step = 0; step < 3; ++step) {
       const std::vector<double> chances = plain_probabilities(row.logits, options, row.history);
-      const Token token = sampler.sample(stored.view(), filter);
+      const Token token = sampler.sample_filtered(stored.view(), filter);
       const double before = std::accumulate(chances.begin(), chances.begin() + token, 0.0);
       const double uniform = uniform_draw(*options.seed, step);
       REQUIRE(chances[token] > 0);
@@ -134,7 +134,8 @@ TEST_CASE("any other filtered draw has the distribution of masking first") {
       MaskFilter filter(row.mask);
       for (int draw = 0; draw < kDraws; ++draw) {
         options.seed = random();
-        const Token token = Sampler(options, row.history.prompt).sample(stored.view(), filter);
+        const Token token =
+            Sampler(options, row.history.prompt).sample_filtered(stored.view(), filter);
         REQUIRE(chances[token] > 0);
         ++seen.at(bin_of[token]);
       }
@@ -162,7 +163,7 @@ TEST_CASE("where the model favours an allowed token, the filter is asked about f
                                     {.temperature = 1, .top_p = 0.9F},
                                     {.temperature = 1, .top_k = 20, .top_p = 0.9F}}) {
     MaskFilter filter(row.mask);
-    Sampler(options).sample(LogitsView(row.logits), filter);
+    Sampler(options).sample_filtered(LogitsView(row.logits), filter);
     CHECK(filter.answers <= 4);
   }
 }
@@ -171,11 +172,11 @@ TEST_CASE(
     "a filter copes with infinite logits, and one that allows nothing is not the device's fault") {
   const std::vector<float> logits{kInf, 1, kInf, kInf, kNan};
   MaskFilter some({false, true, true, true, true});
-  CHECK(Sampler({.temperature = 1}).sample(LogitsView(logits), some) == 2);
+  CHECK(Sampler({.temperature = 1}).sample_filtered(LogitsView(logits), some) == 2);
   MaskFilter finite({false, true, false, false, true});
-  CHECK(Sampler({.temperature = 1}).sample(LogitsView(logits), finite) == 1);
+  CHECK(Sampler({.temperature = 1}).sample_filtered(LogitsView(logits), finite) == 1);
   MaskFilter none({false, false, false, false, true});
-  CHECK_ERROR(Sampler({}).sample(LogitsView(logits), none), BadInput, "allows no token");
+  CHECK_ERROR(Sampler({}).sample_filtered(LogitsView(logits), none), BadInput, "allows no token");
 }
 
 TEST_CASE("a recorded token counts for the penalties") {

@@ -65,7 +65,7 @@ const calrt_model_info* calrt_engine_info(const calrt_engine* engine) {
 calrt_error* calrt_engine_status(const calrt_engine* engine, char** json) {
   return guarded(__func__, [&] {
     char*& text = output(json, "json");
-    text = give_string(to_json(required(engine, "engine").model.engine().status()));
+    text = give_string(status_json(required(engine, "engine").model.engine().status()));
   });
 }
 

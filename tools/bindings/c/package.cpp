@@ -58,7 +58,7 @@ using namespace calrt;
 using namespace calrt::tools;
 
 std::shared_ptr<DeviceIo> calrt_package::open_device(const char* uri) const {
-  return calrt::open_device(uri != nullptr ? uri : "", contents);
+  return open_device_for(contents, uri != nullptr ? uri : "");
 }
 
 ExecutorOptions calrt_package::executor_options(std::uint32_t job_timeout_ms,

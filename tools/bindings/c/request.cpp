@@ -64,7 +64,7 @@ GenerationRequest read_conversation(const calrt_request& given, const RequestRea
   }
   // Such a program never had its strict tools enforced, and so never refused.
   if (turn.must_fit && predates_options(given)) {
-    return reader.text.request_for_chat(messages, turn.options, reader.context_length);
+    return reader.text.request_for_chat_within(messages, turn.options, reader.context_length);
   }
   if (given.max_new_tokens != 0 && given.max_new_tokens != CALRT_NONE) {
     turn.options.answer_tokens = given.max_new_tokens;
@@ -91,7 +91,7 @@ GenerationRequest read_prompt(const calrt_request& given, const RequestReader& r
   const auto room = turn.must_fit ? std::optional(reader.context_length) : std::nullopt;
   return reader.completion(options_json(given),
                            given.text != nullptr
-                               ? reader.text.request_for_text(given.text, room)
+                               ? reader.text.request_for_text_within(given.text, room)
                                : reader.text.request_for_tokens(read_tokens(
                                      given.tokens, given.token_count, "request->tokens")));
 }

@@ -199,7 +199,7 @@ void bind_models(nb::module_& module) {
           "tokens"_a, "skip_special_tokens"_a)
       .def("status",
            [](const OpenModel& self) {
-             return self.use([](Model& model) { return to_json(model.engine().status()); });
+             return self.use([](Model& model) { return status_json(model.engine().status()); });
            })
       .def_prop_ro(
           "context_length",

@@ -83,9 +83,9 @@ Request::Request(Model& model, GenerationRequest request)
       dropped_messages_(request.dropped_messages),
       tokenizer_(model.text().tokenizer),
       listeners_(std::make_shared<Listeners>()),
-      stream_(model.engine().submit(std::move(request),
-                                    {.on_piece = [all = listeners_] { all->ring(false); },
-                                     .on_end = [all = listeners_] { all->ring(true); }})) {}
+      stream_(model.engine().submit_with(std::move(request),
+                                         {.on_piece = [all = listeners_] { all->ring(false); },
+                                          .on_end = [all = listeners_] { all->ring(true); }})) {}
 
 bool Request::is_ready(bool whole) const {
   origin_.require_here("stream");

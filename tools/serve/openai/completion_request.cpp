@@ -13,7 +13,7 @@ namespace {
 GenerationRequest read_prompt(const JsonField& prompt, const ModelText& model,
                               std::uint32_t vocabulary,
                               std::optional<std::uint32_t> context_length) {
-  if (!prompt.is_array()) return model.request_for_text(prompt.as_string(), context_length);
+  if (!prompt.is_array()) return model.request_for_text_within(prompt.as_string(), context_length);
   std::vector<Token> tokens;
   for (const JsonField& id : prompt.elements()) tokens.push_back(id.as_uint32(0, vocabulary - 1));
   return model.request_for_tokens(std::move(tokens));

@@ -75,6 +75,6 @@ std::shared_ptr<DeviceIo> open_device(std::string_view uri);
 
 /// The same for a package, whose default_uri() stands in for an empty `uri`. DeviceRefused where it
 /// is plain, before any weight is sent, that the device cannot run the package.
-std::shared_ptr<DeviceIo> open_device(std::string_view uri, const Calbin& package);
+std::shared_ptr<DeviceIo> open_device_for(const Calbin& package, std::string_view uri);
 
 }  // namespace calrt

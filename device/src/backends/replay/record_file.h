@@ -12,7 +12,7 @@
 #include "files/byte_source.h"
 #include "files/output_file.h"
 
-// A recording's bytes, as docs/devices.md lays them out.
+// A recording's bytes, as docs/recording-format.md lays them out.
 namespace calrt {
 
 inline constexpr std::uint32_t kRecordingVersion = 1;

@@ -44,8 +44,8 @@ struct ChatOptions {
   bool add_generation_prompt = true;
   /// The prompt ends inside the last message, the assistant's, so that the model goes on with it.
   bool continue_final_message = false;
-  /// ModelText::request_for_chat() drops the oldest turns that leave no room for the answer. It
-  /// drops many at a time, and the same ones while the conversation grows, so the KV stays useful.
+  /// ModelText::request_for_chat_within() drops the oldest turns that leave no room for the answer:
+  /// many at a time, and the same ones while the conversation grows, so the KV stays useful.
   bool truncate_history = false;
   /// That room: a quarter of the context by default, and at most half.
   std::optional<std::uint32_t> answer_tokens;

@@ -73,10 +73,10 @@ struct EngineStatus {
 };
 
 /// A JSON object with the counts of requests and tokens, and the state of each device.
-std::string to_json(const EngineStatus& status);
+std::string status_json(const EngineStatus& status);
 
-/// Called on any thread, also inside submit() and after the Stream is gone. Each may be empty, must
-/// return quickly, and must call neither the Engine nor a Stream.
+/// Called on any thread, also inside submit_with() and after the Stream is gone. Each may be empty,
+/// must return quickly, and must call neither the Engine nor a Stream.
 struct StreamCallbacks {
   /// The Stream has a new piece, so that an event loop needs no thread to wait for one. Like
   /// `on_end`, it must not throw.
@@ -134,8 +134,8 @@ class Engine {
   ~Engine();
 
   /// Throws at once for a request that cannot be served, such as ContextFull, and QueueFull.
-  Stream submit(GenerationRequest request) { return submit(std::move(request), {}); }
-  Stream submit(GenerationRequest request, StreamCallbacks callbacks);
+  Stream submit(GenerationRequest request) { return submit_with(std::move(request), {}); }
+  Stream submit_with(GenerationRequest request, StreamCallbacks callbacks);
 
   /// Cancels every request, and all later ones. It gives the jobs in flight a few seconds to end.
   /// If a driver then still holds its thread, that thread is left to end by itself.

@@ -33,23 +33,24 @@ class ModelText {
   static ModelText load(const Calbin& package, const std::filesystem::path& tokenizer_folder = {});
 
   /// Each of these makes a request with the model's own sampling and end ids. Text and chats
-  /// are Unsupported without a tokenizer, and chats without a template. Given the model's
-  /// `context_length`, they stop with ContextFull once the prompt is well past it.
-  /// ChatOptions::truncate_history needs it. A chat's opening "system" and "developer" messages
-  /// become one system turn.
+  /// are Unsupported without a tokenizer, and chats without a template. A chat's opening "system"
+  /// and "developer" messages become one system turn.
   GenerationRequest request_for_tokens(std::vector<Token> prompt) const;
   GenerationRequest request_for_text(std::string_view prompt) const {
-    return request_for_text(prompt, std::nullopt);
+    return request_for_text_within(prompt, std::nullopt);
   }
-  GenerationRequest request_for_text(std::string_view prompt,
-                                     std::optional<std::uint32_t> context_length) const;
   GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
                                      const ChatOptions& options = {}) const {
-    return request_for_chat(messages, options, std::nullopt);
+    return request_for_chat_within(messages, options, std::nullopt);
   }
-  GenerationRequest request_for_chat(std::span<const ChatMessage> messages,
-                                     const ChatOptions& options,
-                                     std::optional<std::uint32_t> context_length) const;
+
+  /// The same for the model's `context_length`, which ChatOptions::truncate_history needs. They
+  /// stop with ContextFull once the prompt is well past it.
+  GenerationRequest request_for_text_within(std::string_view prompt,
+                                            std::optional<std::uint32_t> context_length) const;
+  GenerationRequest request_for_chat_within(std::span<const ChatMessage> messages,
+                                            const ChatOptions& options,
+                                            std::optional<std::uint32_t> context_length) const;
 
   /// The text that request_for_chat() encodes, if it drops no turn.
   MarkedText render_chat(std::span<const ChatMessage> messages,

@@ -84,7 +84,7 @@ class Sampler {
   Token sample(const LogitsView& logits);
 
   /// For the library's own use: as if what `filter` refuses had a logit of minus infinity.
-  Token sample(const LogitsView& logits, TokenFilter& filter);
+  Token sample_filtered(const LogitsView& logits, TokenFilter& filter);
 
   /// Counts a token that was generated without sample() for the penalties.
   void record(Token token);

@@ -41,8 +41,12 @@ class Tokenizer {
   /// Encodes a rendered chat template, adding nothing. A special token's spelling that overlaps
   /// message text stays text; the ids are otherwise those of the whole text. Throws as above, or
   /// InvalidArgument if the ranges are out of order or beyond the text.
-  std::vector<Token> encode(const MarkedText& prompt) const { return encode(prompt, std::nullopt); }
-  std::vector<Token> encode(const MarkedText& prompt, std::optional<std::size_t> max_tokens) const;
+  std::vector<Token> encode(const MarkedText& prompt) const {
+    return encode_within(prompt, std::nullopt);
+  }
+  /// The same, with the limit of EncodeOptions::max_tokens.
+  std::vector<Token> encode_within(const MarkedText& prompt,
+                                   std::optional<std::size_t> max_tokens) const;
 
   /// Always UTF-8: U+FFFD stands for bytes that are not. An id that the tokenizer lacks is skipped.
   std::string decode(std::span<const Token> tokens, bool skip_special = true) const;

@@ -89,7 +89,7 @@ std::vector<Token> ChatForecast::common_start(std::vector<ChatMessage> messages,
   std::optional<std::vector<Token>> common;
   for (const std::string_view probe : kProbeMessages) {
     messages[open].content = probe;
-    const auto prompt = model_.request_for_chat(messages, options_, context_length_).prompt;
+    const auto prompt = model_.request_for_chat_within(messages, options_, context_length_).prompt;
     if (!common) common = prompt;
     common->erase(std::ranges::mismatch(*common, prompt).in1, common->end());
   }

@@ -145,8 +145,8 @@ GenerationRequest ModelText::request_for_tokens(std::vector<Token> prompt) const
           .suppression = suppression};
 }
 
-GenerationRequest ModelText::request_for_text(std::string_view prompt,
-                                              std::optional<std::uint32_t> context_length) const {
+GenerationRequest ModelText::request_for_text_within(
+    std::string_view prompt, std::optional<std::uint32_t> context_length) const {
   return request_for_tokens(encode_within(context_length, [&](std::optional<std::size_t> most) {
     return required_tokenizer().encode(prompt, {.add_special_tokens = !bos_id, .max_tokens = most});
   }));
@@ -176,9 +176,9 @@ MarkedText ModelText::render_chat(std::span<const ChatMessage> messages,
   return render_watched(messages, options, {});
 }
 
-GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messages,
-                                              const ChatOptions& options,
-                                              std::optional<std::uint32_t> context_length) const {
+GenerationRequest ModelText::request_for_chat_within(
+    std::span<const ChatMessage> messages, const ChatOptions& options,
+    std::optional<std::uint32_t> context_length) const {
   const Tokenizer& encoder = required_tokenizer();
   const ChatTemplate& renderer = required_template();
   ReplyOptions reply{.tools = offers_tools(options) ? options.tools : ""};
@@ -195,11 +195,11 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
       jinja::OutputWatch watch;
       if (most) {
         watch = {*most * kManyBytesPerToken,
-                 [&](const MarkedText& start) { encoder.encode(start, most); }};
+                 [&](const MarkedText& start) { encoder.encode_within(start, most); }};
       }
       const MarkedText prompt = render_watched(kept, options, watch);
       reply.starts_in_thought = ends_in_thought(prompt, reply.syntax->thought);
-      return encoder.encode(prompt, most);
+      return encoder.encode_within(prompt, most);
     };
     GenerationRequest request = request_for_tokens(encode_within(context_length, encode));
     request.continues_text = options.continue_final_message && !kept.back().content.empty();
@@ -209,7 +209,8 @@ GenerationRequest ModelText::request_for_chat(std::span<const ChatMessage> messa
     return request;
   };
   if (options.truncate_history && !context_length) {
-    fail(ErrorCode::InvalidArgument, "truncate_history needs the model's context length; give it");
+    fail(ErrorCode::InvalidArgument,
+         "truncate_history needs the model's context length; give it to request_for_chat_within()");
   }
   return options.truncate_history
              ? fit_history(messages, prompt_budget(options, *context_length), request_for)

@@ -121,8 +121,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode(const MarkedText& prompt,
-                                     std::optional<std::size_t> max_tokens) const {
+std::vector<Token> Tokenizer::encode_within(const MarkedText& prompt,
+                                            std::optional<std::size_t> max_tokens) const {
   std::vector<TextRange> plain;
   std::size_t last_end = 0;
   for (const TextRange& range : prompt.from_messages) {

@@ -34,8 +34,8 @@ TEST_CASE("truncation keeps the system prompt and the newest whole turns, with r
       if (random() % 2 == 0) chat.insert(chat.end(), {{"user", "Hurry."}, {"tool", words()}});
     }
     const auto answer = static_cast<std::uint32_t>(1 + random() % 900);
-    const auto request =
-        model.request_for_chat(chat, {.truncate_history = true, .answer_tokens = answer}, 1000);
+    const auto request = model.request_for_chat_within(
+        chat, {.truncate_history = true, .answer_tokens = answer}, 1000);
     const std::size_t budget = 1000 - std::min(answer, 500U);
     CHECK(request.prompt.size() <= budget);
     CHECK((request.dropped_messages == 0) ==
@@ -49,7 +49,7 @@ TEST_CASE("truncation keeps the system prompt and the newest whole turns, with r
 TEST_CASE("a request holds no copy of a huge history, and its next prompt is still foretold") {
   const ModelText model = chat_model();
   const auto request_for = [&](const Chat& chat) {
-    return model.request_for_chat(chat, {.truncate_history = true}, 1000);
+    return model.request_for_chat_within(chat, {.truncate_history = true}, 1000);
   };
   const std::string huge(2 << 20, 'x');
   Chat chat{{"system", "s"}, {"user", huge}, {"assistant", "a"}, {"user", "q"}};
@@ -73,7 +73,7 @@ TEST_CASE("an agent's one long turn keeps its question and its newest calls") {
   for (int step = 0; step < 50; ++step) {
     chat.insert(chat.end(), {call_of("1"), {"tool", std::to_string(step)}, {"tool", "more"}});
   }
-  const auto request = model.request_for_chat(chat, {.truncate_history = true}, 1000);
+  const auto request = model.request_for_chat_within(chat, {.truncate_history = true}, 1000);
   CHECK(request.prompt.size() <= 750);
   CHECK(request.prompt.size() > 300);
   REQUIRE((request.dropped_messages - 2) % 3 == 0);
@@ -86,14 +86,15 @@ TEST_CASE("a last message is never cut: it takes the answer's room, or is refuse
   const ModelText model = chat_model();
   const ChatOptions options{.truncate_history = true};
   Chat chat{{"user", "a"}, {"assistant", "b"}, {"user", std::string(900, 'x')}};
-  CHECK(model.request_for_chat(chat, options, 1000).prompt ==
+  CHECK(model.request_for_chat_within(chat, options, 1000).prompt ==
         model.request_for_chat(Chat{chat.back()}).prompt);
   chat.back().content.resize(9000, 'x');
-  CHECK_ERROR(model.request_for_chat(chat, options, 1000), ContextFull, "prompt is too long");
+  CHECK_ERROR(model.request_for_chat_within(chat, options, 1000), ContextFull,
+              "prompt is too long");
   CHECK_ERROR(model.request_for_chat(chat, options), InvalidArgument, "context length");
-  CHECK_ERROR(model.request_for_chat(Chat{{"system", chat.back().content}}, options, 1000),
+  CHECK_ERROR(model.request_for_chat_within(Chat{{"system", chat.back().content}}, options, 1000),
               ContextFull, "prompt is too long");
-  CHECK(model.request_for_chat({}, options, 1000).dropped_messages == 0);
+  CHECK(model.request_for_chat_within({}, options, 1000).dropped_messages == 0);
 }
 
 TEST_CASE("a stateless client's long chat stays cached between rare, large cuts") {
@@ -111,7 +112,7 @@ TEST_CASE("a stateless client's long chat stays cached between rare, large cuts"
   std::size_t cached_tokens = 0;
   for (int turn = 0; turn < kTurns; ++turn) {
     chat.push_back({"user", std::string(1 + random() % 40, 'q')});
-    const auto request = model.request_for_chat(chat, {.truncate_history = true}, 2048);
+    const auto request = model.request_for_chat_within(chat, {.truncate_history = true}, 2048);
     const GenerationResult result = generator.generate(request);
     CHECK(result.text == "OK");
     CHECK(request.prompt.size() <= 1536);
@@ -154,7 +155,7 @@ TEST_CASE("the work of truncating does not grow with the history") {
   // More than a template may be given at once.
   const Chat huge(400, {"user", std::string(100'000, 'x')});
   const ModelText model = chat_model("{% for m in messages %}{{ m.content[:100] }}{% endfor %}");
-  CHECK(model.request_for_chat(huge, {.truncate_history = true}, 1000).prompt.size() >= 400);
+  CHECK(model.request_for_chat_within(huge, {.truncate_history = true}, 1000).prompt.size() >= 400);
 }
 
 }  // namespace

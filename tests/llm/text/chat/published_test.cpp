@@ -67,7 +67,8 @@ TEST_CASE("a published template that takes a conversation takes it as clients se
 
     while (chat.size() < 600) chat.push_back(chat[chat.size() % 2]);
     chat.push_back(chat[0]);
-    CHECK(model.request_for_chat(chat, {.truncate_history = true}, 4096).prompt.size() <= 3072);
+    CHECK(model.request_for_chat_within(chat, {.truncate_history = true}, 4096).prompt.size() <=
+          3072);
   }
   MESSAGE(templates, " templates, of which ", with_calls, " take calls");
   CHECK(with_calls > 50);

@@ -12,10 +12,10 @@ TEST_CASE("max_tokens refuses exactly the texts that have more") {
     // Long words of few tokens: of the longest that there are, and of bytes that have none.
     for (const char letter : {' ', '=', '\x04'}) texts.emplace_back(3000, letter);
     for (const std::string& text : texts) {
-      const std::vector<Token> tokens = tokenizer.encode({text, {}}, std::nullopt);
-      CHECK(tokenizer.encode({text, {}}, tokens.size()) == tokens);
+      const std::vector<Token> tokens = tokenizer.encode_within({text, {}}, std::nullopt);
+      CHECK(tokenizer.encode_within({text, {}}, tokens.size()) == tokens);
       if (!tokens.empty())
-        CHECK_ERROR(tokenizer.encode({text, {}}, tokens.size() - 1), ContextFull);
+        CHECK_ERROR(tokenizer.encode_within({text, {}}, tokens.size() - 1), ContextFull);
     }
   }
 }

@@ -144,9 +144,9 @@ TEST_CASE_FIXTURE(ModelFolder, "a stream's callbacks tell of each piece and of t
   Model model(folder, "fake");
   std::atomic<int> pieces = 0;
   std::promise<void> ended;
-  const Stream stream =
-      model.engine().submit(model.text_request("a", R"({"max_tokens": 5, "ignore_eos": true})"),
-                            {.on_piece = [&] { ++pieces; }, .on_end = [&] { ended.set_value(); }});
+  const Stream stream = model.engine().submit_with(
+      model.text_request("a", R"({"max_tokens": 5, "ignore_eos": true})"),
+      {.on_piece = [&] { ++pieces; }, .on_end = [&] { ended.set_value(); }});
   ended.get_future().wait();
   CHECK(stream.wait_for_result({}));
   CHECK(pieces == 5);

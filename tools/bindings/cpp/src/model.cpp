@@ -27,7 +27,7 @@ Engine start_engine(const ModelFiles& files, const std::vector<DeviceChoice>& ch
 }  // namespace
 
 std::shared_ptr<DeviceIo> DeviceChoice::open(const Calbin& package) const {
-  if (!device_) return open_device(uri_, package);
+  if (!device_) return open_device_for(package, uri_);
   if (*device_) check_reference_target((*device_)->capabilities(), package);
   return *device_;
 }
@@ -87,7 +87,7 @@ std::vector<float> Model::logits(std::vector<Token> tokens, std::uint32_t rows,
     values->resize(rows * width);
     row.to_floats(std::span(*values).subspan((index - first) * width, width));
   };
-  const Stream stream = engine_.submit(std::move(request), {.on_logits = keep});
+  const Stream stream = engine_.submit_with(std::move(request), {.on_logits = keep});
   while (keep_waiting && !stream.wait_for_result(kKeepWaitingInterval)) keep_waiting();
   if (stream.result().finish_reason == FinishReason::Cancelled) {
     fail(ErrorCode::InvalidArgument, "the model was stopped before it gave the logits");

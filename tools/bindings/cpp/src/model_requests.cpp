@@ -28,7 +28,8 @@ GenerationRequest Model::chat_request_from_json(std::string_view json) const {
 }
 
 GenerationRequest Model::text_request(std::string_view prompt, std::string_view options) const {
-  return reader_of(*this).completion(options, text().request_for_text(prompt, context_length()));
+  return reader_of(*this).completion(options,
+                                     text().request_for_text_within(prompt, context_length()));
 }
 
 GenerationRequest Model::text_request(std::vector<Token> prompt, std::string_view options) const {
