@@ -8,7 +8,8 @@ source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 releases=(
   0e5099c
 )
-groups=(headers examples suites c plugin link recordings packages flags json server scripts)
+groups=(headers signatures examples suites c plugin link recordings packages flags json server
+  scripts)
 
 usage() {
   cat <<END
@@ -76,6 +77,7 @@ if ((${#folders[@]} == 0)); then
 fi
 if [[ -z $build ]]; then
   install_package_lists build test
+  install_packages clang
   build_preset release --target calrt_installables calrt-bench >&2
   build=$PWD/build
 fi

@@ -4,7 +4,9 @@
 #include <future>
 #include <random>
 #include <thread>
+#include <tuple>
 
+#include "calrt/device/registry.h"
 #include "calrt/llm/generator.h"
 #include "calrt/llm/model_text.h"
 #include "harness/check.h"

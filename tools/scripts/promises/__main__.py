@@ -5,11 +5,12 @@ import shutil
 import sys
 from pathlib import Path
 
-from promises import commands, compiled, devices, server, stored
+from promises import commands, compiled, devices, server, signatures, stored
 from promises.trial import Build, Tally, Trial
 
 GROUPS = {
     "headers": compiled.check_headers,
+    "signatures": signatures.check_signatures,
     "examples": compiled.check_examples,
     "suites": compiled.check_suites,
     "c": compiled.check_c_binaries,
