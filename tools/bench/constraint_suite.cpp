@@ -38,7 +38,7 @@ AlignedBytes make_noise(std::uint32_t seed) {
   for (Bf16& logit : logits) logit = Bf16::from_float(uniform(random));
   logits[random() % logits.size()] = Bf16::from_float(8);
   AlignedBytes row(kBenchRowBytes);
-  std::memcpy(row.bytes().data(), logits.data(), kBenchRowBytes);
+  std::memcpy(row.data(), logits.data(), kBenchRowBytes);
   return row;
 }
 
@@ -75,7 +75,7 @@ class ConstraintTimer {
     std::vector<double> seconds;
     for (bool has_ended = false; !has_ended && seconds.size() < tokens.size();) {
       Token& token = tokens[seconds.size()];
-      const auto bytes = (is_noise ? noise_ : peaked_)[next_row_++ % kConstraintRows].bytes();
+      AlignedBytes& bytes = (is_noise ? noise_ : peaked_)[next_row_++ % kConstraintRows];
       const std::span row(reinterpret_cast<Bf16*>(bytes.data()), tokenizer_.size());
       const Bf16 displaced = row[token];
       const Token place = token;

@@ -16,6 +16,7 @@
 #include "json/json.h"
 #include "pack/pack.h"
 #include "support/fail.h"
+#include "support/thread_count.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -89,7 +90,7 @@ with open(sys.argv[3], "w") as file:
 )";
 
 BenchResults run_race(const Race& race, const SuiteInputs& inputs) {
-  const std::size_t threads = usable_threads();
+  const std::size_t threads = default_thread_count();
   const TemporaryFolder folder("calrt-bench");
   const std::filesystem::path file = inputs.gguf_models / race.file;
   const PackSummary packed = pack({.source = file, .out = folder.path() / "package"});

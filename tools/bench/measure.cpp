@@ -1,7 +1,6 @@
 #include "bench/measure.h"
 
 #include <malloc.h>
-#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -55,13 +54,6 @@ std::vector<double> medians(const std::vector<Trial>& trials, int rounds, int bu
   std::vector<double> result;
   for (const std::vector<double>& of_trial : samples) result.push_back(percentile(of_trial, 0.5));
   return result;
-}
-
-std::size_t usable_threads() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
-  constexpr int kMostThreads = 8;
-  return std::clamp(CPU_COUNT(&allowed), 1, kMostThreads);
 }
 
 double streaming_rate(std::size_t size, std::size_t threads) {

@@ -37,9 +37,6 @@ using Trial = std::function<double()>;
 /// load reaches all of them alike.
 std::vector<double> medians(const std::vector<Trial>& trials, int rounds, int burst = 1);
 
-/// As many as the reference device takes by default.
-std::size_t usable_threads();
-
 /// How many times a second the threads can read so many bytes, of huge pages as weights are.
 double streaming_rate(std::size_t size, std::size_t threads);
 

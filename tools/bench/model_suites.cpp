@@ -7,6 +7,7 @@
 #include "calrt/llm/generator.h"
 #include "calrt/model.h"
 #include "support/fail.h"
+#include "support/thread_count.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -62,7 +63,7 @@ BenchResult speculate_on(Executor& executor, const ModelText& text, std::string_
 }  // namespace
 
 BenchResults reference_suite(const SuiteInputs& inputs) {
-  const std::size_t threads = usable_threads();
+  const std::size_t threads = default_thread_count();
   Executor executor(load_calbin(inputs.model),
                     open_device(fmt::format("reference:threads={}", threads)));
   Token token = executor.forward(0, make_prompt(32, *executor.plan().vocabulary_size)).argmax();

@@ -36,7 +36,7 @@ RowSource cached_flat_rows(int peaks = 8) {
   std::vector<AlignedBytes> rows;
   for (int seed = 0; seed < kDistinctRows; ++seed) rows.push_back(make_logits(seed, peaks));
   return [rows = std::move(rows), turn = 0U]() mutable {
-    const std::span<const std::byte> row = rows[turn++ % rows.size()].bytes();
+    const std::span<const std::byte> row = rows[turn++ % rows.size()];
     read_plainly(row);
     return LogitsView(row, {.vocabulary = kBenchVocabulary, .width = kBenchVocabulary});
   };
@@ -53,17 +53,17 @@ RowSource cold_tiled_rows() {
   AlignedBytes tensor(layout.rows * kBenchRowBytes);
   for (std::uint32_t block = 0; block < kBlocks; ++block) {
     AlignedBytes flat = make_logits(block);
-    std::byte* to = &tensor.bytes()[layout.offset_of(block * kTileRows, 0)];
+    std::byte* to = &tensor[layout.offset_of(block * kTileRows, 0)];
     for (std::size_t run = 0; run < kBenchRowBytes; run += kTileRowBytes) {
       for (std::uint32_t row = 0; row < kTileRows; ++row, to += kTileRowBytes) {
-        std::memcpy(to, &flat.bytes()[run], kTileRowBytes);
+        std::memcpy(to, &flat[run], kTileRowBytes);
       }
     }
   }
   return [tensor = std::move(tensor), layout, turn = 0U]() mutable {
     ++turn;
     const std::uint32_t row_in_block = turn / kBlocks * 2 % kTileRows;  // Two share a cache line.
-    return LogitsView(tensor.bytes(), layout, turn % kBlocks * kTileRows + row_in_block);
+    return LogitsView(tensor, layout, turn % kBlocks * kTileRows + row_in_block);
   };
 }
 

@@ -77,7 +77,7 @@ void sample_with_penalties(AlignedBytes& row, std::size_t tokens) {
                    .presence_penalty = 0.2F,
                    .frequency_penalty = 0.2F,
                    .seed = 1});
-  const std::span logits(reinterpret_cast<Bf16*>(row.bytes().data()), kBenchVocabulary);
+  const std::span logits(reinterpret_cast<Bf16*>(row.data()), kBenchVocabulary);
   for (std::size_t step = 0; step < tokens; ++step) {
     Bf16& best = logits[step * 7919 % kBenchVocabulary];
     const Bf16 usual = std::exchange(best, Bf16::from_float(30));

@@ -21,7 +21,7 @@ class CopyingDevice final : public DeviceIo {
   GraphId load(const GraphDescription&) override { return graphs_++; }
   void write(DeviceAddress, std::span<const std::byte>) override {}
   void read(DeviceAddress, std::span<std::byte> bytes, Stride) override {
-    std::memcpy(bytes.data(), row_.bytes().data(), std::min(bytes.size(), kBenchRowBytes));
+    std::memcpy(bytes.data(), row_.data(), std::min(bytes.size(), kBenchRowBytes));
   }
   void copy(DeviceAddress, DeviceAddress, std::uint64_t) override {}
   JobId submit(GraphId, Slot, std::span<const CsrValue>) override { return ++jobs_; }
@@ -77,7 +77,7 @@ BenchResults step_suite(const SuiteInputs&) {
   void* (*volatile copy)(void*, const void*, std::size_t) = std::memcpy;
   const Trial copies = per_step([&] {
     for (std::uint32_t step = 0; step < kStepsInTrial; ++step) {
-      copy(to.bytes().data(), from.bytes().data(), kBenchRowBytes);
+      copy(to.data(), from.data(), kBenchRowBytes);
     }
   });
   const std::vector<double> times = medians({generator.trial(), streamed, copies}, kStepRounds);

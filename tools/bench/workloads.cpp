@@ -80,7 +80,7 @@ AlignedBytes make_logits(std::uint32_t seed, int peaks) {
     logits[random() % logits.size()] = Bf16::from_float(static_cast<float>(20 - peak));
   }
   AlignedBytes row(kBenchRowBytes);
-  std::memcpy(row.bytes().data(), logits.data(), kBenchRowBytes);
+  std::memcpy(row.data(), logits.data(), kBenchRowBytes);
   return row;
 }
 

@@ -8,6 +8,7 @@
 
 #include "calrt/device/package_builder.h"
 #include "calrt/llm/tokenizer.h"
+#include "memory/cache_line.h"
 
 // The inputs that the suites measure with. Each is the same on every run.
 namespace calrt::tools {
@@ -16,21 +17,8 @@ namespace calrt::tools {
 inline constexpr std::uint32_t kBenchVocabulary = 151'936;
 inline constexpr std::size_t kBenchRowBytes = kBenchVocabulary * sizeof(Bf16);
 
-/// Zeroed memory, aligned as the runtime's buffers are.
-class AlignedBytes {
- public:
-  explicit AlignedBytes(std::size_t size) : lines_((size + 63) / 64), size_(size) {}
-
-  std::span<std::byte> bytes() { return std::as_writable_bytes(std::span(lines_)).first(size_); }
-
- private:
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-
-  std::vector<Line> lines_;
-  std::size_t size_;
-};
+/// Aligned as the runtime's buffers are.
+using AlignedBytes = AlignedVector<std::byte>;
 
 /// A flat bf16 row: Gaussian with a deviation of 2.5, and `peaks` values from 20 down in steps
 /// of 1.

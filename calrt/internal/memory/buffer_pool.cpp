@@ -2,19 +2,20 @@
 
 #include <algorithm>
 #include <mutex>
-#include <new>
 #include <vector>
+
+#include "memory/cache_line.h"
 
 namespace calrt {
 
 struct BufferPool::Shelf {
-  static constexpr std::align_val_t kAlignment{64};
+  using Allocator = CacheLineAllocator<std::byte>;
 
   Shelf() = default;
   Shelf(const Shelf&) = delete;
   Shelf& operator=(const Shelf&) = delete;
   ~Shelf() {
-    for (const auto block : idle) ::operator delete(block.data(), kAlignment);
+    for (const auto block : idle) Allocator::deallocate(block.data(), block.size());
   }
 
   std::span<std::byte> take(std::size_t size) {
@@ -30,10 +31,10 @@ struct BufferPool::Shelf {
     if (idle.empty()) {
       idle.reserve(++blocks);  // So that giving back cannot fail.
     } else {
-      ::operator delete(idle.back().data(), kAlignment);
+      Allocator::deallocate(idle.back().data(), idle.back().size());
       idle.pop_back();
     }
-    return {static_cast<std::byte*>(::operator new(size, kAlignment)), size};
+    return {Allocator::allocate(size), size};
   }
 
   std::mutex mutex;

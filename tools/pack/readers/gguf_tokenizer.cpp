@@ -11,6 +11,7 @@
 
 #include "calrt/llm/tokenizer.h"
 #include "model/model_files.h"
+#include "model/word_regexes.h"
 #include "support/fail.h"
 #include "text/text.h"
 #include "text/utf8.h"
@@ -27,16 +28,10 @@ constexpr double kUnknownToken = 2;
 constexpr double kControlToken = 3;
 constexpr double kUserToken = 4;
 
-constexpr std::string_view kLlama3Words =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kQwen2Words =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kQwen35Words =
+constexpr std::string_view kQwen35Regex =
     R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
     R"(| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kTekkenWords =
+constexpr std::string_view kTekkenRegex =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
     R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
@@ -57,15 +52,15 @@ constexpr std::array<TokenizerFamily, 13> kByteFamilies = {{
     {.name = "smollm", .splits_digits = true},
     {.name = "starcoder", .splits_digits = true},
     {.name = "refact", .splits_digits = true},
-    {.name = "llama-bpe", .words = kLlama3Words, .whole_words = true, .adds_start = true},
-    {.name = "llama3", .words = kLlama3Words, .whole_words = true, .adds_start = true},
-    {.name = "llama-v3", .words = kLlama3Words, .whole_words = true, .adds_start = true},
-    {.name = "smaug-bpe", .words = kLlama3Words},
-    {.name = "dbrx", .words = kLlama3Words},
-    {.name = "qwen2", .words = kQwen2Words, .nfc = true},
-    {.name = "deepseek-r1-qwen", .words = kQwen2Words, .nfc = true},
-    {.name = "qwen35", .words = kQwen35Words, .nfc = true},
-    {.name = "tekken", .words = kTekkenWords, .whole_words = true, .adds_start = true},
+    {.name = "llama-bpe", .words = kLlama3Regex, .whole_words = true, .adds_start = true},
+    {.name = "llama3", .words = kLlama3Regex, .whole_words = true, .adds_start = true},
+    {.name = "llama-v3", .words = kLlama3Regex, .whole_words = true, .adds_start = true},
+    {.name = "smaug-bpe", .words = kLlama3Regex},
+    {.name = "dbrx", .words = kLlama3Regex},
+    {.name = "qwen2", .words = kQwen2Regex, .nfc = true},
+    {.name = "deepseek-r1-qwen", .words = kQwen2Regex, .nfc = true},
+    {.name = "qwen35", .words = kQwen35Regex, .nfc = true},
+    {.name = "tekken", .words = kTekkenRegex, .whole_words = true, .adds_start = true},
 }};
 constexpr TokenizerFamily kGemma4Family{.name = "gemma4", .adds_start = true, .metaspace = true};
 

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <algorithm>
 #include <functional>
 #include <optional>
@@ -9,20 +7,13 @@
 #include "backends/simulated/simulated_device.h"
 #include "registry/backends.h"
 #include "support/fail.h"
+#include "support/thread_count.h"
 #include "text/text.h"
 
 namespace calrt {
 namespace {
 
 constexpr std::size_t kMaxReferenceThreads = 256;
-/// Decoding is bound by memory, which this many threads saturate.
-constexpr int kMostDefaultThreads = 8;
-
-std::size_t default_thread_count() {
-  cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMostDefaultThreads;
-  return std::clamp(CPU_COUNT(&allowed), 1, kMostDefaultThreads);
-}
 
 /// Runs the packages that calrt-pack makes. Both graphs are one model, and share its KV rows.
 class ReferenceDevice final : public SimulatedDevice {
