@@ -4,18 +4,11 @@
 
 #include "calrt/logits_layout.h"
 #include "package/named_views.h"
+#include "package/weight_files.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
 namespace {
-
-std::vector<std::string> weight_file_names(const Calbin& package) {
-  std::vector<std::string> names;
-  for (const WeightPiece& piece : package.weights) names.push_back(piece.file);
-  std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-  return names;
-}
 
 void supply_from_folder(Calbin& package, const std::filesystem::path& folder) {
   bool found = false;

@@ -4,6 +4,7 @@
 #include "calrt/device/registry.h"
 #include "calrt/llm/inspection.h"
 #include "package/named_views.h"
+#include "package/weight_files.h"
 #include "support/fail.h"
 
 namespace calrt::tools {
@@ -78,6 +79,11 @@ calrt_error* calrt_package_open(const char* folder, const calrt_package_options*
     const TensorViews views = views_of(given);
     Calbin contents = load_calbin(required_text(folder, "folder"));
     set_tensor_views(contents, views);
+    for (const calrt_weight_file& file :
+         array_of(given.weight_files, given.weight_file_count, "options->weight_files")) {
+      set_weight_file(contents, std::string(required_text(file.name, "a weight file's name")),
+                      required_text(file.path, "a weight file's path"));
+    }
     opened = new calrt_package{std::move(contents), overrides};
   });
 }

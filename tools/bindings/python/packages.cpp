@@ -18,6 +18,7 @@
 #include "calrt/device/package_builder.h"
 #include "calrt/llm/inspection.h"
 #include "package/named_views.h"
+#include "package/weight_files.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -33,7 +34,7 @@ void load_package(Calbin* made, const std::filesystem::path& folder, const Named
                   const std::map<std::string, std::filesystem::path>& weight_files) {
   new (made) Calbin(without_gil([&] {
     Calbin package = load_calbin(folder);
-    package.weight_files = weight_files;
+    for (const auto& [name, path] : weight_files) set_weight_file(package, name, path);
     TensorViews views;
     for (const auto& [name, view] : tensors) views[name] = parse_tensor_view(view);
     set_tensor_views(package, views);

@@ -58,7 +58,8 @@ TEST_CASE("every error code has its constant") {
   static_assert(sizeof(Struct) == (size) && \
                 offsetof(Struct, field) + sizeof(Struct::field) == (size))
 #ifdef __LP64__
-ENDS_WITH(calrt_package_options, tensor_count, 32);
+ENDS_WITH(calrt_package_options, weight_file_count, 48);
+static_assert(sizeof(calrt_weight_file) == 16);
 ENDS_WITH(calrt_tensor_info, byte_size, 48);
 ENDS_WITH(calrt_graph_info, csr_count, 64);
 ENDS_WITH(calrt_session_options, reserved, 32);

@@ -57,6 +57,30 @@ TEST_CASE("options complete a package with an untyped output") {
   CHECK_ERROR(CModel({}, &too_many), InvalidArgument, "vocabulary_size");
 }
 
+TEST_CASE("weights may lie elsewhere") {
+  const CModel model;
+  const Scratch elsewhere;
+  const std::string name = load_calbin(model.folder.path()).weights.at(0).file;
+  const std::filesystem::path moved = elsewhere / "moved";
+  std::filesystem::rename(model.folder / name, moved);
+  const auto deploy_with = [&](const std::vector<calrt_weight_file>& files) {
+    const calrt_package_options options{.struct_size = sizeof options,
+                                        .weight_files = files.data(),
+                                        .weight_file_count = files.size()};
+    calrt_package* package = nullptr;
+    ok(calrt_package_open(model.folder.path().c_str(), &options, &package));
+    const Owned<calrt_package> owned(package, calrt_package_free);
+    const calrt_executor_options on_fake{sizeof on_fake, "fake"};
+    calrt_executor* executor = nullptr;
+    ok(calrt_executor_open(package, &on_fake, &executor));
+    calrt_executor_free(executor);
+  };
+  CHECK_NOTHROW(deploy_with({{name.c_str(), moved.c_str()}}));
+  CHECK_ERROR(deploy_with({}), BadPackage, name, "weight_files");
+  CHECK_ERROR(deploy_with({{"typo.bin", moved.c_str()}}), BadInput, "typo.bin", name);
+  CHECK_ERROR(deploy_with({{name.c_str(), nullptr}}), InvalidArgument, "path");
+}
+
 TEST_CASE("opening says what is wrong with a device or an option") {
   const CModel model;
   CHECK_ERROR(model.engine({"fake", "flake"}), Usage, "flake");

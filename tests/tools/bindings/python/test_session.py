@@ -114,6 +114,8 @@ def test_weights_may_lie_elsewhere(package, tmp_path):
     findings = calrt.inspect(folder, weight_files={weights.name: moved})["findings"]
     assert [each["code"] for each in findings] == ["not_a_language_model"]
     calrt.Session(folder, "fake", weight_files={weights.name: moved}).run(None, [0] * 4)
+    with pytest.raises(calrt.InputError, match=f"typo.*{weights.name}"):
+        calrt.Session(folder, "fake", weight_files={"typo": moved})
 
 
 def test_the_last_timing(package):

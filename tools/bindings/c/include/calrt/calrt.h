@@ -81,7 +81,13 @@ typedef struct calrt_package calrt_package;
 
 enum { CALRT_LOGITS_BF16 = 1, CALRT_LOGITS_F32 = 2 };
 
-/* What a package with untyped tensors leaves unsaid. These win over its calrt.json. */
+/* A weight file that lies elsewhere. */
+typedef struct calrt_weight_file {
+  const char* name; /* As in the manifest, such as "param_blk0.bin". */
+  const char* path;
+} calrt_weight_file;
+
+/* What a package leaves unsaid, or does not hold. These win over its calrt.json. */
 typedef struct calrt_package_options {
   size_t struct_size;
   uint32_t vocabulary_size;
@@ -89,6 +95,8 @@ typedef struct calrt_package_options {
   /* What tensors really hold, each as calrt-run's --tensor takes it: "in_x=32x32x16xbf16". */
   const char* const* tensors;
   size_t tensor_count;
+  const calrt_weight_file* weight_files;
+  size_t weight_file_count;
 } calrt_package_options;
 
 /* Reads a package's manifests. `options` may be NULL. */
