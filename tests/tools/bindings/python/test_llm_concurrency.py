@@ -1,6 +1,7 @@
 """Batching, asyncio and cancelling."""
 
 import asyncio
+import contextlib
 import json
 import os
 import socket
@@ -103,6 +104,30 @@ def test_a_closed_stream_keeps_its_part(slow):
         "cancelled",
         first.tokens,
     )
+
+
+@pytest.mark.parametrize("manager", [lambda stream: stream, contextlib.aclosing])
+def test_leaving_an_async_with_closes_the_stream(slow, manager):
+    async def main():
+        async with manager(await slow.agenerate([1], stream=True)) as stream:
+            await anext(stream)
+        return [piece async for piece in stream], (await stream.aresult()).finish_reason
+
+    assert asyncio.run(main()) == ([], "cancelled")
+    eventually(lambda: is_cancelled(slow))
+
+
+def test_aclose_ends_the_iteration_of_another_task(slow):
+    async def main():
+        stream = await slow.agenerate([1], stream=True)
+        reader = asyncio.ensure_future(anext(stream, None))
+        await asyncio.sleep(0)
+        await stream.aclose()
+        await stream.aclose()
+        return await reader
+
+    assert asyncio.run(main()) is None
+    eventually(lambda: is_cancelled(slow))
 
 
 @pytest.mark.parametrize("where", ["whole", "between pieces", "in the loop's body"])

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Stream:
     """The pieces of a reply, for `for` or `async for`. What is not read yet is kept.
 
-    The request is cancelled by close(), the end of a `with`, dropping the stream, Ctrl-C while it
-    waits, or cancelling the task that reads it.
+    The request is cancelled by close() or aclose(), the end of a `with` or an `async with`,
+    dropping the stream, Ctrl-C while it waits, or cancelling the task that reads it.
     """
 
     __module__ = "calrt"
@@ -73,6 +73,10 @@ class Stream:
         """Cancels the request. Iteration ends, and result() has the part so far."""
         self._is_closed = True
         self._request.cancel()
+
+    async def aclose(self) -> None:
+        """close(), for contextlib.aclosing and all that expects an asynchronous generator."""
+        self.close()
 
     def __enter__(self) -> "Stream":
         return self
