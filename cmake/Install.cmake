@@ -53,7 +53,7 @@ if(CALRT_BUILD_LLM)
     string(APPEND llm_libraries " -lcalrt_xgrammar")
     install(FILES ${xgrammar} TYPE LIB RENAME libcalrt_xgrammar.a COMPONENT libraries)
     get_target_property(notices calrt_llm CALRT_XGRAMMAR_NOTICES)
-    install(FILES ${notices}/LICENSE ${notices}/NOTICE
+    install(DIRECTORY ${notices}/
       DESTINATION ${CMAKE_INSTALL_DOCDIR}/xgrammar COMPONENT docs OPTIONAL)
   endif()
   calrt_install_library(calrt_llm MODULE calrt-llm

@@ -11,7 +11,7 @@ function(calrt_use_xgrammar target source)
     set(library calrt_xgrammar)
     set(archive $<TARGET_FILE:calrt_xgrammar>)
     set(headers ${CALRT_XGRAMMAR_SOURCE}/include ${CALRT_XGRAMMAR_SOURCE}/3rdparty/dlpack/include)
-    set(notices ${CALRT_XGRAMMAR_SOURCE})
+    set(notices ${CMAKE_CURRENT_BINARY_DIR}/xgrammar/notices)
   else()
     # Where tools/scripts/build-xgrammar.sh puts it, for every build of this checkout.
     set(prefix ${PROJECT_SOURCE_DIR}/build/xgrammar)

@@ -29,9 +29,18 @@ target_compile_options(calrt_xgrammar PRIVATE -O2 -w -fno-lto -fmacro-prefix-map
 add_custom_command(TARGET calrt_xgrammar POST_BUILD VERBATIM
   COMMAND ${CMAKE_OBJCOPY} --redefine-sym _Znwm=calrt_metered_new $<TARGET_FILE:calrt_xgrammar>)
 
+# The licences of all that is compiled in. picojson's is the comment that its header begins with.
+set(notices ${PROJECT_BINARY_DIR}/notices)
+file(COPY ${source}/LICENSE ${source}/NOTICE DESTINATION ${notices})
+file(COPY ${source}/3rdparty/dlpack/LICENSE DESTINATION ${notices}/dlpack)
+file(READ ${source}/3rdparty/picojson/picojson.h header)
+string(FIND "${header}" "*/" end)
+string(SUBSTRING "${header}" 0 ${end} licence)
+file(WRITE ${notices}/picojson/LICENSE "${licence}*/\n")
+
 if(PROJECT_IS_TOP_LEVEL)
   install(TARGETS calrt_xgrammar ARCHIVE DESTINATION lib)
   install(DIRECTORY ${source}/include/xgrammar ${source}/3rdparty/dlpack/include/dlpack
     DESTINATION include)
-  install(FILES ${source}/LICENSE ${source}/NOTICE DESTINATION share/doc/xgrammar)
+  install(DIRECTORY ${notices}/ DESTINATION share/doc/xgrammar)
 endif()

@@ -53,6 +53,14 @@ check_libraries() {
   [[ -z $foreign ]] || { echo "The wheel needs these of the system: $foreign" >&2 && return 1; }
 }
 
+check_licences() {
+  local folder
+  folder=$(echo venv/lib/*/site-packages/calrt-*.dist-info/licenses/xgrammar)
+  grep -q 'Apache License' "$folder/LICENSE"
+  grep -q 'Apache License' "$folder/dlpack/LICENSE"
+  grep -q 'Kazuho Oku' "$folder/picojson/LICENSE"
+}
+
 for way in "${ways[@]}"; do
   case $way in
     wheel) source=$checkout/$(tools/scripts/build-wheel.sh) ;;
@@ -67,6 +75,7 @@ for way in "${ways[@]}"; do
     pip install --quiet "$source" pytest
     for command in bench device inspect pack run serve; do "venv/bin/calrt-$command" --version; done
     [[ $way != wheel ]] || check_libraries
+    check_licences
     pytest --quiet -p no:cacheprovider "$checkout/examples/python/test_kernel.py"
     check_resize
     check_chat

@@ -41,7 +41,6 @@ if(SKBUILD)
   install(TARGETS ${programs} DESTINATION ${SKBUILD_SCRIPTS_DIR})
   get_target_property(notices calrt_llm CALRT_XGRAMMAR_NOTICES)
   if(notices)
-    install(FILES ${notices}/LICENSE ${notices}/NOTICE
-      DESTINATION ${SKBUILD_METADATA_DIR}/licenses/xgrammar)
+    install(DIRECTORY ${notices}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/xgrammar)
   endif()
 endif()
