@@ -11,14 +11,13 @@
 
 namespace calrt::tools {
 
-Answerer::Answerer(RunOptions& options, const Calbin& package, const ModelText& model,
-                   const RunDevice& device)
+Answerer::Answerer(RunOptions& options, const ModelFiles& model, const RunDevice& device)
     : options_(options),
       dump_(options.dump_folder.empty() ? std::nullopt
                                         : std::optional(LogitsDump(options.dump_folder))),
       executor_(device.deploy<Executor>(
-          package, ExecutorOptions{options.package.overrides, options.device.runtime_options()})),
-      generator_(executor_, model.tokenizer, options.generator) {}
+          model.package, ExecutorOptions{model.overrides, options.device.runtime_options()})),
+      generator_(executor_, model.text.tokenizer, options.generator) {}
 
 Answer Answerer::answer(GenerationRequest request) {
   GenerationCallbacks callbacks{.is_cancelled = InterruptGuard::was_interrupted};

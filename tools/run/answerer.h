@@ -3,19 +3,19 @@
 #include <optional>
 
 #include "calrt/llm/generator.h"
-#include "calrt/llm/model_text.h"
+#include "calrt/model.h"
 #include "run/logits_dump.h"
 #include "run/report.h"
 #include "run/run_device.h"
 
 namespace calrt::tools {
 
-/// A language model on its device, which streams each answer to stdout.
+/// A language model on its device, which streams each answer to stdout. It is made of a Model's
+/// parts, but with a Generator, whose calls and retries are those of calrt-run's recordings.
 class Answerer {
  public:
   /// Deploys the package. `options` must outlive the object.
-  Answerer(RunOptions& options, const Calbin& package, const ModelText& model,
-           const RunDevice& device);
+  Answerer(RunOptions& options, const ModelFiles& model, const RunDevice& device);
 
   /// Ctrl-C ends the answer as cancelled.
   Answer answer(GenerationRequest request);

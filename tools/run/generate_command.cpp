@@ -14,7 +14,22 @@
 namespace calrt::tools {
 namespace {
 
-ModelFiles load_model(Calbin package, const RunOptions& options) {
+void check_paths(const Calbin& package, const RunOptions& options) {
+  PathUses paths = options.shared_paths();
+  paths.reads_package(package);
+  paths.reads_text_files("--tokenizer", options.tokenizer_folder);
+  paths.reads("--prompt-file", options.prompt_file);
+  paths.reads("--json-schema", options.schema_file);
+  paths.reads("--grammar", options.grammar_file);
+  paths.writes(options.json ? "--json" : "the answer", "-");
+  paths.writes_within("--dump-out", options.dump_folder, LogitsDump::may_write);
+  paths.check();
+}
+
+ModelFiles load_model(RunOptions& options) {
+  Calbin package = options.package.load();
+  check_paths(package, options);
+  options.read_constraint();
   ModelFiles files(std::move(package), options.tokenizer_folder, options.package.overrides);
   if (!options.dump_folder.empty() && !files.plan.gives_logits()) {
     fail(ErrorCode::Unsupported,
@@ -45,39 +60,24 @@ GenerationRequest single_request(const ModelText& model, const RunOptions& optio
   return request;
 }
 
-void check_paths(const Calbin& package, const RunOptions& options) {
-  PathUses paths = options.shared_paths();
-  paths.reads_package(package);
-  paths.reads_text_files("--tokenizer", options.tokenizer_folder);
-  paths.reads("--prompt-file", options.prompt_file);
-  paths.reads("--json-schema", options.schema_file);
-  paths.reads("--grammar", options.grammar_file);
-  paths.writes(options.json ? "--json" : "the answer", "-");
-  paths.writes_within("--dump-out", options.dump_folder, LogitsDump::may_write);
-  paths.check();
-}
-
 }  // namespace
 
 int run_language_model(RunOptions& options) {
   // All that can be refused before deploying is, since that can take minutes.
   const auto started = std::chrono::steady_clock::now();
-  const Calbin package = options.package.load();
-  check_paths(package, options);
-  options.read_constraint();
-  const ModelFiles files = load_model(package, options);
+  const ModelFiles files = load_model(options);
   const ModelText& model = files.text;
   const auto first_question = options.chat ? read_prompt(options) : std::nullopt;
   GenerationRequest request = options.with_stopping(
       options.chat ? opening_request(model, options, "Hi") : single_request(model, options));
   const auto load_time = std::chrono::steady_clock::now() - started;
 
-  const RunDevice device(options, package);
+  const RunDevice device(options, files.package);
   check_generation(files.plan, device.get()->capabilities(), request, model.tokenizer,
                    options.generator);
   std::optional<TurnReader> reader;
   if (options.chat) reader.emplace();
-  Answerer answerer(options, package, model, device);
+  Answerer answerer(options, files, device);
   const Report report(answerer.runtime(), load_time, options.json);
   if (reader) {
     Conversation conversation(options, model, answerer, *reader);

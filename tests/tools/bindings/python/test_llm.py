@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import subprocess
 
 import numpy as np
 import pydantic
@@ -243,3 +244,14 @@ def test_a_logits_function_may_ask_another_model_but_not_its_own():
         circular.generate([1])
     with pytest.raises(calrt.InputError, match="logits"):
         calrt.LLM(SMALL, calrt.FakeDevice(logits=lambda seen: [1, 2])).generate([1])
+
+
+def test_calrt_run_answers_as_a_model_does(folder, program):
+    defaults = {"do_sample": True, "temperature": 2, "top_k": 20, "repetition_penalty": 1.3}
+    (folder / "generation_config.json").write_text(json.dumps(defaults))
+    options = ["--device=fake", "--prompt=Hello", "--seed=5", "--max-new-tokens=12", "--json"]
+    printed = json.loads(subprocess.check_output([program("calrt-run"), folder, *options]))
+    with calrt.LLM(folder, "fake") as llm:
+        assert printed["prompt_tokens"] == llm.tokenize_chat(HELLO)
+        assert printed["tokens"] == llm.chat(HELLO, seed=5, max_tokens=12).tokens
+        assert printed["tokens"] != llm.chat(HELLO, temperature=0, max_tokens=12).tokens
