@@ -16,6 +16,9 @@ struct Check {
   std::string_view name;
   std::string_view claim;
   void (*run)(Session&);
+  /// Whether it is about what a graph computes. Where each job deploys anew, the host does all
+  /// else.
+  bool is_of_graph = false;
 };
 
 std::span<const Check> memory_checks();

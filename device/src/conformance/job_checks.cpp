@@ -187,13 +187,13 @@ void check_refusals(Session& session) {
 
 constexpr std::array kJobChecks{
     Check{"plain-graph", "a graph that is no language model writes the same outputs in either slot",
-          check_plain_graph},
-    Check{"logits", "logits follow from the tokens, and from nothing else", check_logits},
+          check_plain_graph, true},
+    Check{"logits", "logits follow from the tokens, and from nothing else", check_logits, true},
     Check{"slots", "ping and pong give the same logits", check_slots},
     Check{"job-order", "two jobs in flight run in order, and one wait covers both",
           check_job_order},
     Check{"row-per-token", "each row of a prefill's logits is that of its prefix",
-          check_row_per_token},
+          check_row_per_token, true},
     Check{"output-access", "strides and copies see what a job wrote", check_output_access},
     Check{"refusals", "an unreserved address, an unknown graph and an unknown job are refused",
           check_refusals},

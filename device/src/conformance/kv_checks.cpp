@@ -144,8 +144,9 @@ void check_kept_weights(Session& session) {
 }
 
 constexpr std::array kKvChecks{
-    Check{"chunking", "logits do not depend on how a prompt is cut into jobs", check_chunking},
-    Check{"decode", "decode jobs go on from a prefill, and agree with it", check_decode},
+    Check{"chunking", "logits do not depend on how a prompt is cut into jobs", check_chunking,
+          true},
+    Check{"decode", "decode jobs go on from a prefill, and agree with it", check_decode, true},
     Check{"kv-rows", "sequences in different KV rows stay apart", check_kv_rows},
     Check{"batch", "one decode job serves several KV rows", check_batch},
     Check{"reset-row", "reset_row() empties its row and no other", check_reset_row},

@@ -21,6 +21,9 @@ CheckResult run_check(const Check& check, Session& session) {
   try {
     session.prepare();
     check.run(session);
+    if (session.capabilities().deploys_each_job && !check.is_of_graph) {
+      result.detail += " (done by the host; this says nothing of the board)";
+    }
   } catch (const conformance::Verdict& verdict) {
     result.status = verdict.status;
     result.detail = verdict.what();

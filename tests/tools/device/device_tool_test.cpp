@@ -105,6 +105,25 @@ TEST_CASE("check takes a package that is no language model, and records for repl
   CHECK(skipped_by({dort_uri(scratch), package}).starts_with("chiplets copy-across plain-graph "));
 }
 
+TEST_CASE("check says which of its passes never reached the board") {
+  const Scratch scratch;
+  const auto passes_on = [](const std::string& device, bool are_of_host) {
+    const JsonDocument report = json_of(
+        run("calrt-device", {"check", device, source_path("testdata/small-llm"), "--json"}));
+    std::string names;
+    for (const JsonField& check : report.root().at("checks").elements()) {
+      const bool says_so = check.at("detail").as_string().ends_with("nothing of the board)");
+      if (check.at("status").as_string() == "passed" && says_so == are_of_host) {
+        names += check.at("name").as_string() + " ";
+      }
+    }
+    return names;
+  };
+  CHECK(passes_on(dort_uri(scratch), false) == "logits row-per-token ");
+  CHECK(passes_on(dort_uri(scratch), true).starts_with("deploy memory "));
+  CHECK(passes_on("fake", true) == "");
+}
+
 TEST_CASE("check sends no synthetic image to real hardware") {
   const Scratch scratch;
   const Outcome outcome = run("calrt-device", {"check", dort_uri(scratch)});
