@@ -63,7 +63,10 @@ std::vector<Token> add_gguf_tokenizer(const GgufFile& file, TextFiles& files) {
     files["tokenizer_config.json"] = std::move(tokenizer.config_json);
     return tokenizer.end_ids;
   } catch (const Error& error) {
-    log_warning("{}; give --tokenizer the folder with the model's tokenizer.json", error.what());
+    log_warning(
+        "{}; for text, get tokenizer.json and tokenizer_config.json from the model that this file "
+        "was made of, and give --tokenizer their folder, here or when you run the package",
+        error.what());
     return {};
   }
 }

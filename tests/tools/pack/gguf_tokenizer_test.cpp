@@ -163,6 +163,7 @@ TEST_CASE("a GGUF file with another tokenizer is packed without it, or with --to
   const Outcome alone = run("calrt-pack", {source, scratch / "alone"});
   CHECK(alone.status == 0);
   CHECK_CONTAINS(alone.err, "command-r");
+  CHECK_CONTAINS(alone.err, "get tokenizer.json and tokenizer_config.json from the model");
   CHECK_CONTAINS(alone.err, "give --tokenizer");
   CHECK_FALSE(names_in(scratch / "alone").contains("tokenizer.json"));
 
