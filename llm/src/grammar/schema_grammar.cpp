@@ -14,6 +14,7 @@
 #include "grammar/work_meter.h"
 #include "support/fail.h"
 #include "text/reply/reply_syntax.h"
+#include "text/text.h"
 
 namespace calrt {
 namespace {
@@ -37,7 +38,7 @@ struct RewrittenSchema {
   Json root;
 };
 
-/// The rewritten schemas of which a parameter's value matches one.
+/// The rewritten schemas of which a value matches one.
 void add_alternatives(const SchemaRewriter& rewriter, const Json& rewritten,
                       std::vector<const Json*>& alternatives, int depth = 0) {
   constexpr int kDeepestChoice = 4;
@@ -80,6 +81,46 @@ JsonField field_of_parameter(const RewrittenSchema& schema, const std::string& k
   return schema.document.root();
 }
 
+Constraint tagged_object(RewrittenSchema& rewritten, const Json& object,
+                         const BareValues& bare_values, const std::string& source) {
+  SchemaRewriter& rewriter = rewritten.rewriter;
+  if (object == Json::object()) return Constraint::literal("");
+  if (!object.contains("properties")) {
+    fail(ErrorCode::Unsupported,
+         "{} must describe one object, or a choice of them, to be written as parameters", source);
+  }
+  for (const char* keyword : {"minProperties", "maxProperties"}) {
+    if (!object.contains(keyword)) continue;
+    const std::vector<JsonField> fields = rewritten.set.all(keyword);
+    for (const JsonField& field : fields) rewriter.report(field, " on parameters");
+    if (fields.empty()) {
+      rewriter.report(rewritten.document.root(), fmt::format(" for the {} of a choice", keyword));
+    }
+  }
+  std::vector<Constraint> parameters;
+  for (const auto& property : object["properties"].items()) {
+    if (!is_bare_name(property.key(), ArgumentStyle::Tagged)) {
+      field_of_parameter(rewritten, property.key())
+          .fail("a call cannot spell this key, " + quote(property.key()), ErrorCode::Unsupported);
+    }
+    std::vector<const Json*> alternatives;
+    add_alternatives(rewriter, property.value(), alternatives);
+    if (!bare_values.are_read_as_valid(property.key(), alternatives)) {
+      rewriter.report(field_of_parameter(rewritten, property.key()),
+                      fmt::format(" where a value of {} without quotes could be read as another",
+                                  quote(property.key())));
+    }
+    const Constraint parameter = Constraint::sequence(
+        {Constraint::literal(fmt::format("<parameter={}>\n", property.key())),
+         tagged_value(rewriter, alternatives), Constraint::literal(std::string(kParameterClose))});
+    const Json& required = object["required"];
+    const bool is_required =
+        std::find(required.begin(), required.end(), property.key()) != required.end();
+    parameters.push_back(is_required ? parameter : Constraint::repeat(parameter, 0, 1));
+  }
+  return Constraint::sequence(std::move(parameters));
+}
+
 }  // namespace
 
 std::string schema_grammar(std::string_view schema, const SchemaOptions& options,
@@ -97,40 +138,15 @@ std::string gemma_grammar(std::string_view schema, const SchemaOptions& options,
 Constraint tagged_parameters_of(std::string_view schema, const SchemaOptions& options,
                                 std::vector<std::string>& warnings) {
   RewrittenSchema rewritten(schema, options, warnings);
-  SchemaRewriter& rewriter = rewritten.rewriter;
-  const Json& object = rewriter.resolve(rewritten.root);
-  if (object == Json::object()) return Constraint::literal("");
-  if (!object.contains("properties")) {
-    fail(ErrorCode::Unsupported, "{} must describe one object, to be written as parameters",
-         options.source);
-  }
-  for (const char* keyword : {"minProperties", "maxProperties"}) {
-    if (!object.contains(keyword)) continue;
-    for (const JsonField& field : rewritten.set.all(keyword))
-      rewriter.report(field, " on parameters");
-  }
-  std::vector<Constraint> parameters;
   const BareValues bare_values(rewritten.document.root().value());
-  for (const auto& property : object["properties"].items()) {
-    if (!is_bare_name(property.key(), ArgumentStyle::Tagged)) {
-      field_of_parameter(rewritten, property.key())
-          .fail("a call cannot spell this key", ErrorCode::Unsupported);
-    }
-    std::vector<const Json*> alternatives;
-    add_alternatives(rewriter, property.value(), alternatives);
-    if (!bare_values.are_read_as_valid(property.key(), alternatives)) {
-      rewriter.report(field_of_parameter(rewritten, property.key()),
-                      " where a value without quotes could be read as another");
-    }
-    const Constraint parameter = Constraint::sequence(
-        {Constraint::literal(fmt::format("<parameter={}>\n", property.key())),
-         tagged_value(rewriter, alternatives), Constraint::literal(std::string(kParameterClose))});
-    const Json& required = object["required"];
-    const bool is_required =
-        std::find(required.begin(), required.end(), property.key()) != required.end();
-    parameters.push_back(is_required ? parameter : Constraint::repeat(parameter, 0, 1));
+  std::vector<const Json*> objects;
+  add_alternatives(rewritten.rewriter, rewritten.root, objects);
+  std::vector<Constraint> choices;
+  choices.reserve(objects.size());
+  for (const Json* object : objects) {
+    choices.push_back(tagged_object(rewritten, *object, bare_values, options.source));
   }
-  return Constraint::sequence(std::move(parameters));
+  return choices.size() == 1 ? choices.front() : Constraint::one_of(std::move(choices));
 }
 
 }  // namespace calrt

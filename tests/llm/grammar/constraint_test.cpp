@@ -84,6 +84,26 @@ TEST_CASE("tagged parameters have bare strings, and JSON for the rest") {
               Unsupported, "one object");
 }
 
+TEST_CASE("tagged parameters may be one of several objects") {
+  if (lacks_xgrammar()) return;
+  const auto either = [](std::string_view first, std::string_view second) {
+    return Constraint::json_schema(
+        fmt::format(R"({{"type": "object", "anyOf": [{}, {}]}})", first, second),
+        {.strict = true, .tagged_parameters = true});
+  };
+  const char* by_id = R"({"properties": {"id": {"type": "integer"}}, "required": ["id"]})";
+  const char* by_name = R"({"properties": {"name": {"type": "string"}}, "required": ["name"]})";
+  const std::string id = "<parameter=id>\n7\n</parameter>\n";
+  const std::string name = "<parameter=name>\nAda\n</parameter>\n";
+  check_texts(either(by_id, by_name), {id, name},
+              {"", id + name, "<parameter=id>\nAda\n</parameter>\n"});
+  // The reader types a value by all of the choices, so it would take this string for a number.
+  CHECK_ERROR(either(by_id, R"({"properties": {"id": {"type": "string"}}})").check(), Unsupported,
+              "'id'", "read as another");
+  CHECK_ERROR(either(by_id, R"({"properties": {"a": {}, "b": {}}, "maxProperties": 1})").check(),
+              Unsupported, "maxProperties");
+}
+
 TEST_CASE("keywords that XGrammar alone would drop are enforced") {
   if (lacks_xgrammar()) return;
   check_texts(strict(R"({"format": "uri", "minLength": 1})"), {R"("a:b")"}, {R"("")"});
