@@ -14,6 +14,7 @@
 namespace calrt {
 
 class ConstrainedText;
+struct WorkLimits;
 
 /// A request's constraint, from token to token. A reasoning model may think before its answer. Each
 /// call is within the limits on matching.
@@ -33,6 +34,12 @@ class ReplyConstraint {
   /// Goes on by a token that is not an end id.
   void accept(Token token);
 
+  /// Other limits for each sample() and accept(). They must outlive the object.
+  void keep_within(const WorkLimits& limits) { limits_ = &limits; }
+  /// After one of those has met a limit, goes back to before it. That takes as long as the reply's
+  /// tokens have so far.
+  void undo();
+
   /// Whether the reply is complete, and nothing can be added.
   bool has_ended() const { return has_ended_; }
   bool is_whole_reply(std::string_view text) const;
@@ -41,6 +48,7 @@ class ReplyConstraint {
   void look_ahead();
 
   std::unique_ptr<ConstrainedText> text_;
+  const WorkLimits* limits_;
   std::uint32_t vocabulary_;
   std::vector<Token> suppressed_;  ///< Sorted.
   std::span<const Token> forced_;

@@ -14,6 +14,9 @@ namespace {
 /// A device that can give up a wait has done so by then.
 constexpr auto kStopPatience = kStopGrace + std::chrono::seconds(1);
 
+/// About a job's time, and far above what a usual constraint takes for a token.
+constexpr std::chrono::milliseconds kConstraintPatience{10};
+
 }  // namespace
 
 struct Engine::Parts {
@@ -78,6 +81,11 @@ Engine::Engine(const Calbin& package, std::vector<std::shared_ptr<DeviceIo>> dev
     if (&device == devices.data() || limits.context_length < parts_->limits.context_length) {
       parts_->limits = limits;
     }
+  }
+  // A late token changes which requests share a job.
+  if (std::ranges::none_of(devices,
+                           [](const auto& each) { return each->capabilities().repeatable; })) {
+    parts_->limits.constraint_patience = kConstraintPatience;
   }
 
   parts_->dispatcher = std::make_shared<Dispatcher>(options.max_queued, parts_->plan.prefill_chunk);

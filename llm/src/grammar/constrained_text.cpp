@@ -87,6 +87,20 @@ bool ConstrainedText::matches(std::string_view text) const {
   return matcher && matcher->is_complete();
 }
 
+void ConstrainedText::go_back() {
+  accepted_.resize(mark_.accepted_bytes);
+  place_ = mark_.place;
+  dear_steps_ = mark_.dear_steps;
+  has_long_forced_text_ = mark_.has_long_forced_text;
+  first_bytes_.fill(Answer::Unknown);
+  follow_again();
+}
+
+void ConstrainedText::follow_again() {
+  matcher_ = matcher_after(accepted_, *compiled_, thought_);
+  if (!matcher_) fail(ErrorCode::Internal, "the constraint no longer allows the reply's start");
+}
+
 bool ConstrainedText::is_usable(Token token) const {
   return token < trie_->size() && !trie_->bytes_of(token).empty() &&
          (!trie_->is_special(token) || std::ranges::count(spelled_, token) > 0 ||
@@ -203,8 +217,7 @@ std::string ConstrainedText::forced_bytes() {
   }
   // The search can only be stopped by throwing, which spoils the matcher.
   has_long_forced_text_ = true;
-  matcher_ = matcher_after(accepted_, *compiled_, thought_);
-  if (!matcher_) fail(ErrorCode::Internal, "the constraint no longer allows the reply's start");
+  follow_again();
   return probe_forced_bytes();
 }
 

@@ -17,7 +17,8 @@
 namespace calrt {
 
 /// One reply on its way through a constraint: it says which tokens may come next, and which must.
-/// The text stays UTF-8. Use it under a WorkMeter; once that has thrown, it is of no more use.
+/// The text stays UTF-8. Use it under a WorkMeter; once that has thrown, only go_back() makes it of
+/// use again.
 class ConstrainedText final : public TokenFilter {
  public:
   /// `end_ids` are allowed where the text is complete. Throws as Constraint::check() does.
@@ -41,6 +42,11 @@ class ConstrainedText final : public TokenFilter {
   /// LimitExceeded, for a text with too many readings.
   [[noreturn]] void give_up() const;
 
+  /// Notes the place, for go_back().
+  void mark() { mark_ = {accepted_.size(), place_, dear_steps_, has_long_forced_text_}; }
+  /// Follows the whole reply again, as far as the mark.
+  void go_back();
+
   /// Whether another text is a whole one of the same constraint.
   bool matches(std::string_view text) const;
 
@@ -55,6 +61,15 @@ class ConstrainedText final : public TokenFilter {
     bool advance(char byte);
   };
 
+  struct Mark {
+    std::size_t accepted_bytes = 0;
+    Utf8Place place;
+    std::size_t dear_steps = 0;
+    bool has_long_forced_text = false;
+  };
+
+  /// Replaces a matcher that an exception has spoiled.
+  void follow_again();
   bool is_usable(Token token) const;
   bool may_start_with(char byte);
   /// Goes on by `bytes`, as ByteMatcher::push() does, if they keep the text UTF-8.
@@ -89,6 +104,7 @@ class ConstrainedText final : public TokenFilter {
   enum class Answer : std::uint8_t { Unknown, Yes, No };
   std::array<Answer, 256> first_bytes_{};
   std::vector<Token> forced_;
+  Mark mark_;
 };
 
 }  // namespace calrt

@@ -1,6 +1,7 @@
 #include "grammar/reply_constraint.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "grammar/constrained_text.h"
 #include "support/fail.h"
@@ -41,6 +42,7 @@ ReplyConstraint::ReplyConstraint(const GenerationRequest& request, const Tokeniz
     : text_(std::make_unique<ConstrainedText>(request.constraint.value(), tokenizer,
                                               request.end_ids,
                                               thought_rules_of(request, tokenizer))),
+      limits_(&kMatchingLimits),
       vocabulary_(vocabulary),
       suppressed_(request.suppression.suppress_tokens) {
   std::ranges::sort(suppressed_);
@@ -55,12 +57,14 @@ ReplyConstraint::~ReplyConstraint() = default;
 bool ReplyConstraint::is_whole_reply(std::string_view text) const { return text_->matches(text); }
 
 Token ReplyConstraint::sample(Sampler& sampler, const LogitsView& logits) {
-  const WorkMeter meter(kMatchingLimits);
+  text_->mark();
+  const WorkMeter meter(*limits_);
   return sampler.sample_filtered(logits, *text_);
 }
 
 void ReplyConstraint::accept(Token token) {
-  const WorkMeter meter(kMatchingLimits);
+  text_->mark();
+  const WorkMeter meter(*limits_);
   if (!text_->accept(token)) {
     fail(ErrorCode::BadInput, "the constraint does not let the thought end at its thinking_budget");
   }
@@ -69,6 +73,14 @@ void ReplyConstraint::accept(Token token) {
   time_taken_ += meter.time();
   const auto bytes = static_cast<std::int64_t>(text_->accepted_bytes());
   if (time_taken_ > kMatchingLimits.processor_time + bytes * kFreeTimePerByte) text_->give_up();
+}
+
+void ReplyConstraint::undo() {
+  // This is work that was within the limits once.
+  const WorkLimits none{limits_->work, std::chrono::nanoseconds::max(),
+                        std::numeric_limits<std::size_t>::max(), limits_->is_unwanted};
+  const WorkMeter meter(none);
+  text_->go_back();
 }
 
 void ReplyConstraint::look_ahead() {

@@ -58,7 +58,8 @@ WorkMeter::Step::~Step() {
 }
 
 bool WorkMeter::has_run_out() const {
-  return time_ > limits_.processor_time || bytes_ > limits_.allocated_bytes || work_ > most_work_;
+  return time_ > limits_.processor_time || bytes_ > limits_.allocated_bytes || work_ > most_work_ ||
+         (limits_.is_unwanted != nullptr && limits_.is_unwanted->load(std::memory_order_relaxed));
 }
 
 void WorkMeter::charge(std::size_t bytes) {
@@ -88,8 +89,9 @@ void WorkMeter::check() {
   // The linker may have given the message's own code XGrammar's copy of a template.
   const Pause unmetered;
   fail(ErrorCode::LimitExceeded, "{} takes more than {}; make it simpler", limits.work,
-       meter->time_ > limits.processor_time ? fmt::format("{} s", limits.processor_time.count())
-                                            : format_bytes(limits.allocated_bytes));
+       meter->time_ > limits.processor_time
+           ? fmt::format("{} s", std::chrono::duration<double>(limits.processor_time).count())
+           : format_bytes(limits.allocated_bytes));
 }
 
 void run_on_large_stack(const std::function<void()>& work) {

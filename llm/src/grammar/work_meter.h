@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -11,8 +12,9 @@ namespace calrt {
 /// What one piece of work may use.
 struct WorkLimits {
   const char* work = "";  ///< For messages, such as "compiling the constraint".
-  std::chrono::seconds processor_time{};
+  std::chrono::nanoseconds processor_time{};
   std::size_t allocated_bytes = 0;  ///< In all or in one Step, whether or not they were freed.
+  const std::atomic<bool>* is_unwanted = nullptr;  ///< Once that is set, nothing may be used.
 };
 
 /// While it lives, XGrammar's allocations on this thread throw LimitExceeded past the limits. An

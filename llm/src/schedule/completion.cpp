@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "executor/device_limits.h"
-#include "grammar/reply_constraint.h"
+#include "schedule/constrained_chooser.h"
 #include "support/fail.h"
 #include "text/text.h"
 
@@ -130,7 +130,7 @@ std::unique_ptr<PromptScorer> scorer_for(const GenerationRequest& request,
 }
 
 /// Also has the request's text read as the constraint sees it.
-std::unique_ptr<ReplyConstraint> constraint_for(GenerationRequest& request,
+std::unique_ptr<ConstrainedChooser> chooser_for(GenerationRequest& request,
                                                 const ModelLimits& limits,
                                                 const std::optional<Tokenizer>& tokenizer) {
   if (!request.constraint) return nullptr;
@@ -143,7 +143,8 @@ std::unique_ptr<ReplyConstraint> constraint_for(GenerationRequest& request,
   }
   request.continues_text = true;
   request.reply.separate_reasoning = true;
-  return std::make_unique<ReplyConstraint>(request, *tokenizer, limits.vocabulary);
+  return std::make_unique<ConstrainedChooser>(request, *tokenizer, limits.vocabulary,
+                                              limits.constraint_patience);
 }
 
 std::optional<TokenReader> reader_for(const GenerationRequest& request,
@@ -192,7 +193,7 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
       temperature_(request.sampling.temperature),
       wants_logprobs_(request.sampling.logprobs.has_value()),
       scorer_(scorer_for(request, limits, tokenizer)),
-      constraint_(constraint_for(request, limits, tokenizer)),
+      chooser_(chooser_for(request, limits, tokenizer)),
       reader_(reader_for(request, tokenizer)),
       sampler_(std::move(request.sampling), request.prompt,
                tokenizer ? tokenizer->missing_ids() : std::span<const Token>()),
@@ -200,7 +201,7 @@ Completion::Completion(GenerationRequest request, const ModelLimits& limits,
       history_(std::move(request.prompt)) {
   sampler_.suppress(request.suppression.suppress_tokens, max_length_);
   // A constraint that allows only the empty text leaves nothing but an end id.
-  if (!constraint_ || !constraint_->has_ended()) {
+  if (!chooser_ || !chooser_->constraint().has_ended()) {
     sampler_.suppress(request.suppression.begin_suppress_tokens, 1);
     sampler_.suppress(end_ids_, request.suppression.min_new_tokens);
   }
@@ -223,7 +224,8 @@ Piece Completion::end_scoring() {
 
 Completion::Completion(Completion&&) noexcept = default;
 Completion& Completion::operator=(Completion&&) noexcept = default;
-Completion::~Completion() = default;
+// The chooser's thread may be using the sampler.
+Completion::~Completion() { chooser_.reset(); }
 
 void Completion::fetch(const Step& step, std::size_t result) const {
   if (samples_on_host_) {
@@ -233,19 +235,33 @@ void Completion::fetch(const Step& step, std::size_t result) const {
   }
 }
 
-Token Completion::draw(const Step& step, std::size_t result) {
-  if (!samples_on_host_) return step.sampled_token(result);
-  const LogitsView logits = step.logits(result).first(candidates_);
-  return constraint_ ? constraint_->sample(sampler_, logits) : sampler_.sample(logits);
-}
-
 std::optional<Token> Completion::forced_token() const {
+  if (is_late()) return std::nullopt;
   const std::optional<Token> ending_thought = reader_ ? reader_->forced_token() : std::nullopt;
-  return ending_thought || !constraint_ ? ending_thought : constraint_->forced_token();
+  return ending_thought || !chooser_ ? ending_thought : chooser_->constraint().forced_token();
 }
 
 const Piece* Completion::advance(const Step& step, std::size_t result) {
-  return forced_token() ? advance_forced() : take(draw(step, result), false);
+  if (forced_token()) return advance_forced();
+  if (!samples_on_host_) return take(step.sampled_token(result), false);
+  const LogitsView logits = step.logits(result).first(candidates_);
+  return chooser_ ? take_if_chosen(chooser_->choose(std::nullopt, sampler_, logits))
+                  : take(sampler_.sample(logits), false);
+}
+
+const Piece* Completion::advance_forced() {
+  return chooser_ ? take_if_chosen(chooser_->choose(forced_token(), sampler_, {}))
+                  : take(*forced_token(), true);
+}
+
+bool Completion::is_late() const { return chooser_ && chooser_->is_late(); }
+
+const Piece* Completion::advance_late(std::chrono::nanoseconds timeout) {
+  return take_if_chosen(chooser_->collect(timeout));
+}
+
+const Piece* Completion::take_if_chosen(std::optional<Token> token) {
+  return token ? take(*token, chooser_->was_forced()) : nullptr;
 }
 
 const Piece* Completion::take(Token token, bool is_forced) {
@@ -260,7 +276,6 @@ const Piece* Completion::take(Token token, bool is_forced) {
     return publish_piece();
   }
 
-  if (constraint_) constraint_->accept(token);
   history_.push_back(token);
   piece_.token = token;
   if (wants_logprobs_) {
@@ -269,7 +284,7 @@ const Piece* Completion::take(Token token, bool is_forced) {
   }
   const bool has_met_stop_string = reader_ && reader_->push(token, piece_);
   if (piece_.in_thought) result_.stats.reasoning_tokens = result_.stats.sampled_tokens;
-  if (!has_met_stop_string && constraint_ && constraint_->has_ended()) {
+  if (!has_met_stop_string && chooser_ && chooser_->constraint().has_ended()) {
     finish(FinishReason::Stop, true);
   } else if (has_met_stop_string || remaining() == 0) {
     finish(FinishReason::Length, false);
@@ -302,12 +317,13 @@ void Completion::count_sampled_token() {
 }
 
 void Completion::finish(FinishReason reason, bool has_ended_turn) {
+  if (chooser_) chooser_->abandon();
   const bool has_met_stop_string = reader_ && reader_->finish(has_ended_turn, piece_);
   result_.finish_reason = reason;
   if (has_met_stop_string) {
     // Stop promises an answer that keeps to the constraint.
     const bool is_cut_short =
-        constraint_ && !constraint_->is_whole_reply(result_.text + piece_.text);
+        chooser_ && !chooser_->constraint().is_whole_reply(result_.text + piece_.text);
     result_.finish_reason = is_cut_short ? FinishReason::Length : FinishReason::Stop;
   }
   finished_ = true;

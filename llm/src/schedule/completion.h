@@ -26,13 +26,15 @@ struct ModelLimits {
   /// Where the device runs ahead: the context of a greedy request, and its longest prompt.
   std::uint32_t ahead_context = 0;
   std::uint32_t ahead_prompt = 0;
+  /// How long a constraint may keep the scheduler's thread. Without it, no token is ever late.
+  std::optional<std::chrono::nanoseconds> constraint_patience;
 
   /// Unsupported if the package cannot speculate as asked.
   static ModelLimits of(const ModelPlan& plan, const DeviceCapabilities& device,
                         std::uint32_t speculate);
 };
 
-class ReplyConstraint;
+class ConstrainedChooser;
 
 /// One request on its way to a result: it turns steps into tokens and text, and knows when to end.
 /// It knows nothing of KV rows or jobs, so it lasts through a device's recovery.
@@ -76,11 +78,17 @@ class Completion {
   /// if there is nothing; that is valid until the next call. A fault of the device changes nothing.
   const Piece* advance(const Step& step, std::size_t result);
 
-  bool is_constrained() const { return constraint_ != nullptr; }
+  bool is_constrained() const { return chooser_ != nullptr; }
   /// The token that the constraint or the thought's budget puts next, whatever the logits say.
   std::optional<Token> forced_token() const;
   /// Takes that token with no step, as advance() would.
-  const Piece* advance_forced() { return take(*forced_token(), true); }
+  const Piece* advance_forced();
+
+  /// Whether one of those two has left its token to another thread, as a slow constraint does.
+  /// Until advance_late() has taken it, none is forced and no other may be asked for.
+  bool is_late() const;
+  /// Takes that token, if it comes within `timeout`.
+  const Piece* advance_late(std::chrono::nanoseconds timeout);
 
   /// Ends the completion early, and returns the last piece as advance() does.
   const Piece* cancel();
@@ -93,7 +101,7 @@ class Completion {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Token draw(const Step& step, std::size_t result);
+  const Piece* take_if_chosen(std::optional<Token> token);
   const Piece* take(Token token, bool is_forced);
   void count_sampled_token();
   void finish(FinishReason reason, bool has_ended_turn);
@@ -107,7 +115,7 @@ class Completion {
   float temperature_;
   bool wants_logprobs_;
   std::unique_ptr<PromptScorer> scorer_;
-  std::unique_ptr<ReplyConstraint> constraint_;
+  std::unique_ptr<ConstrainedChooser> chooser_;
   std::optional<TokenReader> reader_;
   Sampler sampler_;
   std::vector<Token> end_ids_;

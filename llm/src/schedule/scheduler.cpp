@@ -51,12 +51,14 @@ std::span<const Token> Scheduler::cached(std::uint32_t index) const {
 
 bool Scheduler::step() {
   sweep();
+  take_late_tokens({});
   if (const std::optional<Phase> phase = choose_next_job()) {
     start_job(*phase);
   } else if (flying_ > 0) {
     finish_job();
   } else {
-    return false;
+    // Briefly, since the driver may have new tasks.
+    return take_late_tokens(std::chrono::milliseconds(1));
   }
   return true;
 }

@@ -66,6 +66,7 @@ class Scheduler {
   void withdraw(std::uint32_t row) { depart(row, Departure::Kind::Done); }
 
   /// Starts a job if one can start, and otherwise waits for the oldest and takes its tokens.
+  /// With no job, it waits a moment for a late token.
   /// Returns false if there was nothing to do: no task is left, and no job is in flight.
   bool step();
 
@@ -170,6 +171,8 @@ class Scheduler {
   /// Returns whether the task can take another.
   bool take_token(const Member& member, std::size_t result, Harvest& harvest);
   void take_forced_tokens(std::uint32_t row);
+  /// Waits up to `timeout` for each token that is late. Returns whether there was one.
+  bool take_late_tokens(std::chrono::nanoseconds timeout);
   void note_progress(Task& task, Harvest& harvest);
 
   // Scoring prompts, in scheduler_scores.cpp.

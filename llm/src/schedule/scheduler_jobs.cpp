@@ -21,7 +21,7 @@ std::optional<Phase> Scheduler::choose_next_job() {
   demands_.clear();
   for (const Row& row : rows_) {
     Demand& demand = demands_.emplace_back();
-    if (row.task == nullptr || row.pending().empty()) continue;
+    if (row.task == nullptr || row.pending().empty() || row.task->completion.is_late()) continue;
     if (row.task->is_idle_work && has_request) continue;
     demand = {tokens_wanted(row), row.last_served, row.task->is_suspect()};
     if (const PromptScorer* scorer = row.task->completion.scorer()) {
@@ -49,7 +49,7 @@ std::uint32_t Scheduler::tokens_wanted(const Row& row) const {
 
 void Scheduler::make_draft(std::uint32_t index) try {
   Row& row = rows_[index];
-  if (row.task == nullptr || row.has_drafted) return;
+  if (row.task == nullptr || row.has_drafted || row.task->completion.is_late()) return;
   Completion& completion = row.task->completion;
   const std::size_t chunk = executor_.plan().prefill_chunk;
   const std::size_t pending = row.pending().size();

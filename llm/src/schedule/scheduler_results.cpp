@@ -73,6 +73,7 @@ void Scheduler::take_tokens(const Member& member, std::size_t first_result, Harv
   }
   row.draft.clear();
   row.has_drafted = false;
+  row.has_forced = false;
   take_forced_tokens(member.row);
 }
 
@@ -80,7 +81,6 @@ void Scheduler::take_tokens(const Member& member, std::size_t first_result, Harv
 void Scheduler::take_forced_tokens(std::uint32_t index) try {
   Row& row = rows_[index];
   Task& task = *row.task;
-  row.has_forced = false;
   while (!task.completion.finished() && task.completion.forced_token() && !task.wants_logits() &&
          !task.completion.runs_ahead() && !task.is_cancelled()) {
     row.has_forced = true;
@@ -90,6 +90,23 @@ void Scheduler::take_forced_tokens(std::uint32_t index) try {
 } catch (...) {
   if (rows_[index].task == nullptr) throw;
   depart(index, Departure::Kind::Failed, std::current_exception());
+}
+
+bool Scheduler::take_late_tokens(std::chrono::nanoseconds timeout) {
+  bool had_late_token = false;
+  for (std::uint32_t index = 0; constrained_ > 0 && index < rows_.size(); ++index) {
+    Task* task = rows_[index].task;
+    if (task == nullptr || !task->completion.is_late()) continue;
+    had_late_token = true;
+    try {
+      if (const Piece* piece = task->completion.advance_late(timeout)) task->on_piece(*piece);
+    } catch (...) {
+      depart(index, Departure::Kind::Failed, std::current_exception());
+      continue;
+    }
+    take_forced_tokens(index);
+  }
+  return had_late_token;
 }
 
 void Scheduler::note_progress(Task& task, Harvest& harvest) {
@@ -131,7 +148,8 @@ bool Scheduler::take_token(const Member& member, std::size_t result, Harvest& ha
     return false;
   }
   // A callback may have used the executor or the device.
-  return !task.completion.finished() && !rows_[member.row].lease.is_broken();
+  return !task.completion.finished() && !task.completion.is_late() &&
+         !rows_[member.row].lease.is_broken();
 }
 
 }  // namespace calrt

@@ -1,4 +1,6 @@
 // Constraints in whole generations.
+#include <future>
+
 #include "calrt/llm/engine.h"
 #include "calrt/llm/generator.h"
 #include "calrt/llm/sampler.h"
@@ -177,6 +179,70 @@ TEST_CASE("a bad constraint fails only its own request") {
   const GenerationResult result = good.result();
   CHECK(digits.matches(result.text));
   CHECK(result.stats.retries == 0);
+}
+
+/// A rule that keeps so many readings open, whatever letters it is given.
+std::string wide_rule(int readings) {
+  std::string rule = "wide ::= [a-z]";
+  for (int reading = 0; reading < readings; ++reading) {
+    rule += " | [a-z]* \"" + std::to_string(reading) + "-;\"";
+  }
+  return rule;
+}
+
+TEST_CASE("a constraint that is stopped and moved to a thread gives the same reply") {
+  if (lacks_xgrammar()) return;
+  FakeModel model(kByteModel);
+  auto limits = ModelLimits::of(model.executor.plan(), model.device->capabilities(), 0);
+  limits.constraint_patience = 1ns;
+  // Work is stopped only once it has been long enough to look at the clock, so in `wide`.
+  for (const char* root :
+       {"root ::= [a-z]{3} wide{2}\n", "root ::= [a-z] [é-ü] [0-9] wide \"!!\"\n"}) {
+    for (const std::uint64_t seed : {1, 2, 3}) {
+      GenerationRequest request = request_for(Constraint::grammar(root + wide_rule(600)));
+      request.sampling = {
+          .temperature = 2, .top_p = 0.9F, .presence_penalty = 1, .seed = seed, .logprobs = 1};
+      request.max_new_tokens = 16;
+      const auto expected = Generator(model.executor, thinking_tokenizer()).generate(request);
+
+      Task task(Completion(request, limits, thinking_tokenizer()), 0);
+      Scheduler scheduler(model.executor, {});
+      scheduler.admit(task, 0);
+      std::optional<std::size_t> first_late;
+      while (scheduler.step()) {
+        if (!first_late && task.completion.is_late()) first_late = task.completion.history().size();
+      }
+      CHECK(first_late > request.prompt.size());
+      const GenerationResult result = task.completion.take_result();
+      CHECK(result.tokens == expected.tokens);
+      CHECK(result.logprobs == expected.logprobs);
+      CHECK(result.finish_reason == expected.finish_reason);
+    }
+  }
+}
+
+TEST_CASE("other requests go on while a constraint is slow over one token") {
+  if (lacks_xgrammar()) return;
+  const Scratch scratch;
+  LanguagePackageSpec spec = kByteModel;
+  spec.kv_rows = 2;
+  write_byte_tokenizer(scratch.path(), spec.vocabulary, {std::string(1000, 'a')});
+  Engine engine(build_language_package(scratch.path(), spec), {std::make_shared<FakeDevice>()},
+                Tokenizer::load(scratch.path()));
+  // The device's thread shows the logits just before it draws from them.
+  std::promise<void> is_drawing;
+  GenerationRequest request =
+      request_for(Constraint::grammar("root ::= wide\n" + wide_rule(10000)));
+  // Trying the long token would go on until a limit ended it.
+  request.sampling.logit_bias = {{kFirstExtraToken, 100}};
+  request.max_new_tokens = 1;
+  const Stream slow = engine.submit_with(
+      request, {.on_logits = [&](std::uint32_t, const LogitsView&) { is_drawing.set_value(); }});
+  is_drawing.get_future().wait();
+  CHECK(engine.submit({.prompt = {3}, .max_new_tokens = 4}).result().tokens.size() == 4);
+  CHECK_FALSE(slow.wait_for_result({}));
+  slow.cancel();
+  CHECK(slow.result().finish_reason == FinishReason::Cancelled);
 }
 
 TEST_CASE("a constraint needs a tokenizer") {

@@ -151,6 +151,8 @@ class Mix {
       boards_.emplace_back(package, random_fake(keeps_kv, count > 1), random_trouble(), options);
     }
     limits_ = ModelLimits::of(plan, boards_[0].device->capabilities(), options.speculate);
+    // Every constrained token is late. The course of these mixes depends on the threads too.
+    if (seed % 8 == 0) limits_.constraint_patience = std::chrono::nanoseconds(0);
   }
 
   void run() {
@@ -265,6 +267,8 @@ class Mix {
     histories_.emplace_back(history.begin(), history.end());
     tally_["tokens"] += count;
     tally_["constrained tokens"] += request.completion.is_constrained() ? count : 0;
+    if (limits_.constraint_patience && request.completion.is_constrained())
+      tally_["late tokens"] += count;
     tally_["cached tokens"] += request.completion.stats().cached_tokens;
     tally_["accepted tokens"] += request.completion.stats().accepted_tokens;
 
@@ -355,7 +359,9 @@ TEST_CASE(
         "callbacks that threw", "refused", "useless logits", "out of retries"}) {
     CHECK_MESSAGE(tally[event] >= 100, event);
   }
-  if (!lacks_xgrammar()) CHECK(tally["constrained tokens"] >= 100);
+  if (lacks_xgrammar()) return;
+  CHECK(tally["constrained tokens"] >= 100);
+  CHECK(tally["late tokens"] >= 100);
 }
 
 }  // namespace calrt::test
