@@ -25,6 +25,16 @@ class OnlyDlpack:
         self.__dlpack_device__ = array.__dlpack_device__
 
 
+class WithGradient:
+    """As a PyTorch tensor that autograd follows."""
+
+    def __init__(self, array):
+        self.detach = lambda: OnlyDlpack(array)
+
+    def __dlpack__(self, **_):
+        raise BufferError("detach it first")
+
+
 def bf16_through_dlpack(array):
     """NumPy exports no bf16, so this changes the type in an export of the bits."""
     import ctypes
@@ -70,6 +80,7 @@ FORMS = {
     "list": lambda x: x.tolist(),
     "memoryview": memoryview,
     "dlpack": OnlyDlpack,
+    "with a gradient": WithGradient,
     "strided dlpack": lambda x: OnlyDlpack(np.asfortranarray(x)),
     "bf16 dlpack": lambda x: bf16_through_dlpack(np.asfortranarray(x.astype(bfloat16))),
 }
@@ -83,6 +94,24 @@ def test_any_form_of_an_array_gives_the_same_result(echo, kind, form):
     for (y,) in [session.run(None, {"x": given}), *session.map([given])]:
         assert y.dtype == TYPES[kind]
         assert y.tobytes() == X.astype(TYPES[kind]).tobytes()
+
+
+@pytest.mark.parametrize("kind", ["float32", "bfloat16", "float16", "float64"])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_pytorch_tensor_is_read_however_it_lies(echo, kind, requires_grad):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor(X, dtype=getattr(torch, kind), requires_grad=requires_grad)
+    session = echo("3x4xf32")
+    for given, expected in [
+        (x, X),
+        (x.T.contiguous().T, X),
+        (x.repeat_interleave(2, dim=1)[:, 1::2], X),
+        (x[2].expand(3, 4), X[[2, 2, 2]]),
+        (torch.complex(x.float(), x.float()).conj().imag, -X),
+    ]:
+        for (y,) in [session.run(None, given), *session.map([{"x": given}])]:
+            assert y.tolist() == expected.tolist()
+            calrt.testing.assert_close(y, given)
 
 
 @pytest.mark.parametrize("kind", TYPES)

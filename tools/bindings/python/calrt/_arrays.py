@@ -25,6 +25,10 @@ _BY_NAME = {dtype.name: dtype for dtype in DTYPES.values()} | {"bool": DTYPES["u
 def _as_array(given: Any) -> NDArray[Any]:
     if isinstance(given, np.ndarray) or not hasattr(given, "__dlpack__"):
         return np.asarray(given)
+    # PyTorch exports no tensor that autograd follows, and a lazily negated one without its signs.
+    for step in ("detach", "resolve_neg"):
+        if hasattr(given, step):
+            given = getattr(given, step)()
     bits = calrt._native.bf16_bits(given)
     return np.from_dlpack(given) if bits is None else np.asarray(bits).view(DTYPES["bf16"])
 
@@ -37,7 +41,7 @@ def plain_array(given: object, name: str) -> NDArray[Any]:
         raise InputError(f"{name} cannot be read as an array in host memory: {error}") from error
     dtype = _BY_NAME.get(array.dtype.name)
     if dtype is None:
-        what = array.dtype if isinstance(given, np.ndarray) else type(given).__name__
+        what = getattr(given, "dtype", type(given).__name__)
         raise InputError(
             f"{name} takes an array of integers or floats, not {what};"
             " numpy.frombuffer makes one of raw bytes, and astype of other numbers"
