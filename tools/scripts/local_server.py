@@ -11,15 +11,20 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 # A server that keeps a client waiting for this many seconds has hung.
 PATIENCE = 60
+FIRST_HASH = 2166136261
+
+
+def next_hash(state: int, token: int, position: int) -> int:
+    """The fake device's hash of a KV row, after one more token."""
+    return ((state ^ token) * 16777619 ^ position) * 16777619 & 0xFFFFFFFF
 
 
 def formula_tokens(prompt: list[int], count: int, vocabulary: int) -> list[int]:
     """The tokens that greedy decoding on the fake device adds to a prompt."""
     history = list(prompt)
-    state = 2166136261
+    state = FIRST_HASH
     for position in range(len(prompt) + count - 1):
-        state = (state ^ history[position]) * 16777619 & 0xFFFFFFFF
-        state = (state ^ position) * 16777619 & 0xFFFFFFFF
+        state = next_hash(state, history[position], position)
         if position >= len(prompt) - 1:
             history.append((state >> 8) % vocabulary)
     return history[len(prompt) :]

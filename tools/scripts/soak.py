@@ -1,76 +1,44 @@
 #!/usr/bin/env python3
-"""Soaks calrt-serve on two fake devices, with cancellations, dropped clients and device faults.
+"""Soaks calrt-serve with completions, chats, schemas, cancellations and dropped clients.
 
-Every token is checked against the fake's formula. The run fails on a wrong token, an unexplained
-error, a hang, or growth in memory, descriptors or threads. The seed fixes the requests and the
-faults; how they interleave is up to the scheduler.
+It warms and drafts on four fake devices: two with faults now and then, and two that fall sick for
+good. Every token is checked against the fake's formula. The run fails on a wrong token, an
+unexplained error, a hang, growth in memory, descriptors or threads, or a feature that never came
+into play. The seed fixes the faults and the clients' choices; how they interleave is up to the
+scheduler.
 """
 
 import argparse
-import http.client
+import asyncio
 import json
+import os
 import random
-import shutil
-import socket
-import struct
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Awaitable
+from contextlib import closing, suppress
+from itertools import cycle
 from pathlib import Path
-from string import ascii_lowercase
-from typing import Any
 
-from local_server import (
-    PATIENCE,
-    ROOT,
-    Server,
-    add_programs_option,
-    formula_tokens,
-    serving,
-)
+from local_server import PATIENCE, Server, add_programs_option, serving
+from soak_client import Client, SoakError, require
+from soak_model import FORMS, KV_ROWS, REFRAIN, Form, make_package, tokens_of
 
-# Of testdata/small-llm.
-VOCABULARY = 1000
-KV_ROWS = 4
-
-SPELLINGS = [*ascii_lowercase, *(f"[{token}]" for token in range(26, VOCABULARY))]
-SHARED_OPENING = [*range(26)] * 2
 FAULT_KINDS = ("error", "hang", "nan", "unplug")
 MOST_FAULTS = 4000  # On each device: they must fit one argument.
-CLIENTS = 24
+SICKNESSES = ("error@100+", "nan@300+")
+# On a slow device requests meet in batches and are cancelled at work. A quick one costs less CPU.
+JOB_MS = (0, 0.5, 0.5, 0.5)
+# Clients, and the requests of all. A crowd fills the queue, and a few leave devices idle to warm.
+BURSTS = ((24, 120), (3, 15), (24, 1200), (6, 60))
+SLOW_TURNS = 10  # In each round.
 ROUNDS = 10
 # The allocator's arenas are still filling during a shorter run, and in the first rounds of any.
 REQUESTS_TO_JUDGE_MEMORY = 50_000
 WARM_UP_ROUNDS = 3
 MOST_GROWTH_KIB = 2048
-
-
-def require(holds: bool, problem: str, *details: object) -> None:
-    if not holds:
-        raise SystemExit(f"FAILED: {problem} {details or ''}")
-
-
-def make_package(folder: Path) -> Path:
-    """small-llm, with a tokenizer in which a letter is a token and a chat is its messages."""
-    package = folder / "package"
-    shutil.copytree(ROOT / "testdata/small-llm", package)
-    byte_level = {"type": "ByteLevel", "add_prefix_space": False}
-    vocabulary = {spelling: token for token, spelling in enumerate(SPELLINGS)}
-    tokenizer = {
-        "pre_tokenizer": byte_level,
-        "decoder": byte_level,
-        "model": {"type": "BPE", "vocab": vocabulary, "merges": []},
-    }
-    (package / "tokenizer.json").write_text(json.dumps(tokenizer))
-    (package / "chat_template.jinja").write_text(
-        "{% for message in messages %}{{ message.content }}{% endfor %}"
-    )
-    return package
+REQUESTS_TO_MEET_EVERY_FEATURE = 1000
 
 
 def plan_faults(rng: random.Random, requests: int) -> dict[int, str]:
@@ -80,120 +48,25 @@ def plan_faults(rng: random.Random, requests: int) -> dict[int, str]:
     return {job + rng.randrange(gap // 2): rng.choice(FAULT_KINDS) for job in jobs}
 
 
-def text_of(tokens: list[int]) -> str:
-    return "".join(SPELLINGS[token] for token in tokens)
+def server_options(plans: list[dict[int, str]]) -> list[str]:
+    options = ["--timeout", "0.05", "--speculate", "4"]
+    refrain = "/".join(map(str, tokens_of(REFRAIN)))
+    faults = ["/".join(f"{kind}@{job}" for job, kind in plan.items()) for plan in plans]
+    for job_ms, fault in zip(JOB_MS, [*faults, *SICKNESSES], strict=True):
+        options += ["--device", f"fake:job_ms={job_ms},follow={refrain},fault={fault}"]
+    return options
 
 
-@dataclass
-class Request:
-    prompt: list[int]
-    count: int
-    is_chat: bool
-    is_streamed: bool
-
-    @property
-    def path(self) -> str:
-        return "/v1/chat/completions" if self.is_chat else "/v1/completions"
-
-    def body(self) -> bytes:
-        fields: dict[str, Any] = {
-            "max_tokens": self.count,
-            "stream": self.is_streamed,
-            "return_token_ids": True,
-        }
-        if self.is_chat:
-            fields["messages"] = [{"role": "user", "content": text_of(self.prompt)}]
-        else:
-            fields["prompt"] = self.prompt
-        return json.dumps(fields).encode()
-
-    def check(self, documents: list[Any], is_whole: bool) -> list[int]:
-        """Requires that these are the answer, or the start of it, and returns their tokens."""
-        choices = [choice for each in documents for choice in each.get("choices", [])]
-        tokens = [token for choice in choices for token in choice.get("token_ids", [])]
-        text = "".join(
-            choice.get("message", choice.get("delta")).get("content", "")
-            if self.is_chat
-            else choice["text"]
-            for choice in choices
-        )
-        count = self.count if is_whole else len(tokens)
-        expected = formula_tokens(self.prompt, count, VOCABULARY)
-        require(tokens == expected, "wrong tokens", self, tokens, expected)
-        require(text == text_of(expected), "wrong text", self, text)
-        return tokens
-
-
-def events_of(response: http.client.HTTPResponse) -> Iterator[Any]:
-    for line in response:
-        if line.startswith(b"data: {"):
-            yield json.loads(line[6:])
-
-
-class Client:
-    def __init__(self, server: Server, seed: str) -> None:
-        self.connection = server.connect()
-        self.rng = random.Random(seed)
-        self.tally: Counter[str] = Counter()
-        self.history: list[int] = []
-
-    def run(self, requests: int) -> Counter[str]:
-        actions = [self.complete, self.cancel, self.drop, self.send_half]
-        with closing(self.connection):
-            for action in self.rng.choices(actions, [85, 7, 6, 2], k=requests):
-                action(self.next_request())
-        return self.tally
-
-    def next_request(self) -> Request:
-        """Often starts as other requests did, so that KV is reused and rewound."""
-        rng = self.rng
-        kept = rng.choice([[], SHARED_OPENING, self.history])[: rng.randrange(60)]
-        prompt = kept + rng.choices(range(26), k=rng.randint(1, 24))
-        is_chat = max(prompt) < 26 and rng.random() < 0.5
-        return Request(prompt, rng.randint(1, 12), is_chat, rng.random() < 0.5)
-
-    def send(self, request: Request) -> None:
-        self.connection.request("POST", request.path, request.body())
-
-    def complete(self, request: Request) -> None:
-        self.send(request)
-        response = self.connection.getresponse()
-        documents = list(events_of(response)) if request.is_streamed else [json.load(response)]
-        require(bool(documents), "no answer", request, response.status)
-        self.history = request.prompt + self.judge(request, documents, "completed")
-
-    def cancel(self, request: Request) -> None:
-        """Reads the start of a long stream, and closes the connection."""
-        request.count, request.is_streamed = 150, True
-        self.send(request)
-        with closing(self.connection), self.connection.getresponse() as response:
-            documents = list(islice(events_of(response), self.rng.randint(1, 6)))
-        self.judge(request, documents, "cancelled in mid-stream")
-
-    def drop(self, request: Request) -> None:
-        """Resets the connection, wherever the request has got to."""
-        request.count = 150
-        self.send(request)
-        time.sleep(self.rng.random() * 0.01)
-        no_linger = struct.pack("ii", 1, 0)
-        self.connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
-        self.connection.close()
-        self.tally["dropped"] += 1
-
-    def send_half(self, request: Request) -> None:
-        body = request.body()
-        headers = {"Content-Length": str(len(body))}
-        self.connection.request("POST", request.path, body[: len(body) // 2], headers)
-        self.connection.close()
-        self.tally["left half sent"] += 1
-
-    def judge(self, request: Request, documents: list[Any], outcome: str) -> list[int]:
-        if error := documents[-1].get("error"):
-            require(error["code"] == "invalid_logits", "an unexplained error", error)
-            outcome = "failed on NaN logits"
-        tokens = request.check(documents, outcome == "completed")
-        self.tally.update({outcome: 1, "tokens checked": len(tokens)})
-        return tokens
+def usable_forms(server: Server) -> list[Form]:
+    body = {"messages": [{"role": "user", "content": "a"}], "max_tokens": 1}
+    body["response_format"] = {"type": "json_object"}
+    with closing(server.connect()) as connection:
+        connection.request("POST", "/v1/chat/completions", json.dumps(body))
+        error = json.load(connection.getresponse()).get("error")
+    if error and "XGrammar" in error["message"]:
+        print(f"schemas are not tried: {error['message']}")
+        return []
+    return FORMS
 
 
 def count_handles(server: Server) -> tuple[int, int]:
@@ -207,11 +80,17 @@ def resident_kib(server: Server) -> int:
     return int(status.split("VmRSS:")[1].split()[0])
 
 
+def cpu_seconds(server: Server) -> float:
+    fields = Path(f"/proc/{server.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def wait_until_at_rest(server: Server, handles: tuple[int, int]) -> None:
     deadline = time.monotonic() + PATIENCE
     while True:
         metrics = server.metrics()
-        busy = metrics["calrt_requests_running"] + metrics["calrt_requests_queued"]
+        gauges = ("requests_running", "requests_queued", "rows_warming")
+        busy = {name: count for name in gauges if (count := metrics[f"calrt_{name}"])}
         time.sleep(0.05)
         found = count_handles(server)
         if not busy and found == handles:
@@ -219,21 +98,36 @@ def wait_until_at_rest(server: Server, handles: tuple[int, int]) -> None:
         require(time.monotonic() < deadline, "a hang or a leak", busy, found, handles)
 
 
-def run_round(server: Server, seed: str, requests: int) -> Counter[str]:
-    def run_client(index: int) -> Counter[str]:
-        share = len(range(index, requests, CLIENTS))
-        return Client(server, f"{seed}/{index}").run(share)
+async def finish(*clients: Awaitable[None]) -> None:
+    try:
+        await asyncio.wait_for(asyncio.gather(*clients), PATIENCE)
+    except asyncio.TimeoutError:
+        raise SoakError(f"a hang: a burst of requests took over {PATIENCE} s") from None
 
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        return sum(pool.map(run_client, range(CLIENTS)), Counter())
+
+async def run_round(clients: list[Client], requests: int) -> None:
+    slow_turns = min(SLOW_TURNS, requests // 10)
+    await finish(clients[0].talk_slowly(slow_turns))
+    left, bursts = requests - slow_turns, cycle(BURSTS)
+    while left:
+        crowd, size = next(bursts)
+        size = min(size, left)
+        shares = (len(range(index, size, crowd)) for index in range(crowd))
+        pauses = crowd < len(clients)
+        await finish(*(clients[index].run(share, pauses) for index, share in enumerate(shares)))
+        left -= size
 
 
 def soak(server: Server, seed: int, requests: int) -> Counter[str]:
     handles = count_handles(server)
-    tally: Counter[str] = Counter()
+    forms = usable_forms(server)
+    tally: Counter[str] = Counter({"turns seen to start from warmed KV": 0})
+    if forms:
+        tally["tokens seen to be forced"] = 0
+    clients = [Client(server, f"{seed}/{index}", forms, tally) for index in range(max(BURSTS)[0])]
     memory = []
     for index in range(ROUNDS):
-        tally += run_round(server, f"{seed}/{index}", len(range(index, requests, ROUNDS)))
+        asyncio.run(run_round(clients, len(range(index, requests, ROUNDS))))
         wait_until_at_rest(server, handles)
         memory.append(resident_kib(server))
         print(
@@ -249,6 +143,45 @@ def soak(server: Server, seed: int, requests: int) -> Counter[str]:
     return tally
 
 
+def count_from_metrics(metrics: dict[str, float], plans: list[dict[int, str]]) -> dict[str, int]:
+    def of_device(name: str, device: int) -> float:
+        return metrics[f'calrt_device_{name}{{device="{device}"}}']
+
+    counts: dict[str, float] = {}
+    for kind in ("cached", "warmed", "drafted", "accepted"):
+        counts[f"server: {kind} tokens"] = metrics[f"calrt_{kind}_tokens_total"]
+    rejected = counts["server: drafted tokens"] - counts["server: accepted tokens"]
+    counts["server: rewound tokens of drafts"] = rejected
+    for outcome in ("cancelled", "failed"):
+        counts[f"server: {outcome}"] = metrics[f'calrt_requests_total{{outcome="{outcome}"}}']
+    for device, plan in enumerate(plans):
+        counts[f"server: faults of device {device}"] = of_device("faults_total", device)
+        met = (kind for job, kind in plan.items() if job <= of_device("jobs_total", device))
+        for kind in met:
+            counts[f"faults: {kind}"] = counts.get(f"faults: {kind}", 0) + 1
+    for device, sickness in enumerate(SICKNESSES, len(plans)):
+        # The first rest only starts the sickness.
+        counts[f"server: further rests with {sickness}"] = max(
+            of_device("rests_total", device) - 1, 0
+        )
+        counts[f"server: out of service with {sickness}"] = not of_device("ready", device)
+    return {name: int(count) for name, count in counts.items()}
+
+
+def judge(tally: Counter[str], requests: int) -> None:
+    for name, count in sorted(tally.items()):
+        print(f"{count:9} {name}")
+    require(
+        tally.pop("server: failed") <= tally["faults: nan"] * KV_ROWS,
+        "more requests failed than NaN logits explain",
+    )
+    if requests >= REQUESTS_TO_MEET_EVERY_FEATURE:
+        missed = [name for name, count in tally.items() if count == 0]
+        require(not missed, "this never happened:", *missed)
+    else:
+        print(f"what came into play is not judged under {REQUESTS_TO_MEET_EVERY_FEATURE} requests")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000, help="default 100000")
@@ -258,32 +191,27 @@ def main() -> None:
 
     rng = random.Random(arguments.seed)
     plans = [plan_faults(rng, max(arguments.requests, 100)) for _ in range(2)]
-    options = ["--timeout", "0.05"]
-    for plan in plans:
-        faults = "/".join(f"{kind}@{job}" for job, kind in plan.items())
-        options += ["--device", f"fake:job_ms=0.3,fault={faults}"]
+    # The fake spins through the last 200 µs of a job, to be exact. The server inherits this, and
+    # then oversleeps them.
+    with suppress(OSError):
+        Path("/proc/self/timerslack_ns").write_text("200000")
+    start = time.monotonic()
     with (
         tempfile.TemporaryDirectory() as folder,
-        serving(arguments.programs, make_package(Path(folder)), *options) as server,
+        serving(arguments.programs, make_package(Path(folder)), *server_options(plans)) as server,
     ):
         tally = soak(server, arguments.seed, arguments.requests)
-        metrics = server.metrics()
-
-    for device, plan in enumerate(plans):
-        jobs = metrics[f'calrt_device_jobs_total{{device="{device}"}}']
-        tally.update(f"faults: {kind}" for job, kind in plan.items() if job <= jobs)
-    for outcome in ("cancelled", "failed"):
-        count = metrics[f'calrt_requests_total{{outcome="{outcome}"}}']
-        tally[f"server: {outcome}"] = int(count)
-    tally["server: cached tokens"] = int(metrics["calrt_cached_tokens_total"])
-    for name, count in sorted(tally.items()):
-        print(f"{count:9} {name}")
-    require(
-        tally["server: failed"] <= tally["faults: nan"] * KV_ROWS,
-        "more requests failed than NaN logits explain",
-    )
+        tally.update(count_from_metrics(server.metrics(), plans))
+        print(
+            f"{time.monotonic() - start:.0f} s, with {cpu_seconds(server):.0f} CPU seconds in the "
+            f"server and {time.process_time():.0f} in the clients"
+        )
+    judge(tally, arguments.requests)
     print(f"passed: {arguments.requests} requests, seed {arguments.seed}")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except SoakError as error:
+        raise SystemExit(f"FAILED: {error}") from None
