@@ -6,6 +6,14 @@
 #include "support/fail.h"
 
 namespace calrt {
+namespace {
+
+Turns& long_turns() {
+  static Turns turns(1);
+  return turns;
+}
+
+}  // namespace
 
 void Turns::take() {
   constexpr std::chrono::seconds kLongestWait{30};
@@ -14,6 +22,13 @@ void Turns::take() {
     fail(ErrorCode::QueueFull, "too many constraints are being compiled; try again later");
   }
   --free_;
+}
+
+bool Turns::try_take() {
+  const std::lock_guard lock(mutex_);
+  if (free_ == 0) return false;
+  --free_;
+  return true;
 }
 
 void Turns::give_back() {
@@ -27,9 +42,12 @@ CompileTurn::CompileTurn() {
   change_to(&short_ones);
 }
 
-void CompileTurn::become_long() {
-  static Turns long_ones(1);
-  change_to(&long_ones);
+void CompileTurn::become_long() { change_to(&long_turns()); }
+
+bool CompileTurn::try_to_become_long() {
+  if (!long_turns().try_take()) return false;
+  std::exchange(held_, &long_turns())->give_back();
+  return true;
 }
 
 CompileTurn::~CompileTurn() {

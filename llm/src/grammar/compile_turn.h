@@ -13,6 +13,8 @@ class Turns {
 
   /// Waits for one. QueueFull if that takes too long.
   void take();
+  /// Takes one if that needs no wait.
+  bool try_take();
   void give_back();
 
  private:
@@ -30,6 +32,8 @@ class CompileTurn {
   /// Both wait, as Turns::take() does.
   CompileTurn();
   void become_long();
+  /// The same if that needs no wait. Otherwise it stays short.
+  bool try_to_become_long();
 
   CompileTurn(const CompileTurn&) = delete;
   CompileTurn& operator=(const CompileTurn&) = delete;

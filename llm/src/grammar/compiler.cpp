@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
+#include <functional>
 #include <list>
 #include <mutex>
+#include <new>
 #include <set>
 #include <unordered_map>
 
@@ -31,6 +33,7 @@ using NodeKind = Constraint::Node::Kind;
 constexpr WorkLimits kCompilingLimits{"compiling the constraint", std::chrono::seconds(2),
                                       std::size_t{1} << 30};
 constexpr std::size_t kConstraintCacheBytes = std::size_t{64} << 20;
+constexpr std::size_t kMaxLineBytesWithRegex = 8 << 10;
 
 void append_key(const Constraint::Node& node, std::string& key) {
   key += fmt::format("{} {} {} {} {} {} {} {}:{}", static_cast<int>(node.kind), node.options.strict,
@@ -115,6 +118,21 @@ std::string_view marked_tag_of(const Constraint::Node& node) {
   return tag;
 }
 
+/// XGrammar bounds its recursion everywhere but in Regex("..."), where a byte can take 1 KiB of
+/// stack. A string ends with its line, so bounding lines needs no second lexer to agree with it.
+void check_regex_macros(const Constraint::Node& grammar) {
+  if (grammar.text.find("Regex") == std::string::npos) return;
+  std::size_t number = 0;
+  for (const std::string_view line : split(grammar.text, '\n')) {
+    ++number;
+    if (line.size() <= kMaxLineBytesWithRegex) continue;
+    fail(ErrorCode::LimitExceeded,
+         "{}: line {} has {} bytes, and in a grammar with Regex the limit is {}; break it into "
+         "rules",
+         grammar.options.source, number, line.size(), format_bytes(kMaxLineBytesWithRegex));
+  }
+}
+
 /// Writes a constraint as one of XGrammar's structural tags.
 class TagWriter {
  public:
@@ -173,7 +191,10 @@ class TagWriter {
     if (node.kind == NodeKind::Schema) {
       return schema_grammar(node.text, node.options, result_.warnings);
     }
-    if (node.kind == NodeKind::Grammar) return text_of(node);
+    if (node.kind == NodeKind::Grammar) {
+      check_regex_macros(node);
+      return text_of(node);
+    }
     const std::string& regex = text_of(node);
     try {
       return "root ::= " + ebnf_of_regex(regex);
@@ -196,9 +217,9 @@ class TagWriter {
   std::string_view marked_tag_;
 };
 
-CompiledConstraint compile_anew(const Constraint::Node& root) {
-  CompileTurn turn;
-  const WorkMeter meter(kCompilingLimits, [&] { turn.become_long(); });
+CompiledConstraint compile_anew(const Constraint::Node& root,
+                                const std::function<void()>& on_long_work) try {
+  const WorkMeter meter(kCompilingLimits, on_long_work);
   const GrammarWarnings of_xgrammar;
   CompiledConstraint result;
   const std::string_view marked_tag = marked_tag_of(root);
@@ -222,6 +243,33 @@ CompiledConstraint compile_anew(const Constraint::Node& root) {
          is_one_grammar ? root.options.source : "the constraint", of_xgrammar.messages.front());
   }
   return result;
+} catch (const std::bad_alloc&) {
+  // A process with less than the limit to spare meets this first.
+  fail(ErrorCode::LimitExceeded, "{} takes more than the memory that is left; make it simpler",
+       kCompilingLimits.work);
+}
+
+// Any number may wait for a turn, so they wait with no stack or memory: one that finds the long
+// turn taken drops its work, and starts again.
+CompiledConstraint compile_in_turn(const Constraint::Node& root) {
+  CompiledConstraint result;
+  const auto run = [&](const std::function<void()>& on_long_work) {
+    run_on_large_stack([&] { result = compile_anew(root, on_long_work); });
+  };
+  CompileTurn turn;
+  bool is_put_off = false;
+  try {
+    run([&] {
+      is_put_off = is_put_off || !turn.try_to_become_long();
+      if (is_put_off) fail(ErrorCode::QueueFull, "another long constraint is being compiled");
+    });
+  } catch (const Error&) {
+    if (!is_put_off) throw;
+  }
+  if (!is_put_off) return result;
+  turn.become_long();
+  run({});
+  return result;
 }
 
 }  // namespace
@@ -230,10 +278,7 @@ std::shared_ptr<const CompiledConstraint> compile(const Constraint& constraint) 
   require_xgrammar();
   static ConstraintCache cache;
   return cache.find_or_make(constraint.node(), [&] {
-    std::shared_ptr<const CompiledConstraint> compiled;
-    run_on_large_stack([&] {
-      compiled = std::make_shared<const CompiledConstraint>(compile_anew(constraint.node()));
-    });
+    auto compiled = std::make_shared<const CompiledConstraint>(compile_in_turn(constraint.node()));
     if (logs_words_of_schemas) {
       for (const std::string& warning : compiled->warnings) log_warning("{}", warning);
     } else if (!compiled->warnings.empty()) {

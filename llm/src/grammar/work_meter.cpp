@@ -20,8 +20,8 @@ constexpr int kShareOfLongWork = 16;
 constexpr std::size_t kBytesPerUnitOfWork = 64;
 /// A larger allocation is the history of the text growing, which is no measure of one step.
 constexpr std::size_t kMostBytesAsWork = std::size_t{64} << 10;
-/// Only what is touched takes memory.
-constexpr std::size_t kLargeStackBytes = std::size_t{512} << 20;
+/// Only what is touched takes memory, but all of it counts against a cap on address space.
+constexpr std::size_t kLargeStackBytes = std::size_t{32} << 20;
 
 thread_local WorkMeter* active_meter = nullptr;
 

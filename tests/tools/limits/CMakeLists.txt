@@ -1,7 +1,9 @@
-calrt_add_test_suite(limits PROGRAMS calrt-device calrt-inspect calrt-pack calrt-run)
+calrt_add_test_suite(limits LIBRARIES calrt_device calrt_llm
+  PROGRAMS calrt-bench calrt-device calrt-inspect calrt-pack calrt-run calrt-serve)
 if(NOT TARGET test-limits)
   return()
 endif()
+target_sources(test-limits PRIVATE ../serve/client.cpp)
 if(CALRT_SANITIZE)
   target_compile_definitions(test-limits PRIVATE CALRT_TEST_SANITIZED)
 endif()

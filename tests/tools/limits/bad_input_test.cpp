@@ -44,11 +44,6 @@ std::vector<ReadFile> every_kind_of_file() {
   };
 }
 
-void check_refused(const Outcome& outcome, std::string_view cause) {
-  CHECK(outcome.status == 1);
-  CHECK_CONTAINS(outcome.err, cause);
-}
-
 /// Checks that the file's command names it and the cause, and then removes it.
 void check_file_refused(const Workspace& folder, const ReadFile& file, std::string_view cause) {
   const Outcome outcome = folder.run(file.command);
@@ -56,12 +51,6 @@ void check_file_refused(const Workspace& folder, const ReadFile& file, std::stri
   CHECK_CONTAINS(outcome.err, fs::path(file.name).filename().string());
   CHECK_FALSE(fs::exists(folder / "out"));
   fs::remove(folder / file.name);
-}
-
-std::string repeated(std::string_view part, std::size_t count) {
-  std::string text;
-  for (std::size_t index = 0; index < count; ++index) text += part;
-  return text;
 }
 
 TEST_CASE("the good files work within the cap") {

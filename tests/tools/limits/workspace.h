@@ -22,6 +22,23 @@ inline constexpr std::string_view kRunGraph =
     "calrt-run graph --device fake --input left=input.bin --input right=input.bin";
 inline constexpr std::string_view kPack = "calrt-pack model out";
 
+inline void check_refused(const Outcome& outcome, std::string_view cause, int status = 1) {
+  CHECK_MESSAGE(outcome.status == status, cause);
+  CHECK_CONTAINS(outcome.err, cause);
+}
+
+inline std::string repeated(std::string_view part, std::size_t count) {
+  std::string text;
+  for (std::size_t index = 0; index < count; ++index) text += part;
+  return text;
+}
+
+/// As a little-endian file holds them.
+template <typename... Numbers>
+std::string packed(Numbers... numbers) {
+  return (std::string(reinterpret_cast<const char*>(&numbers), sizeof numbers) + ...);
+}
+
 /// A folder with a good file of every kind, in which commands run with 1 GiB of address space.
 struct Workspace : Scratch {
   Workspace() {

@@ -53,7 +53,8 @@ void add_tensors(TensorTable& tensors, TensorTable more) {
 std::vector<std::uint64_t> read_shape(const JsonField& dimensions) {
   constexpr std::size_t kMaxTensorRank = 16;
   const auto sizes = dimensions.elements();
-  if (sizes.size() > kMaxTensorRank) dimensions.fail("has too many dimensions");
+  if (sizes.size() > kMaxTensorRank)
+    dimensions.fail(fmt::format("has more than {} dimensions", kMaxTensorRank));
   std::vector<std::uint64_t> shape(sizes.size());
   std::ranges::transform(sizes, shape.begin(),
                          [](const JsonField& size) { return size.as_uint64(); });
