@@ -23,16 +23,20 @@ struct CappedServer {
   }
 
   Workspace folder;
-  // glibc reserves 64 MiB of addresses for each of up to eight arenas a core, used or not.
   Process process = folder.start("calrt-serve llm --device fake --port 0",
-                                 "sed -i 's/max_seq_len 256/max_seq_len 1024/' llm/model_mem* && "
-                                 "export MALLOC_ARENA_MAX=1");
+                                 "sed -i 's/max_seq_len 256/max_seq_len 1024/' llm/model_mem*");
   std::uint16_t port = 0;
 };
 
 void check_bad_request(const Answer& answer, std::string_view cause) {
   CHECK_MESSAGE(answer.status == 400, cause);
   CHECK_CONTAINS(answer.at("error.message"), cause);
+}
+
+TEST_CASE("a file of options is limited in size") {
+  const Workspace folder;
+  std::filesystem::resize_file(folder.write("serve.conf", ""), std::uint64_t{100} << 30);
+  check_refused(folder.run("calrt-serve --config serve.conf"), "64 KiB");
 }
 
 TEST_CASE_FIXTURE(CappedServer, "a request is limited in its prompt, choices, echo and tokens") {
