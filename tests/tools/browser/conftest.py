@@ -12,6 +12,13 @@ import pytest
 ROOT = Path(__file__).resolve().parents[3]
 PROGRAMS = Path(os.environ.get("CALRT_PROGRAMS", ROOT / "build/bin"))
 END = 128
+# Playwright turns most background services off. These two get no server, and any other no host.
+OFFLINE = [
+    "--autofill-server-url=data:,",
+    "--component-updater=url-source=data:",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
 
 
 def require_only_loopback(net_log):
@@ -33,10 +40,8 @@ def browser(tmp_path_factory):
     api.expect.set_options(timeout=30_000)
     net_log = tmp_path_factory.mktemp("chromium") / "net.json"
     with api.sync_playwright() as playwright:
-        # Playwright turns the background services off. Whatever is left finds no host.
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
         launched = playwright.chromium.launch(
-            executable_path=chromium, args=[*offline, f"--log-net-log={net_log}"]
+            executable_path=chromium, args=[*OFFLINE, f"--log-net-log={net_log}"]
         )
         yield launched
         launched.close()
