@@ -25,12 +25,15 @@ bool is_behind_link(const DeviceCapabilities& device) {
   return device.keeps_weights && !device.repeatable;
 }
 
-/// Whether a recovery that failed like this will fail however often it is tried. Whatever is behind
-/// a link may be started again.
-bool is_final(ErrorCode fault, const DeviceCapabilities& device) {
-  if (fault == ErrorCode::BadPackage) return true;
-  return is_device_error(fault) && !is_behind_link(device) &&
-         (device.forbids_retry || !is_worth_retrying(fault));
+/// Empty unless a recovery that failed like this will fail however often it is tried. Whatever is
+/// behind a link may be started again.
+std::optional<ErrorCode> as_final_fault(ErrorCode fault, const DeviceCapabilities& device) {
+  const bool needs_person = device.forbids_retry && !is_behind_link(device);
+  // The files are checked before the device is, so they would hide the fault that stopped it.
+  if (fault == ErrorCode::BadPackage) return needs_person ? ErrorCode::DeviceFailed : fault;
+  if (needs_person && is_device_error(fault)) return fault;
+  if (fault == ErrorCode::DeviceRefused && !is_behind_link(device)) return fault;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -168,10 +171,9 @@ bool DeviceWorker::rest_and_recover() {
   exchange();
   if (is_down_) {
     if (!has_warned_) log_warning("the device stays down: {}", trouble());
-    const ErrorCode fault = scheduler_.last_fault()->code();
     dispatcher_->mark_down(
         index_, trouble(),
-        !is_deployed && is_final(fault, device) ? std::optional(fault) : std::nullopt);
+        is_deployed ? std::nullopt : as_final_fault(scheduler_.last_fault()->code(), device));
     dispatcher_->report_failed_recovery(*scheduler_.last_fault());
   } else {
     log_info("the device has recovered");

@@ -125,10 +125,16 @@ TEST_CASE("one crash of dort ends the server with 5, and a plain failure does no
   };
   CHECK(status_when("fail") == 503);
   CHECK(status_when("none") == 200);
+  std::string_view advice = "calrt-device status";
+  SUBCASE("alone") {}
+  SUBCASE("after the files have changed") {
+    scratch.write("package/param_blk0.bin", std::string(1024, 'x'));
+    advice = "have changed";
+  }
   CHECK(status_when("crash") == 503);
   const Outcome outcome = server.process.wait();
   CHECK(outcome.status == 5);
-  CHECK_CONTAINS(outcome.err.substr(outcome.err.rfind("error:")), "calrt-device status");
+  CHECK_CONTAINS(outcome.err.substr(outcome.err.rfind("error:")), advice);
   CHECK(std::ranges::count(read_file(scratch / "package/stand-in.log"), '\n') == 3);
 }
 
