@@ -95,19 +95,12 @@ def start(tmp_path):
 
 
 @pytest.fixture
-def package(tmp_path):
+def package(tmp_path, monkeypatch):
     """Four KV rows of 256, and a tokenizer whose ids are ASCII codes."""
-    folder = shutil.copytree(ROOT / "testdata/small-llm", tmp_path / "chat")
-    tokenizer = {
-        "model": {"type": "BPE", "vocab": {chr(code): code for code in range(END)}, "merges": []},
-        "added_tokens": [{"id": END, "content": "<end>", "special": True}],
-        "decoder": {"type": "Fuse"},
-    }
-    template = "{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}>"
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    config = {"eos_token": "<end>", "chat_template": template}
-    (folder / "tokenizer_config.json").write_text(json.dumps(config))
-    return folder
+    monkeypatch.syspath_prepend(ROOT / "tests/tools/bindings/python")
+    from llm_rig import with_ascii_text
+
+    return with_ascii_text(tmp_path / "chat")
 
 
 @pytest.fixture
