@@ -43,7 +43,7 @@ struct EmulatedGadget::State {
   // The gadget's end of a session, with this bus in place of the kernel's asynchronous I/O.
   class Stream final : public BulkStream {
    public:
-    explicit Stream(State& state) : BulkStream(kPacketBytes), state_(state) {}
+    explicit Stream(State& state) : BulkStream(kPacketBytes, kGadgetTransferBytes), state_(state) {}
     ~Stream() override {
       const std::lock_guard lock(state_.mutex);
       for (auto* queue : {&state_.out.receiving, &state_.in.sending}) {
@@ -59,6 +59,7 @@ struct EmulatedGadget::State {
 
    private:
     void start(std::size_t transfer, std::span<std::byte> bytes) override {
+      if (bytes.size() > 16384) fail(ErrorCode::DeviceLost, "the controller takes 16 KiB at most");
       const std::lock_guard lock(state_.mutex);
       moved_[transfer].reset();
       (receives(transfer) ? state_.out.receiving : state_.in.sending)

@@ -72,12 +72,12 @@ TEST_CASE("discovery finds only link interfaces, and sends nothing to any other 
 }
 
 TEST_CASE_FIXTURE(RawUsbLink, "messages keep their boundaries, whatever their last packet holds") {
-  const std::vector<std::size_t> sizes{511, 512, 513, 1536, kBulkTransferBytes, 1};
+  const std::vector<std::size_t> sizes{511, 512, 513, 1536, kGadgetTransferBytes, 1};
   const auto check_direction = [&](ByteStream& from, ByteStream& to) {
     std::jthread sender([&] {
       for (const std::size_t size : sizes) from.send(Bytes(size, std::byte(size)), {}, kAmpleTime);
     });
-    Bytes bytes(2 * kBulkTransferBytes);
+    Bytes bytes(2 * kHostTransferBytes);
     for (const std::size_t size : sizes) {
       CHECK(to.receive(bytes, kAmpleTime) == size);
       CHECK(bytes[size - 1] == std::byte(size));
@@ -87,8 +87,26 @@ TEST_CASE_FIXTURE(RawUsbLink, "messages keep their boundaries, whatever their la
   check_direction(*far_end, *host);
 }
 
+TEST_CASE_FIXTURE(RawUsbLink, "long messages pass a controller that takes 16 KiB at once") {
+  for (const std::size_t size : {16385, 32768, 65536, 300'000}) {
+    CAPTURE(size);
+    Bytes sent(size);
+    for (std::size_t i = 0; i < size; ++i) sent[i] = std::byte(i % 251);
+    const auto passed = [&](ByteStream& from, ByteStream& to) {
+      const std::jthread sender([&] { from.send(sent, {}, kAmpleTime); });
+      Bytes received(size);
+      for (std::span<std::byte> rest = received; !rest.empty();) {
+        rest = rest.subspan(to.receive(rest, kAmpleTime));
+      }
+      return received == sent;
+    };
+    CHECK(passed(*host, *far_end));
+    CHECK(passed(*far_end, *host));
+  }
+}
+
 TEST_CASE_FIXTURE(RawUsbLink, "closing takes back four pending transfers, one of which completes") {
-  host->send(Bytes(3 * kBulkTransferBytes), Bytes(1), kAmpleTime);
+  host->send(Bytes(3 * kHostTransferBytes), Bytes(1), kAmpleTime);
   CHECK(gadget.traffic().most_sending == 4);
   gadget.complete_one_during_cancel();
   host.reset();

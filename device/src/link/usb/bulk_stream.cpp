@@ -18,9 +18,11 @@ std::size_t move_bytes(ByteView& from, std::span<std::byte> to) {
 
 }  // namespace
 
-BulkStream::BulkStream(std::size_t packet_bytes)
-    : packet_bytes_(packet_bytes), buffers_(kTransfers * kBulkTransferBytes) {
-  if (packet_bytes == 0 || kBulkTransferBytes % packet_bytes != 0) {
+BulkStream::BulkStream(std::size_t packet_bytes, std::size_t transfer_bytes)
+    : packet_bytes_(packet_bytes),
+      transfer_bytes_(transfer_bytes),
+      buffers_(kTransfers * transfer_bytes) {
+  if (packet_bytes == 0 || transfer_bytes % packet_bytes != 0) {
     fail(ErrorCode::DeviceUnavailable, "a bulk endpoint cannot have packets of {} bytes",
          packet_bytes);
   }
@@ -50,7 +52,7 @@ std::size_t BulkStream::receive(std::span<std::byte> bytes, Patience patience) {
     const auto size =
         again && deadline.passed() ? std::nullopt : finish(next_receiver_, deadline.left());
     if (!size) fail_stalled("waiting for the other end", patience);
-    unread_ = buffer(next_receiver_).first(std::min(*size, kBulkTransferBytes));
+    unread_ = buffer(next_receiver_).first(std::min(*size, transfer_bytes_));
     listening_[next_receiver_] = false;
     next_receiver_ = (next_receiver_ + 1) % kBulkTransfersInFlight;
   }
@@ -58,7 +60,7 @@ std::size_t BulkStream::receive(std::span<std::byte> bytes, Patience patience) {
 }
 
 std::span<std::byte> BulkStream::buffer(std::size_t transfer) {
-  return std::span(buffers_).subspan(transfer * kBulkTransferBytes, kBulkTransferBytes);
+  return std::span(buffers_).subspan(transfer * transfer_bytes_, transfer_bytes_);
 }
 
 std::size_t BulkStream::free_sender(Patience patience) {

@@ -8,8 +8,10 @@
 
 namespace calrt {
 
-/// A multiple of every packet size, so that a receiving transfer cannot overflow.
-inline constexpr std::size_t kBulkTransferBytes = 64U << 10;
+/// The most that one transfer holds: a multiple of every packet size, so that a receiving one
+/// cannot overflow. Some device controllers take no more than 16 KiB at once.
+inline constexpr std::size_t kHostTransferBytes = 64U << 10;
+inline constexpr std::size_t kGadgetTransferBytes = 16U << 10;
 /// In each direction: the bus stays busy while finished transfers are handled.
 inline constexpr std::size_t kBulkTransfersInFlight = 4;
 
@@ -28,7 +30,7 @@ class BulkStream : public ByteStream {
   static constexpr std::size_t kTransfers = 2 * kBulkTransfersInFlight;
   static constexpr bool receives(std::size_t transfer) { return transfer < kBulkTransfersInFlight; }
 
-  explicit BulkStream(std::size_t packet_bytes);
+  BulkStream(std::size_t packet_bytes, std::size_t transfer_bytes);
 
   virtual void start(std::size_t transfer, std::span<std::byte> bytes) = 0;
 
@@ -42,6 +44,7 @@ class BulkStream : public ByteStream {
   std::size_t free_sender(Patience patience);
 
   std::size_t packet_bytes_;
+  std::size_t transfer_bytes_;
   std::vector<std::byte> buffers_;
 
   std::array<std::optional<std::size_t>, kTransfers> sending_;  ///< The size of each in flight.

@@ -17,7 +17,7 @@ namespace {
 class GadgetStream final : public BulkStream {
  public:
   GadgetStream(int from_host, int to_host, std::size_t packet_bytes)
-      : BulkStream(packet_bytes), from_host_(from_host), to_host_(to_host) {
+      : BulkStream(packet_bytes, kGadgetTransferBytes), from_host_(from_host), to_host_(to_host) {
     if (::syscall(SYS_io_setup, kTransfers, &context_) != 0) {
       fail(ErrorCode::DeviceLost, "cannot set up asynchronous I/O: {}", system_message());
     }

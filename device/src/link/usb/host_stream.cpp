@@ -58,7 +58,8 @@ std::string_view describe_failure(libusb_transfer_status status) {
 
 class UsbHostStream final : public BulkStream {
  public:
-  explicit UsbHostStream(const UsbLink& link) : BulkStream(link.packet_bytes), link_(link) {
+  explicit UsbHostStream(const UsbLink& link)
+      : BulkStream(link.packet_bytes, kHostTransferBytes), link_(link) {
     for (Transfer& transfer : transfers_) {
       transfer.raw.reset(libusb_alloc_transfer(0));
       if (!transfer.raw) throw std::bad_alloc();
