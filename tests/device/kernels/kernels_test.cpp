@@ -2,14 +2,18 @@
 
 #include "backends/reference/kernels.h"
 
+// clang-format off
+#define CALRT_WIDE_TARGETS HWY_AVX3
+#include "support/simd_targets.h"
+#include <hwy/targets.h>
+// clang-format on
+
 #include <cmath>
 #include <cstring>
 #include <numbers>
 #include <numeric>
 #include <random>
 #include <vector>
-
-#include <hwy/targets.h>
 
 #include "backends/reference/kv_cache.h"
 #include "backends/reference/products.h"

@@ -1,5 +1,7 @@
 #include <optional>
 #include <random>
+#include <set>
+#include <string_view>
 
 #include "llm/logits/stored_row.h"
 
@@ -26,6 +28,14 @@ void check_argmax(const std::vector<float>& values, std::optional<Token> expecte
       CHECK_ERROR(view.argmax(), InvalidLogits, "NaN");
     }
   });
+}
+
+TEST_CASE("whatever Highway offers, only the instruction sets that we keep are compiled") {
+  const std::set<std::string_view> kept{"AVX2", "SSE4", "NEON", "NEON_WITHOUT_AES", "SCALAR"};
+  for (std::int64_t rest = HWY_TARGETS; rest != 0; rest &= rest - 1) {
+    const std::string_view name = hwy::TargetName(rest & -rest);
+    CHECK_MESSAGE(kept.contains(name), name);
+  }
 }
 
 TEST_CASE("bf16 [1,1,3] gives exactly its values") {
