@@ -109,6 +109,28 @@ TEST_CASE("no library reaches round the dependency rule with a relative path") {
   CHECK_MESSAGE(found.status == 1, found.out, found.err);
 }
 
+TEST_CASE("fmt is included as its later versions need") {
+  const std::string code =
+      "calrt llm device tools tests examples --include='*.cpp' --include='*.h'";
+  for (const SourceMatch& line : search_sources(R"(^#include <fmt/core\.h>)", code)) {
+    FAIL_CHECK(line.file, " needs fmt/format.h: fmt/core.h no longer has fmt::format");
+  }
+  for (const SourceMatch& call : search_sources(R"(fmt::join\()", code)) {
+    CAPTURE(call.file);
+    CHECK(read_file(source_path(call.file.string())).find("<fmt/ranges.h>") != std::string::npos);
+  }
+}
+
+TEST_CASE("whatever uses Highway's targets includes the list of those that we keep first") {
+  const auto uses = search_sources(R"(^#include <hwy/(foreach_target|targets)\.h>)",
+                                   "calrt llm device tools tests");
+  REQUIRE_FALSE(uses.empty());
+  for (const SourceMatch& use : uses) {
+    const std::string text = read_file(source_path(use.file.string()));
+    CHECK_MESSAGE(text.find("support/simd_targets.h") < text.find("<hwy/"), use.file);
+  }
+}
+
 TEST_CASE("no folder's includes run in a circle") {
   const RoomGraph graph = room_graph();
   for (const auto& entry : graph) {

@@ -35,7 +35,8 @@ bool is_for_images_or_sound(std::string_view name) {
 
 SourceModel describe_source(const JsonField& root) {
   SourceModel model{.architecture = root.at("model_type").as_string()};
-  const ModelFamily& family = find_family(root.at("model_type"));
+  const JsonField type = root.at("model_type");
+  const ModelFamily& family = find_family(type);
   const JsonField text = model.architecture == family.type ? root : root.at("text_config");
   if (const auto quantization = ConfigSettings({root, text}).find("quantization_config")) {
     refuse_setting(*quantization, "quantisation");

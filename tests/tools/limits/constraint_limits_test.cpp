@@ -1,6 +1,6 @@
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/constraints.h"
 #include "workspace.h"

@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workspace.h"
 

@@ -2,7 +2,7 @@
 #include <list>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/constraints.h"
 #include "tools/serve/client.h"

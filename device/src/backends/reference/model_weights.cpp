@@ -8,8 +8,8 @@ ModelWeights::ModelWeights(const ReferenceImage& image, DeviceMemory& memory)
     const WeightSpec& spec = weight.spec;
     const auto bytes = memory.weights(weight.at.chip, {weight.at.address, weight.byte_size()});
     Projection& projection = (spec.layer ? layers[*spec.layer] : outer)[spec.role];
-    (spec.is_bias ? projection.bias : projection.matrix) = {bytes.data(), weight.type, spec.rows,
-                                                            spec.columns};
+    kernels::Matrix& matrix = spec.is_bias ? projection.bias : projection.matrix;
+    matrix = {bytes.data(), weight.type, spec.rows, spec.columns};
   }
   if (image.shape.tied) outer[WeightRole::Output] = outer[WeightRole::Embedding];
 }
