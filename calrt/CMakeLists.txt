@@ -1,5 +1,7 @@
 calrt_add_library(calrt calrt)
 calrt_add_folders(calrt internal)
+calrt_compile_together(internal internal)
+calrt_compile_together(runtime src/runtime src/base src/deploy src/trace)
 # -lcalrt is the C library.
 set_target_properties(calrt PROPERTIES OUTPUT_NAME calrt_core)
 target_link_libraries(calrt PRIVATE spdlog::spdlog PkgConfig::calrt_utf8proc PkgConfig::calrt_xxhash)

@@ -1,5 +1,18 @@
 # The settings that every target of the project shares.
 
+# A warning stops no user's build. It is kept, and tools/test.sh fails on it: -Werror there would
+# compile everything again whenever the two take turns in one build folder.
+function(calrt_handle_warnings target)
+  if(CALRT_WARNINGS_AS_ERRORS)
+    target_compile_options(${target} PRIVATE -Werror)
+  elseif(CALRT_BUILD_TESTS)
+    set(keep sh ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/keep-warnings.sh)
+    foreach(launcher C_COMPILER_LAUNCHER CXX_COMPILER_LAUNCHER)
+      set_property(TARGET ${target} PROPERTY ${launcher} ${keep} ${CMAKE_${launcher}})
+    endforeach()
+  endif()
+endfunction()
+
 function(calrt_configure_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
@@ -14,8 +27,8 @@ function(calrt_configure_target target)
     # Options structs are filled in with designated initializers, a few fields at a time.
     -Wno-missing-field-initializers
     # GCC 12 reports overlaps inside std::string's own operator+ (GCC bug 105329).
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
-    $<$<BOOL:${CALRT_WARNINGS_AS_ERRORS}>:-Werror>)
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  calrt_handle_warnings(${target})
   if(CALRT_SANITIZE)
     target_compile_options(${target} PRIVATE
       -fsanitize=${CALRT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -48,6 +61,24 @@ function(calrt_add_folders target)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
     calrt_add_sources(${target} ${sources})
   endforeach()
+endfunction()
+
+# Makes one unit, `group`, of all below the given folders. Most of a small unit's time goes to the
+# standard library's templates, so few units of some 3,000 lines each build far faster.
+function(calrt_compile_together group)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB_RECURSE sources ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "_simd\\.cpp$")
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# For code that only reads options and prints reports: -O1 compiles it in a fifth less time.
+function(calrt_optimise_less target)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  if(CMAKE_CXX_FLAGS_${type} MATCHES "-O[23]")
+    target_compile_options(${target} PRIVATE -O1)
+  endif()
 endfunction()
 
 # Offers a library as calrt::<name>. Another project builds it only if it links it.

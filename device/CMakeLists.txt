@@ -1,8 +1,12 @@
 calrt_add_library(calrt_device device)
+calrt_add_folders(calrt_device internal)
+calrt_compile_together(link src/link src/calls)
+calrt_compile_together(reference src/backends/reference internal)
+calrt_compile_together(fake src/backends/fake src/backends/simulated src/builder src/conformance)
+calrt_compile_together(registry src/registry src/backends/dort src/backends/plugin src/backends/replay)
 target_link_libraries(calrt_device
   PUBLIC calrt::calrt
   PRIVATE PkgConfig::calrt_hwy PkgConfig::calrt_xxhash ${CMAKE_DL_LIBS})
-calrt_add_folders(calrt_device internal)
 target_include_directories(calrt_device PRIVATE internal)
 
 if(CALRT_WITH_USB)

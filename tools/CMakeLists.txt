@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 add_library(calrt_tools_common STATIC)
 calrt_configure_target(calrt_tools_common)
+calrt_optimise_less(calrt_tools_common)
 calrt_add_folders(calrt_tools_common common)
 target_include_directories(calrt_tools_common PUBLIC .)
 target_link_libraries(calrt_tools_common

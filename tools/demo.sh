@@ -23,9 +23,12 @@ show() {
 }
 
 install_package_lists build
+# The model downloads during the build.
+exec {download}< <(tools/scripts/fetch-model.sh)
+trap wait EXIT
 build_preset release --target calrt-inspect calrt-pack calrt-run
 
-if ! model=$(tools/scripts/fetch-model.sh); then
+if ! read -r -u "$download" model; then
   say "Without the model, this runs a synthetic package on the fake device."
   show build/bin/calrt-inspect testdata/qwen3-shaped
   show build/bin/calrt-run testdata/qwen3-shaped --device fake --tokens 1,2,3 --max-new-tokens 16

@@ -1,2 +1,3 @@
 calrt_add_program(inspect)
+calrt_optimise_less(calrt_inspect)
 target_link_libraries(calrt_inspect PUBLIC calrt_llm_internal)

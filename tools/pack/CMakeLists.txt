@@ -1,2 +1,3 @@
 calrt_add_program(pack)
 target_link_libraries(calrt_pack PUBLIC calrt_device_internal PRIVATE calrt_llm_internal)
+calrt_compile_together(pack ${CMAKE_CURRENT_SOURCE_DIR})

@@ -22,8 +22,8 @@ for_files() {
   done | xargs -0 --no-run-if-empty "$@"
 }
 
-# The release build compiles a folder as one unit. Checking those same units parses the library
-# headers once a folder instead of once a file.
+# The release build compiles a folder or a few as one unit. Checking those same units parses the
+# library headers once a unit instead of once a file.
 units_to_tidy() {
   local unit folder
   sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u |

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "grammar/compiler.h"
 #include "grammar/work_meter.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -168,13 +169,15 @@ std::string ByteMatcher::forced_bytes() {
 
 struct ByteMatcher::State {};
 
-// compile() calls require_xgrammar() first, so nothing reaches these.
 bool has_xgrammar() { return false; }
-std::string ebnf_of_schema(const std::string&, bool) { return {}; }
-std::shared_ptr<const ByteGrammar> compile_ebnf(const std::string&) { return {}; }
-std::shared_ptr<const ByteGrammar> compile_structural_tag(const std::string&, std::string_view) {
+
+// This build leaves out compiler.cpp, and all that only it uses.
+std::shared_ptr<const CompiledConstraint> compile(const Constraint&) {
+  require_xgrammar();
   return {};
 }
+
+// Nothing reaches these.
 std::size_t memory_of(const ByteGrammar&) { return 0; }
 ByteMatcher::ByteMatcher(std::shared_ptr<const ByteGrammar>) { require_xgrammar(); }
 bool ByteMatcher::push(std::string_view) { return false; }

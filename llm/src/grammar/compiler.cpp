@@ -275,7 +275,6 @@ CompiledConstraint compile_in_turn(const Constraint::Node& root) {
 }  // namespace
 
 std::shared_ptr<const CompiledConstraint> compile(const Constraint& constraint) {
-  require_xgrammar();
   static ConstraintCache cache;
   return cache.find_or_make(constraint.node(), [&] {
     auto compiled = std::make_shared<const CompiledConstraint>(compile_in_turn(constraint.node()));
@@ -289,12 +288,6 @@ std::shared_ptr<const CompiledConstraint> compile(const Constraint& constraint) 
     }
     return compiled;
   });
-}
-
-bool matches_whole(const std::shared_ptr<const ByteGrammar>& grammar, std::string_view text) {
-  const WorkMeter meter(kMatchingLimits);
-  ByteMatcher matcher(grammar);
-  return matcher.push(text) && matcher.is_complete();
 }
 
 }  // namespace calrt

@@ -103,6 +103,12 @@ Constraint Constraint::triggered(std::string trigger, Constraint then, bool repe
 
 std::vector<std::string> Constraint::check() const { return compile(*this)->warnings; }
 
+bool matches_whole(const std::shared_ptr<const ByteGrammar>& grammar, std::string_view text) {
+  const WorkMeter meter(kMatchingLimits);
+  ByteMatcher matcher(grammar);
+  return matcher.push(text) && matcher.is_complete();
+}
+
 bool Constraint::matches(std::string_view text) const {
   const auto compiled = compile(*this);
   return find_invalid_utf8(text) == std::string_view::npos &&
