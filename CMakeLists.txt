@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(calrt VERSION 0.1.0 DESCRIPTION "Host runtime for Calbin packages" LANGUAGES C CXX)
 
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "CALRT needs 64-bit Linux; see docs/building.md")
+endif()
+
 include(CMakeDependentOption)
 option(CALRT_BUILD_LLM "Build calrt::llm, calrt::model and the C library" ON)
 cmake_dependent_option(CALRT_BUILD_TOOLS "Build the command-line programs"
@@ -18,7 +22,7 @@ cmake_dependent_option(CALRT_BUILD_PYTHON "Build the Python package"
   ${python_by_default} CALRT_BUILD_LLM OFF)
 option(CALRT_INSTALL "Take part in cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(CALRT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
-option(CALRT_UNITY_BUILD "Compile each source folder as one unit, which is much faster" ON)
+option(CALRT_UNITY_BUILD "Compile a folder or a few as one unit, which is much faster" ON)
 set(CALRT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -12,6 +12,28 @@ set_source_files_properties(harness/paths.cpp PROPERTIES
   COMPILE_DEFINITIONS
     "CALRT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";CALRT_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
+# Each suite leaves <name>.xml here, for tools/scripts/count_tests.py.
+set(calrt_test_results ${PROJECT_BINARY_DIR}/test-results)
+file(MAKE_DIRECTORY ${calrt_test_results})
+
+# Shows a suite that this build cannot have as skipped.
+function(calrt_skip_test_suite name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
+endfunction()
+
+# Runs the Python files of the current folder with pytest, and the given variables. The target
+# test-<name> is for what they need built.
+function(calrt_add_python_suite name python)
+  add_custom_target(test-${name})
+  add_test(NAME ${name} COMMAND ${python} -B -m pytest -p no:cacheprovider -rs
+    --junitxml=${calrt_test_results}/${name}.xml ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 900
+    SKIP_REGULAR_EXPRESSION "= [0-9]+ skipped(, [0-9]+ warnings?)? in [^\n]*\n$"
+    ENVIRONMENT "CALRT_DEVICE=;${ARGN}")
+endfunction()
+
 # Makes the doctest program test-<name> from the C++ files of the current folder.
 #   LIBRARIES  what it links
 #   PRIVATE_OF libraries whose src/ and internal/ it may include
@@ -19,6 +41,7 @@ set_source_files_properties(harness/paths.cpp PROPERTIES
 function(calrt_add_test_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 suite "" "" "LIBRARIES;PRIVATE_OF;PROGRAMS")
   if(suite_PROGRAMS AND NOT CALRT_BUILD_TOOLS)
+    calrt_skip_test_suite(${name} "this build has no programs")
     return()
   endif()
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -37,9 +60,9 @@ function(calrt_add_test_suite name)
   if(suite_PROGRAMS)
     add_dependencies(test-${name} ${suite_PROGRAMS})
   endif()
-  add_test(NAME ${name} COMMAND test-${name})
+  add_test(NAME ${name} COMMAND test-${name} --results=${calrt_test_results}/${name}.xml)
   # A device that the developer has chosen is no device for tests.
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT CALRT_DEVICE=)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT CALRT_DEVICE=)
 endfunction()
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS CMakeLists.txt)

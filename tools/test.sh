@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, then builds, lints and tests.
+# Installs what is missing, then builds, lints and tests. Here a compiler's warning is an error.
 set -euo pipefail
 # shellcheck source=tools/scripts/setup/common.sh
 source "$(dirname "$0")/scripts/setup/common.sh"
@@ -26,14 +26,13 @@ install_python_tools
 tools/scripts/fetch-model.sh >/dev/null || echo "The tests that need the real model will be skipped." >&2
 tools/scripts/fetch-templates.sh >/dev/null || echo "The tests that need published templates will be skipped." >&2
 tools/scripts/build-xgrammar.sh || echo "The tests of constraints will be skipped." >&2
+folder=build/$preset
+[[ $preset != release ]] || folder=build
 build_preset "$preset"
+fail_on_warnings "$folder"
 [[ $preset != release ]] || tools/scripts/lint.sh
 
 say "Testing ($preset)"
 [[ $preset != coverage ]] || find build/coverage -name '*.gcda' -delete
-ctest --preset "$preset" --parallel "$(nproc)" --no-tests=error "$@"
-
-log=build/$preset/Testing/Temporary/LastTest.log
-[[ $preset != release ]] || log=build/Testing/Temporary/LastTest.log
-grep -o 'SKIPPED: .*' "$log" | sort | uniq -c || true
+run_tests "$folder" "$@"
 [[ $preset != coverage ]] || python3 tools/scripts/line_coverage.py build/coverage

@@ -1,5 +1,6 @@
 option(CALRT_BUILD_FUZZER "Build calrt-fuzz, which needs clang; see the fuzz preset" OFF)
 if(NOT CALRT_BUILD_TOOLS)
+  calrt_skip_test_suite(fuzz "this build has no programs")
   return()
 endif()
 

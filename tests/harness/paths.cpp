@@ -1,9 +1,6 @@
 #include "harness/paths.h"
 
 #include <cstdlib>
-#include <string>
-
-#include <doctest/doctest.h>
 
 namespace calrt::test {
 namespace {
@@ -43,7 +40,5 @@ std::optional<std::filesystem::path> published_template(std::string_view name) {
   report_skip("a published chat template is not downloaded; run tools/scripts/fetch-templates.sh");
   return std::nullopt;
 }
-
-void report_skip(std::string_view reason) { MESSAGE("SKIPPED: ", std::string(reason)); }
 
 }  // namespace calrt::test

@@ -24,7 +24,8 @@ std::optional<std::filesystem::path> real_model();
 /// it beside the models. Where it is absent this reports a skip and is empty.
 std::optional<std::filesystem::path> published_template(std::string_view name);
 
-/// Says that the running test, or the rest of it, is skipped, and why.
+/// Says that the running test, or the rest of it, is skipped, and why. Unless it fails, the whole
+/// test then counts as skipped.
 void report_skip(std::string_view reason);
 
 }  // namespace calrt::test

@@ -48,7 +48,7 @@ esac
 suites=("$@")
 ((${#suites[@]})) || suites=(logits sampling kernels executor)
 
-install_packages cmake g++-aarch64-linux-gnu ninja-build pkg-config qemu-user
+install_packages cmake g++-aarch64-linux-gnu ninja-build pkg-config python3 qemu-user
 fetch_libraries
 
 say "Building for AArch64"
@@ -56,7 +56,7 @@ cmake --preset release -B "$work" --log-level=WARNING --toolchain "$PWD/cmake/aa
   -DCALRT_ARM_ROOT="$arm_root" -DCALRT_BUILD_TOOLS=OFF -DCALRT_WITH_USB=OFF "${options[@]}" \
   >/dev/null
 cmake --build "$work" --parallel "$(nproc)" --target "${suites[@]/#/test-}"
+fail_on_warnings "$work"
 
 say "Testing under QEMU"
-ctest --test-dir "$work" --output-on-failure --no-tests=error --parallel "$(nproc)" \
-  -R "^($(IFS='|' && echo "${suites[*]}"))\$"
+run_tests "$work" -R "^($(IFS='|' && echo "${suites[*]}"))\$"

@@ -5,8 +5,8 @@ function(calrt_add_test_plugin name source)
   add_library(${name} MODULE ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/device/include)
   target_compile_definitions(${name} PRIVATE ${ARGN})
-  target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Wconversion
-    $<$<BOOL:${CALRT_WARNINGS_AS_ERRORS}>:-Werror>)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Wconversion)
+  calrt_handle_warnings(${name})
   set_target_properties(${name} PROPERTIES
     C_STANDARD 99
     C_EXTENSIONS OFF

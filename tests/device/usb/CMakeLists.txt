@@ -1,10 +1,13 @@
-# ThreadSanitizer cannot see GLib's locks, and reports races inside umockdev.
-if(NOT CALRT_WITH_USB OR NOT CALRT_BUILD_TOOLS OR CALRT_SANITIZE MATCHES thread)
+if(NOT CALRT_WITH_USB OR NOT CALRT_BUILD_TOOLS)
+  calrt_skip_test_suite(usb "this build has no usb device, or no programs")
+  return()
+elseif(CALRT_SANITIZE MATCHES thread)
+  calrt_skip_test_suite(usb "ThreadSanitizer cannot see GLib's locks inside umockdev")
   return()
 endif()
 pkg_check_modules(calrt_umockdev IMPORTED_TARGET umockdev-1.0)
 if(NOT calrt_umockdev_FOUND)
-  message(WARNING "The usb tests are left out: they need umockdev (libumockdev-dev)")
+  calrt_skip_test_suite(usb "it needs umockdev (libumockdev-dev)")
   return()
 endif()
 

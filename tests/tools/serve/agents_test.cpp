@@ -85,8 +85,8 @@ TEST_CASE("the official client's agent features work with Qwen3's tokenizer and 
   check_scripted_client("build/venv", "openai_agent_features.py", true);
 }
 
-// tools/scripts/test-clients.sh installs the frameworks, and runs this.
-TEST_CASE("agent frameworks work at their defaults" * doctest::skip()) {
+TEST_CASE("agent frameworks work at their defaults" * doctest::skip() *
+          doctest::description("tools/scripts/test-clients.sh installs them, and runs this")) {
   check_scripted_client("build/clients-venv", "agent_frameworks.py", true);
 }
 

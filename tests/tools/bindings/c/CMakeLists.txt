@@ -2,8 +2,8 @@ calrt_add_test_suite(capi LIBRARIES calrt::c calrt::device calrt::llm PROGRAMS c
 if(TARGET test-capi)
   add_executable(check-kernel ${PROJECT_SOURCE_DIR}/examples/check_kernel.c)
   target_link_libraries(check-kernel PRIVATE calrt::c)
-  target_compile_options(check-kernel PRIVATE -Wall -Wpedantic -Wconversion
-    $<$<BOOL:${CALRT_WARNINGS_AS_ERRORS}>:-Werror>)
+  target_compile_options(check-kernel PRIVATE -Wall -Wpedantic -Wconversion)
+  calrt_handle_warnings(check-kernel)
   if(CALRT_SANITIZE)
     # The library needs the sanitizers' run time for C++.
     set_target_properties(check-kernel PROPERTIES LINKER_LANGUAGE CXX)

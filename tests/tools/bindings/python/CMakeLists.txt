@@ -1,9 +1,6 @@
-if(NOT TARGET calrt_python)
-  return()
+if(TARGET calrt_python)
+  calrt_add_python_suite(python ${Python_EXECUTABLE} PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  add_dependencies(test-python calrt_python)
+else()
+  calrt_skip_test_suite(python "this build has no Python package")
 endif()
-
-add_test(NAME python
-  COMMAND ${Python_EXECUTABLE} -m pytest -p no:cacheprovider -rs ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(python PROPERTIES
-  TIMEOUT 900
-  ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CALRT_DEVICE=")
