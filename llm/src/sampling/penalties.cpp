@@ -60,11 +60,12 @@ float Penalties::score(Token token, float logit) const {
   return is_seen ? scaled(logit) - subtracted_from(token) : logit;
 }
 
-void Penalties::apply(Token first, std::span<float> logits) {
+void Penalties::apply(Token first, std::span<float> logits, float floor) {
   for (std::uint32_t start = 0; start < logits.size(); start += kLogitGroup) {
     for (auto bits = seen_[(first + start) / kLogitGroup]; bits != 0; bits &= bits - 1) {
       const std::uint32_t index = start + std::countr_zero(bits);
       if (index >= logits.size()) return;
+      if (logits[index] < floor) continue;
       logits[index] = scaled(logits[index]) - subtracted_from(first + index);
       ++applied_;
     }

@@ -29,8 +29,9 @@ class Penalties {
   float bound(std::uint32_t block, float largest) const;
 
   float score(Token token, float logit) const;
-  /// Turns the logits from `first` on, which starts a group, into scores.
-  void apply(Token first, std::span<float> logits);
+  /// Turns the logits from `first` on, which starts a group, into scores. Those below `floor` stay
+  /// as they are.
+  void apply(Token first, std::span<float> logits, float floor);
 
   /// How many tokens apply() has scored: the work done.
   std::uint64_t applied() const { return applied_; }

@@ -80,7 +80,8 @@ ScoredRow::Stretch ScoredRow::reaching(std::uint32_t index, float floor) {
     groups |= unsigned{entry.score >= floor} << (entry.token % kLogitBlock / kLogitGroup);
   }
   const std::uint32_t begin = std::countr_zero(groups) * kLogitGroup;
-  return {index * kLogitBlock + begin, part(index, begin, std::bit_width(groups) * kLogitGroup)};
+  const std::uint32_t end = std::bit_width(groups) * kLogitGroup;
+  return {index * kLogitBlock + begin, part(index, begin, end, may_rise ? kMinusInfinity : floor)};
 }
 
 Token ScoredRow::argmax() {
@@ -93,12 +94,12 @@ std::span<const TokenScore> ScoredRow::replaced_in(std::uint32_t index) const {
   return replaced_.first(replaced_before_[index + 1]).subspan(replaced_before_[index]);
 }
 
-std::span<const float> ScoredRow::part(std::uint32_t index, std::uint32_t begin,
-                                       std::uint32_t end) {
+std::span<const float> ScoredRow::part(std::uint32_t index, std::uint32_t begin, std::uint32_t end,
+                                       float floor) {
   const std::span<float> scores =
       std::span(block_).first(std::min(end, block_size(logits_, index))).subspan(begin);
   widen_logits(logits_, index * kLogitBlock + begin, scores);
-  if (is_penalised(index)) penalties_->apply(index * kLogitBlock + begin, scores);
+  if (is_penalised(index)) penalties_->apply(index * kLogitBlock + begin, scores, floor);
   for (const TokenScore& entry : replaced_in(index))
     block_[entry.token % kLogitBlock] = entry.score;
   return scores;

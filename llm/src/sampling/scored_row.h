@@ -42,8 +42,8 @@ class ScoredRow {
     std::span<const float> scores;
   };
 
-  /// A part of a block with all of its scores that reach `floor`, as its maximum does. Valid until
-  /// the next call.
+  /// A part of a block with all of its scores that reach `floor`, as its maximum does. The others
+  /// are only sure to be below it. Valid until the next call.
   Stretch reaching(std::uint32_t index, float floor);
 
   /// The lowest token with the best score.
@@ -54,8 +54,9 @@ class ScoredRow {
   void find_best();
   bool is_penalised(std::uint32_t index) const { return penalties_ && penalties_->touches(index); }
   std::span<const TokenScore> replaced_in(std::uint32_t index) const;
-  /// The scores [begin, end) of a block.
-  std::span<const float> part(std::uint32_t index, std::uint32_t begin, std::uint32_t end);
+  /// The scores [begin, end) of a block. A logit below `floor` gets no penalty.
+  std::span<const float> part(std::uint32_t index, std::uint32_t begin, std::uint32_t end,
+                              float floor = kMinusInfinity);
 
   LogitsView logits_;
   std::span<const TokenScore> replaced_;
