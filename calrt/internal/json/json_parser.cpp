@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 
@@ -93,7 +94,9 @@ class BoundedBuilder {
     Json object = Json::object();
     auto& entries = object.get_ref<Json::object_t&>();
     entries.reserve(members.keys.size());
-    std::unordered_map<std::string_view, Json*> seen;
+    // A vocabulary outgrows the caches, where rehashing and freeing scattered nodes is slow.
+    std::pmr::monotonic_buffer_resource nodes;
+    std::pmr::unordered_map<std::string_view, Json*> seen(members.keys.size(), &nodes);
     for (std::size_t i = 0; i < members.keys.size(); ++i) {
       auto known = seen.find(members.keys[i]);
       if (known == seen.end()) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory_resource>
 #include <unordered_set>
 #include <utility>
 
@@ -233,7 +234,8 @@ class TokenizerWriter {
 /// JSON would lose such a token without a word.
 void check_spellings(const GgufFile& file) {
   const auto tokens = file.texts(kTokensKey);
-  std::unordered_set<std::string_view> seen;
+  std::pmr::monotonic_buffer_resource nodes;
+  std::pmr::unordered_set<std::string_view> seen(tokens.size(), &nodes);
   for (std::size_t id = 0; id < tokens.size(); ++id) {
     if (is_filler(tokens[id], id)) continue;
     if (!seen.insert(tokens[id]).second || find_invalid_utf8(tokens[id]) != std::string::npos) {
