@@ -1,10 +1,10 @@
-#include <utility>
+#include <algorithm>
 
 #include "bench/measure.h"
+#include "bench/scaling_workloads.h"
 #include "bench/suites.h"
-#include "bench/workloads.h"
-#include "calrt/device/fake.h"
-#include "calrt/llm/generator.h"
+#include "calrt/llm/constraint.h"
+#include "common/console.h"
 #include "files/temporary_folder.h"
 #include "support/fail.h"
 
@@ -13,20 +13,45 @@ namespace {
 
 constexpr int kScalingRounds = 5;
 constexpr std::size_t kScalingFactor = 10;
+/// Less growth than this is the allocator's noise, and a ratio of two such means nothing.
+constexpr double kLeastMebibytes = 0.5;
 
-/// Prepares an input of some size, and returns the work on it that is to be measured.
-using Workload = std::function<std::function<void()>(std::size_t size)>;
+struct ScalingCase {
+  std::string_view name;
+  std::size_t size;  ///< The smaller one.
+  std::string_view unit;
+  ScaledWork (*prepare)(const ScaledInput&);
+  bool needs_xgrammar = false;
+};
 
-void add_scaling(BenchResults& results, const std::string& name, std::size_t size,
-                 std::string_view unit, const Workload& prepare) {
-  const std::function<void()> small = prepare(size);
-  const std::function<void()> large = prepare(size * kScalingFactor);
+constexpr ScalingCase kScalingCases[] = {{"prompt", 40'000, "tokens", prompt_work},
+                                         {"manifest", 9'000, "tensors", manifest_work},
+                                         {"text", 1'000'000, "bytes", text_work},
+                                         {"penalties", 4096, "tokens", penalties_work},
+                                         {"schema", 100, "properties", schema_work, true},
+                                         {"constrained", 2000, "tokens", constrained_work, true},
+                                         {"reply", 100, "calls", calls_work},
+                                         {"argument", 10'000, "bytes", argument_work},
+                                         {"chat", 1000, "messages", chat_work},
+                                         {"truncation", 1000, "messages", truncation_work},
+                                         {"scoring", 1000, "tokens", scoring_work},
+                                         {"perplexity", 10'000, "bytes", perplexity_work},
+                                         {"npy", 100, "frames", npy_work},
+                                         {"comparison", 1'000'000, "elements", comparison_work},
+                                         {"gguf", 25'000, "tokens", gguf_work}};
+
+void add_scaling(BenchResults& results, const ScalingCase& scaled, const Tokenizer& tokenizer) {
+  const TemporaryFolder small_folder("calrt-bench");
+  const TemporaryFolder large_folder("calrt-bench");
+  const std::size_t size = scaled.size * kScalingFactor;
+  const ScaledWork small = scaled.prepare({scaled.size, small_folder.path(), tokenizer});
+  const ScaledWork large = scaled.prepare({size, large_folder.path(), tokenizer});
   const auto add = [&](std::string_view what, const std::string& measured_in, const auto& measure) {
     const std::vector<double> figures =
         medians({[&] { return measure(large); }, [&] { return measure(small); }}, kScalingRounds);
     results.push_back(
-        {.name = fmt::format("scaling_{}_{}", name, what),
-         .title = fmt::format("{} of {} {}: {}", name, size * kScalingFactor, unit, what),
+        {.name = fmt::format("scaling_{}_{}", scaled.name, what),
+         .title = fmt::format("{} of {} {}: {}", scaled.name, size, scaled.unit, what),
          .value = figures[0],
          .unit = measured_in,
          .baseline = "a tenth of it",
@@ -34,77 +59,29 @@ void add_scaling(BenchResults& results, const std::string& name, std::size_t siz
          .target = {.at_most = 12}});
   };
   // Both start from a trimmed heap. Otherwise only the larger input would pay for fresh pages.
-  add("time", "ms", [](const std::function<void()>& work) {
+  add("time", "ms", [](const ScaledWork& work) {
     double seconds = 0;
     memory_use([&] { seconds = cpu_seconds(work); });
     return seconds * kMillisecondsPerSecond;
   });
-  add("memory", "MiB", [](const std::function<void()>& work) {
+  add("memory", "MiB", [](const ScaledWork& work) {
     const MemoryUse memory = memory_use(work);
-    return (memory.peak - memory.before) / kMebibyte;
+    return std::max((memory.peak - memory.before) / kMebibyte, kLeastMebibytes);
   });
-}
-
-std::function<void()> prompt_work(const std::filesystem::path& folder, std::size_t tokens) {
-  LanguagePackageSpec spec = qwen_shaped_spec();
-  spec.context_length = static_cast<std::uint32_t>(tokens + 1);
-  return [package = build_language_package(folder, spec),
-          prompt = make_prompt(tokens, kBenchVocabulary)] {
-    Executor executor(package, std::make_shared<FakeDevice>());
-    Generator(executor).generate({.prompt = prompt});
-  };
-}
-
-std::function<void()> manifest_work(const std::filesystem::path& folder, std::size_t tensors) {
-  GraphSpec graph{.name = "wide"};
-  for (std::size_t i = 0; i < tensors / 2; ++i) {
-    graph.inputs.push_back({fmt::format("in_{}", i), {16}});
-    graph.outputs.push_back({fmt::format("out_{}", i), {16}});
-  }
-  build_package(folder, {.graphs = {graph}});
-  return [folder] {
-    const Calbin package = load_calbin(folder);
-    check_calbin(package);
-    plan_model(package);
-  };
-}
-
-// The best token moves on at each step, so that every generated token is a new one to penalise.
-void sample_with_penalties(AlignedBytes& row, std::size_t tokens) {
-  Sampler sampler({.temperature = 0.8F,
-                   .top_k = 40,
-                   .repetition_penalty = 1.1F,
-                   .presence_penalty = 0.2F,
-                   .frequency_penalty = 0.2F,
-                   .seed = 1});
-  const std::span logits(reinterpret_cast<Bf16*>(row.data()), kBenchVocabulary);
-  for (std::size_t step = 0; step < tokens; ++step) {
-    Bf16& best = logits[step * 7919 % kBenchVocabulary];
-    const Bf16 usual = std::exchange(best, Bf16::from_float(30));
-    sampler.sample(LogitsView(logits));
-    best = usual;
-  }
 }
 
 }  // namespace
 
 BenchResults scaling_suite(const SuiteInputs& inputs) {
-  const TemporaryFolder folder("calrt-bench");
   const Tokenizer tokenizer = Tokenizer::load(inputs.model);
-  const auto place = [&](std::string_view name, std::size_t size) {
-    return folder.path() / fmt::format("{}-{}", name, size);
-  };
   BenchResults results;
-  add_scaling(results, "prompt", 40'000, "tokens",
-              [&](std::size_t size) { return prompt_work(place("prompt", size), size); });
-  add_scaling(results, "manifest", 9'000, "tensors",
-              [&](std::size_t size) { return manifest_work(place("manifest", size), size); });
-  add_scaling(results, "text", 1'000'000, "bytes", [&](std::size_t size) {
-    return [&tokenizer, text = make_mixed_text(tokenizer, size)] { tokenizer.encode(text); };
-  });
-  AlignedBytes row = make_logits(1, 0);
-  add_scaling(results, "penalties", 4096, "tokens",
-              [&](std::size_t size) { return [&row, size] { sample_with_penalties(row, size); }; });
+  for (const ScalingCase& scaled : kScalingCases) {
+    if (scaled.needs_xgrammar && !Constraint::is_available()) {
+      print_aside(fmt::format("{} is left out: this build has no XGrammar\n", scaled.name));
+    } else {
+      add_scaling(results, scaled, tokenizer);
+    }
+  }
   return results;
 }
 
