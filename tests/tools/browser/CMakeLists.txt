@@ -1,7 +1,6 @@
 set(python ${PROJECT_SOURCE_DIR}/build/venv/bin/python)
 if(CALRT_BUILD_TOOLS AND EXISTS ${python})
-  add_test(NAME browser
-    COMMAND ${python} -B -m pytest -p no:cacheprovider -rs ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(browser PROPERTIES
-    TIMEOUT 900 ENVIRONMENT "CALRT_PROGRAMS=${PROJECT_BINARY_DIR}/bin;CALRT_DEVICE=")
+  calrt_add_python_suite(browser ${python} CALRT_PROGRAMS=${PROJECT_BINARY_DIR}/bin)
+else()
+  calrt_skip_test_suite(browser "it needs the programs and build/venv; run tools/test.sh")
 endif()
