@@ -6,6 +6,11 @@ calrt_add_folders(calrt_test_harness harness)
 target_include_directories(calrt_test_harness PUBLIC .)
 target_link_libraries(calrt_test_harness PUBLIC doctest::doctest calrt_internal Threads::Threads)
 target_compile_definitions(calrt_test_harness PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  # There doctest names a case by its line, which two files of one unit may share.
+  target_compile_definitions(calrt_test_harness PUBLIC DOCTEST_COUNTER=__COUNTER__)
+  target_compile_options(calrt_test_harness PUBLIC -Wno-c2y-extensions)
+endif()
 set_source_files_properties(harness/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(harness/paths.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
