@@ -5,6 +5,7 @@
 #include "fuzz/targets.h"
 #include "grammar/constrained_text.h"
 #include "json/json.h"
+#include "sampling/steered_sampler.h"
 #include "text/reply/reply_syntax.h"
 
 namespace calrt::test {
@@ -45,7 +46,7 @@ void fuzz_constraints(std::string_view input) {
   std::vector<float> logits(end + 1);
   logits[end] = logits[*tokenizer.find("\"")] = logits[*tokenizer.find("}")] = 4;
   ConstrainedText text(constraint, tokenizer, {end});
-  Sampler sampler({.temperature = 1, .seed = input.size()});
+  SteeredSampler sampler({.temperature = 1, .seed = input.size()});
   std::string written;
   const WorkMeter meter(kMatchingLimits);
   for (int step = 0; step < 200; ++step) {

@@ -23,7 +23,7 @@ std::span<const FuzzTarget> fuzz_targets() {
       FuzzTarget{"tokenizer", fuzz_tokenizer, "llm/src/text/tokenizer"},
       FuzzTarget{"templates", fuzz_templates, "llm/src/text/jinja"},
       FuzzTarget{"constraints", fuzz_constraints,
-                 "llm/src/grammar llm/src/text/calls llm/src/text/reply"},
+                 "llm/src/grammar llm/src/text/reply"},
       FuzzTarget{"safetensors", fuzz_safetensors, "tools/pack device/internal/reference_format"},
       FuzzTarget{"gguf", fuzz_gguf, "tools/pack", false},
       FuzzTarget{"shard-index", fuzz_shard_index, "tools/pack/readers/safetensors.cpp"},

@@ -12,6 +12,7 @@
 #include "common/console.h"
 #include "files/temporary_folder.h"
 #include "grammar/reply_constraint.h"
+#include "sampling/steered_sampler.h"
 #include "support/fail.h"
 #include "text/text.h"
 #include "text/utf8.h"
@@ -70,8 +71,8 @@ class ConstraintTimer {
   std::vector<double> walk(const Constraint& constraint, const SamplingOptions& options,
                            std::vector<Token>& tokens, bool is_noise) {
     ReplyConstraint text = start(constraint);
-    Sampler constrained(options);
-    Sampler unconstrained(options);
+    SteeredSampler constrained(options);
+    SteeredSampler unconstrained(options);
     std::vector<double> seconds;
     for (bool has_ended = false; !has_ended && seconds.size() < tokens.size();) {
       Token& token = tokens[seconds.size()];

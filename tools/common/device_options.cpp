@@ -45,8 +45,7 @@ void DeviceOptions::list_paths(PathUses& paths) const {
 }
 
 void DeviceOptions::list_paths(const std::string& uri, PathUses& paths) {
-  const char* fallback = std::getenv("CALRT_DEVICE");
-  const std::string chosen = uri.empty() && fallback != nullptr ? fallback : uri;
+  const std::string chosen = uri.empty() ? device_from_environment().value_or("") : uri;
   if (trim(chosen).empty()) return;
   const DeviceUri device = DeviceUri::parse(chosen);
   for (const char* option : {"path", "program", "lock"}) {

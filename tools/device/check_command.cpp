@@ -8,6 +8,7 @@
 #include "calrt/device/registry.h"
 #include "calrt/llm/model_plan.h"
 #include "common/console.h"
+#include "common/device_options.h"
 #include "device/device_argument.h"
 #include "files/temporary_folder.h"
 #include "support/fail.h"
@@ -48,8 +49,8 @@ Json checks_json(const DeviceCapabilities& capabilities, const std::vector<Check
   return document;
 }
 
-}  // namespace
-
+/// A package with its language graphs, if it has any. BadPackage if it breaks the contract or does
+/// not state its vocabulary.
 ConformancePackage plan_for_conformance(Calbin package, const Settings& overrides) {
   const PlanResult planned = plan_model(package, overrides);
   throw_if_errors(planned.findings);
@@ -66,6 +67,8 @@ ConformancePackage plan_for_conformance(Calbin package, const Settings& override
   }
   return result;
 }
+
+}  // namespace
 
 CheckCommand::CheckCommand(CommandLine& command_line)
     : command_line_(command_line),
@@ -95,6 +98,16 @@ int CheckCommand::run() const {
   const ConformancePackage package =
       synthetic ? write_conformance_package(synthetic->path())
                 : plan_for_conformance(package_.load(), package_.overrides);
+  for (const char* option : {"--vocab", "--logits-type", "--tensor", "--parameters"}) {
+    if (synthetic && options_.given(option)) log_warning("{} is ignored without a package", option);
+  }
+  PathUses paths;
+  DeviceOptions::list_paths(uri_, paths);
+  paths.reads_package(package.calbin);
+  if (record_) paths.writes("--record", *record_);
+  paths.writes("the results", "-");
+  paths.check();
+
   std::shared_ptr<DeviceIo> device = open_device(uri_);
   if (synthetic && device->capabilities().hardware) {
     fail(ErrorCode::Usage,

@@ -10,10 +10,6 @@
 
 namespace calrt::tools {
 
-/// A package with its language graphs, if it has any. BadPackage if it breaks the contract or does
-/// not state its vocabulary.
-ConformancePackage plan_for_conformance(Calbin package, const Settings& overrides = {});
-
 /// calrt-device check.
 class CheckCommand {
  public:

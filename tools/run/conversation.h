@@ -28,8 +28,8 @@ class Conversation {
   const std::optional<Error>& last_failure() const { return last_failure_; }
 
  private:
-  /// For the conversation so far, and then `question`.
   bool keeps_history() const;
+  /// For the conversation so far, and then `question`.
   GenerationRequest request_for(const std::string& question) const;
   void tell_of_dropped(std::size_t messages);
   void take_turn(const std::string& question);

@@ -4,7 +4,7 @@
 
 namespace calrt::tools {
 
-/// Runs one job on any graph, from files to files. Returns the exit status.
+/// Runs frames through a graph or a chain, from files to files. Returns the exit status.
 int run_graph(RunOptions& options);
 
 }  // namespace calrt::tools

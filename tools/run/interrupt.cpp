@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <string_view>
 
@@ -15,6 +16,7 @@ namespace {
 constexpr auto kInterruptPatience = kStopGrace + std::chrono::seconds(3);
 
 std::atomic<bool> interrupted;
+struct sigaction unguarded_action {};
 
 void exit_from_stuck_call(int /*signal*/) {
   constexpr std::string_view kMessage = "\ncalrt-run: the device does not return from a call\n";
@@ -29,15 +31,16 @@ InterruptGuard::InterruptGuard() {
   struct sigaction action {};
   action.sa_handler = [](int) {
     interrupted = true;
+    ::sigaction(SIGINT, &unguarded_action, nullptr);
     std::signal(SIGALRM, exit_from_stuck_call);
     ::alarm(static_cast<unsigned>(kInterruptPatience.count()));
   };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  ::sigaction(SIGINT, &action, &previous_);
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGINT, &action, &unguarded_action);
 }
 
 InterruptGuard::~InterruptGuard() {
-  ::sigaction(SIGINT, &previous_, nullptr);
+  ::sigaction(SIGINT, &unguarded_action, nullptr);
   ::alarm(0);
 }
 

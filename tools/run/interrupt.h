@@ -1,11 +1,9 @@
 #pragma once
 
-#include <csignal>
-
 namespace calrt::tools {
 
 /// While one lives, Ctrl-C sets a flag and does not end the program. A second Ctrl-C does, and so
-/// does a guard that still lives five seconds later.
+/// does a guard that still lives five seconds later. There is one at a time.
 class InterruptGuard {
  public:
   InterruptGuard();
@@ -14,9 +12,6 @@ class InterruptGuard {
   ~InterruptGuard();
 
   static bool was_interrupted();
-
- private:
-  struct sigaction previous_ {};
 };
 
 }  // namespace calrt::tools

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cwctype>
@@ -34,6 +35,31 @@ constexpr const char* kMarkPastes = "\033[?2004h";
 constexpr const char* kDoNotMarkPastes = "\033[?2004l";
 
 termios modes_at_start;
+int screen_descriptor = STDERR_FILENO;
+
+/// For the ways out that run no destructor. It is safe in a signal handler.
+void restore_terminal() {
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &modes_at_start);
+  const std::string_view code = kDoNotMarkPastes;
+  [[maybe_unused]] const auto ignored = ::write(screen_descriptor, code.data(), code.size());
+}
+
+constexpr int kEndingSignals[] = {SIGINT, SIGTERM, SIGHUP};
+
+void restore_terminal_and_end(int number) {
+  restore_terminal();
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+/// Leaves alone a signal that has another handler, or is ignored.
+void replace_handlers(void (*old_handler)(int), void (*new_handler)(int)) {
+  for (const int number : kEndingSignals) {
+    struct sigaction now {};
+    ::sigaction(number, nullptr, &now);
+    if (now.sa_handler == old_handler) std::signal(number, new_handler);
+  }
+}
 
 /// libedit takes its encoding from the locale. This sets one for the calling thread alone.
 class Utf8Locale {
@@ -69,6 +95,7 @@ class LineEditor::State {
  public:
   State() {
     if (!editor_ || !history_) fail(ErrorCode::Io, "cannot set up line editing; pipe the input in");
+    screen_descriptor = ::fileno(screen_.get());
     EditLine* editor = editor_.get();
     HistEventW event{};
     history_w(history_.get(), &event, H_SETSIZE, kRememberedLines);
@@ -205,15 +232,15 @@ class LineEditor::State {
 };
 
 LineEditor::LineEditor() {
-  // The way out of a device call that hangs runs no destructor.
   if (::tcgetattr(STDIN_FILENO, &modes_at_start) == 0) {
-    std::at_quick_exit([] { ::tcsetattr(STDIN_FILENO, TCSANOW, &modes_at_start); });
+    std::at_quick_exit(restore_terminal);
+    replace_handlers(SIG_DFL, restore_terminal_and_end);
   }
   const Utf8Locale locale;
   state_ = std::make_unique<State>();
 }
 
-LineEditor::~LineEditor() = default;
+LineEditor::~LineEditor() { replace_handlers(restore_terminal_and_end, SIG_DFL); }
 
 std::optional<std::string> LineEditor::read() {
   const Utf8Locale locale;

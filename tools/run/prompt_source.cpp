@@ -1,7 +1,9 @@
 #include "run/prompt_source.h"
 
+#include <algorithm>
 #include <cstdio>
 
+#include "files/descriptor.h"
 #include "files/input_file.h"
 #include "files/piped_input.h"
 #include "support/fail.h"
@@ -21,6 +23,7 @@ std::string read_stdin_until(int last) {
     bytes += static_cast<char>(byte);
     if (byte == last) break;
   }
+  if (std::ferror(stdin) != 0) fail(ErrorCode::Io, "cannot read stdin: {}", system_message());
   return bytes;
 }
 
@@ -40,7 +43,8 @@ std::string without_last_line_ends(std::string text) {
 std::optional<std::string> read_prompt(const RunOptions& options) {
   if (options.prompt_file.empty()) return options.prompt;
   const std::string text = read_prompt_text(options.prompt_file);
-  if (const std::size_t offset = find_invalid_utf8(text); offset != std::string::npos) {
+  const std::size_t offset = std::min(find_invalid_utf8(text), text.find('\0'));
+  if (offset != std::string::npos) {
     fail(ErrorCode::BadInput, "{}:{}: this line is not UTF-8; save the file as UTF-8",
          options.prompt_file.string(),
          split(std::string_view(text).substr(0, offset), '\n').size());
@@ -55,7 +59,9 @@ std::optional<std::string> read_prompt(const RunOptions& options) {
 std::optional<std::string> read_piped_line() {
   const std::string line = read_stdin_until('\n');
   if (line.empty()) return std::nullopt;
-  return without_last_line_ends(line);
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  return without_last_line_ends(
+      line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
 }
 
 }  // namespace calrt::tools

@@ -43,7 +43,7 @@ struct ChainRun {
   std::function<void(const TensorList& outputs)> take;
   /// Told of each frame that a stage has done. It may throw to stop the work.
   std::function<void(std::size_t stage, std::uint64_t done)> progress;
-  /// `inputs` are the first stage's and `outputs` the last's. Each stage has its own CSRs.
+  /// `inputs` are the first stage's and `outputs` the last's. CSRs go in each ChainStage.
   FrameOptions options;
   RuntimeOptions runtime;
 };

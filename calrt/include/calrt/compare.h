@@ -25,7 +25,8 @@ struct Tolerances {
   bool operator==(const Tolerances&) const = default;
 };
 
-/// Where the errors are along two axes. A cell stands for a range of each, and all of the others.
+/// For the library's own use. Where the errors are along two axes. A cell stands for a range of
+/// each, and all of the others.
 struct ErrorMap {
   std::optional<std::size_t> row_axis;  ///< Empty if only one axis is longer than 1.
   std::size_t column_axis = 0;

@@ -41,7 +41,7 @@ struct JobTiming {
   bool by_subtraction = false;
 };
 
-/// What the Runtimes that use one device share. Nothing else should touch it.
+/// What the Runtimes that use one device share. Its fields are for the library's own use.
 struct DeviceOwnership {
   std::recursive_mutex turn;
   /// Rises whenever a Runtime resets or attaches. The device belongs to the one that raised it
@@ -113,7 +113,8 @@ class DeviceIo {
   virtual void reset() = 0;
 
   /// A hint, which changes no result: the host will take the largest logit of the next job as its
-  /// token and send that in a decode job, until it has `tokens` of them. It holds until the next.
+  /// token and send that in a decode job, until it has `tokens` of them. It is for the next job
+  /// only.
   virtual void expect_greedy(std::uint32_t /*tokens*/) {}
 
   /// Totals for the jobs done since attach(), where the host's clock cannot tell them; otherwise

@@ -148,8 +148,8 @@ class Runtime {
   void expect_greedy(std::uint32_t tokens);
 
   /// Waits for all jobs, and splits the time of those since the latest deployment as
-  /// DeviceIo::job_timing() does. Nothing means that `stats().job_time` is all there is to know, as
-  /// it also is once another Runtime has taken the device.
+  /// DeviceIo::job_timing() does. Nothing means that `stats().busy_time` is all there is to know,
+  /// as it also is once another Runtime has taken the device.
   std::optional<JobTiming> job_timing();
 
   /// Asks an idle device for one byte, so that a lost link shows before the next job needs it.

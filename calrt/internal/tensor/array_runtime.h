@@ -24,7 +24,7 @@ struct GraphPorts {
   std::vector<TensorPort> outputs;
 };
 
-/// As in a StageReport, for one job.
+/// The host's times for one job.
 struct ArrayJobTimes {
   static ArrayJobTimes between(const RuntimeStats& before, const RuntimeStats& after);
 

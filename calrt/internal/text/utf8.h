@@ -20,6 +20,8 @@ struct Utf8Unit {
   char32_t code_point;  ///< U+FFFD unless Valid.
 };
 
+inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
 /// `bytes` must not be empty.
 Utf8Unit decode_utf8(std::string_view bytes);
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// The limits on a package, as docs/calbin.md states them.
+// The limits on a package, as docs/limits.md states them.
 namespace calrt {
 
 /// Of all its manifests together, so that many submodels cannot multiply them.

@@ -6,7 +6,7 @@
 
 #include "calrt/settings.h"
 
-// Reading calrt.json. format_settings() in support/manifest_writer.h is the other direction.
+// Reading calrt.json. format_settings() in package/manifest_writer.h is the other direction.
 namespace calrt {
 
 struct SettingsFile {

@@ -8,7 +8,6 @@
 
 #include "files/spool.h"
 #include "package/describe.h"
-#include "package/dort_limits.h"
 #include "runtime/fault_policy.h"
 #include "runtime/loaded_graph.h"
 #include "support/checked.h"
@@ -90,13 +89,25 @@ class NanWatch {
   std::set<std::string> warned_;
 };
 
-void add_times(StageReport& report, Runtime& runtime) {
+/// On some devices this takes another run, whose failure must not cost the outputs.
+std::optional<JobTiming> timing_of(Runtime& runtime, const DeviceIo& device) {
+  try {
+    if (auto timing = runtime.job_timing()) return timing;
+    if (device.capabilities().deploys_each_job) log_warning("the jobs' times include deploying");
+  } catch (const Error& error) {
+    if (!is_device_error(error.code())) throw;
+    log_warning("the jobs' times include deploying: {}", error.what());
+  }
+  return std::nullopt;
+}
+
+void add_times(StageReport& report, Runtime& runtime, const DeviceIo& device) {
   report.stats = runtime.stats();
   report.deploy_time = report.stats.deploy_time;
   report.write_time = report.stats.written.time;
   report.job_time = report.stats.busy_time;
   report.read_time = report.stats.read.time;
-  if (const auto timing = runtime.job_timing()) {
+  if (const auto timing = timing_of(runtime, device)) {
     report.deploy_time += timing->deployments;
     report.job_time = timing->jobs;
     report.job_time_by_subtraction = timing->by_subtraction;
@@ -111,7 +122,6 @@ void offer_stages(std::span<const ChainStage> stages, DeviceIo& device) {
   for (const ChainStage& stage : stages) {
     try {
       const GraphDescription graph = describe_graph(stage.package, graph_of(stage), std::nullopt);
-      if (device.capabilities().name == "dort") require_dort_can_run(graph, stage.csrs);
       device.attach(describe_package(stage.package));
       device.load(graph);
     } catch (const Error& error) {
@@ -150,7 +160,7 @@ StageReport run_stage(const ChainStage& stage, std::size_t number,
   report.wall_time =
       std::chrono::steady_clock::now() - started - (runtime.stats().deploy_time - weights_time);
   report.differing_runs = stream.differing_runs();
-  add_times(report, runtime);
+  add_times(report, runtime, *device);
   return report;
 }
 
@@ -182,6 +192,7 @@ Chain::Chain(std::vector<ChainStage> stages) : stages_(std::move(stages)) {
 std::vector<StageReport> Chain::run(const std::shared_ptr<DeviceIo>& device,
                                     const ChainRun& work) const {
   if (!device) fail(ErrorCode::InvalidArgument, "the device is null; open one first");
+  if (!work.options.csrs.empty()) fail(ErrorCode::InvalidArgument, "give CSRs in each ChainStage");
   if (stages_.size() > 1 && device->capabilities().deploys_each_job) offer_stages(stages_, *device);
   // Two spools take turns. Their room is found now, and not after hours of the first stages.
   std::array<std::uint64_t, 2> frame_bytes{};

@@ -10,6 +10,7 @@
 
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
+#include "sampling/steered_sampler.h"
 
 namespace calrt {
 
@@ -30,7 +31,7 @@ class ReplyConstraint {
   std::optional<Token> forced_token() const {
     return forced_.empty() ? std::nullopt : std::optional(forced_.front());
   }
-  Token sample(Sampler& sampler, const LogitsView& logits);
+  Token sample(SteeredSampler& sampler, const LogitsView& logits);
   /// Goes on by a token that is not an end id.
   void accept(Token token);
 

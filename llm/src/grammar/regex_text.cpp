@@ -36,8 +36,10 @@ std::string_view take_regex_part(std::string_view& regex) {
     if (length++ >= regex.size()) fail(ErrorCode::BadInput, "a [ is not closed");
   } else if (regex[0] == '{') {
     const std::size_t end = regex.find_first_not_of("0123456789,", 1);
-    if (end != std::string_view::npos && end > 1 && regex[end] == '}' && regex[1] != ',')
+    if (end != std::string_view::npos && end > 1 && regex[end] == '}' && regex[1] != ',' &&
+        std::ranges::count(regex.substr(0, end), ',') < 2) {
       length = end + 1;
+    }
   } else if (regex.starts_with("(?")) {
     const std::size_t end = regex.find_first_of(":=!>)");
     length = std::min(end, regex.size()) + 1;
@@ -81,7 +83,8 @@ CharacterSet characters_of(std::string_view part) {
   const std::string_view digits =
       part.ends_with('}') ? part.substr(3, part.size() - 4) : part.substr(2);
   const auto code_point = parse_unsigned("0x" + std::string(digits));
-  if (!code_point || *code_point > 0x10FFFF)
+  const bool is_cut_short = !part.starts_with("\\u{") && digits.size() != (letter == 'u' ? 4 : 2);
+  if (is_cut_short || !code_point || *code_point > 0x10FFFF)
     fail(ErrorCode::BadInput, "{} is no character", quote(part));
   if (*code_point >= 0xD800 && *code_point <= 0xDFFF) {
     fail(ErrorCode::Unsupported, "{} is a surrogate; write the character as \\u{{...}}",
@@ -180,6 +183,18 @@ RegexTally tally_of(std::string_view regex) {
   return tally;
 }
 
+/// Given a count in braces.
+void check_count(std::string_view part) {
+  const std::vector<std::string_view> counts = split(part.substr(1, part.size() - 2), ',');
+  // XGrammar would cut a larger count down to 32 bits.
+  if (counts.front().size() > 9 || counts.back().size() > 9) {
+    fail(ErrorCode::LimitExceeded, "{} has a count of more than nine digits", quote(part));
+  }
+  if (!counts.back().empty() && parse_unsigned(counts.front()) > parse_unsigned(counts.back())) {
+    fail(ErrorCode::BadInput, "{} runs backwards", quote(part));
+  }
+}
+
 /// Checks `regex` and spells it part for part. Any `automaton` is given the parts too.
 std::string respell_regex(std::string_view regex, StringSpelling spelling,
                           RegexAutomaton* automaton) {
@@ -192,12 +207,7 @@ std::string respell_regex(std::string_view regex, StringSpelling spelling,
     const std::string_view part = take_regex_part(regex);
     if (part == "?" || part == "*" || part == "+" || (part[0] == '{' && part.size() > 1)) {
       if (!can_repeat) fail(ErrorCode::BadInput, "{} has nothing to repeat", quote(part));
-      // XGrammar would cut a larger count down to 32 bits.
-      const auto is_too_long = [](std::string_view count) { return count.size() > 9; };
-      if (part[0] == '{' &&
-          std::ranges::any_of(split(part.substr(1, part.size() - 2), ','), is_too_long)) {
-        fail(ErrorCode::LimitExceeded, "{} has a count of more than nine digits", quote(part));
-      }
+      if (part[0] == '{') check_count(part);
       if (part != "?") anchors.repeat();
       if (automaton != nullptr) automaton->repeat(part, std::string_view(ebnf).substr(atom_start));
       ebnf += part;
@@ -238,33 +248,65 @@ std::string respell_regex(std::string_view regex, StringSpelling spelling,
   return ebnf + ')';
 }
 
-}  // namespace
-
-std::string whole_text_regex(std::string_view pattern) {
-  std::string whole;
-  std::string branch;
-  bool has_start = false;
-  bool has_end = false;
-  const auto end_branch = [&] {
-    whole +=
-        fmt::format("{}{}{}", has_start ? "" : R"([\s\S]*)", branch, has_end ? "" : R"([\s\S]*)");
-    branch.clear();
-    has_start = has_end = false;
+/// A choice at the top of a pattern.
+struct PatternBranch {
+  struct Anchor {
+    bool is_there = false;
+    bool is_in_group = false;  ///< And so perhaps in only some of the matches.
   };
+
+  /// With any text before it and after it as asked, in which case that anchor matches nowhere.
+  std::string spelled(bool text_before, bool text_after) const {
+    constexpr std::string_view kAnyText = R"([\s\S]*)";
+    constexpr std::string_view kNoCharacter = R"([^\s\S])";
+    std::string regex(text_before ? kAnyText : "");
+    for (const std::string_view part : parts) {
+      regex += (part == "^" && text_before) || (part == "$" && text_after) ? kNoCharacter : part;
+    }
+    return regex.append(text_after ? kAnyText : "");
+  }
+
+  std::vector<std::string_view> parts;
+  Anchor start;
+  Anchor end;
+};
+
+std::vector<PatternBranch> branches_of(std::string_view pattern) {
+  std::vector<PatternBranch> branches(1);
   for (int depth = 0; !pattern.empty();) {
     const std::string_view part = take_regex_part(pattern);
     depth += part.starts_with('(') ? 1 : part == ")" ? -1 : 0;
-    has_start |= part == "^";
-    has_end |= part == "$";
     if (part == "|" && depth == 0) {
-      end_branch();
-      whole += '|';
-    } else {
-      branch += part;
+      branches.emplace_back();
+      continue;
+    }
+    PatternBranch& branch = branches.back();
+    branch.parts.push_back(part);
+    if (part != "^" && part != "$") continue;
+    PatternBranch::Anchor& anchor = part == "^" ? branch.start : branch.end;
+    anchor = {.is_there = true, .is_in_group = anchor.is_in_group || depth > 0};
+  }
+  return branches;
+}
+
+}  // namespace
+
+std::string whole_text_regex(std::string_view pattern, PatternUse use) {
+  const auto has_form = [&](PatternBranch::Anchor anchor, bool with_text) {
+    if (!anchor.is_there) return with_text;
+    return !with_text || (anchor.is_in_group && use == PatternUse::Testing);
+  };
+  std::vector<std::string> forms;
+  for (const PatternBranch& branch : branches_of(pattern)) {
+    for (const bool before : {false, true}) {
+      for (const bool after : {false, true}) {
+        if (has_form(branch.start, before) && has_form(branch.end, after)) {
+          forms.push_back(branch.spelled(before, after));
+        }
+      }
     }
   }
-  end_branch();
-  return whole;
+  return join(forms, "|");
 }
 
 std::string ebnf_of_regex(std::string_view regex, StringSpelling spelling,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,12 @@
 // a bare quote into a JSON string, and the other's automata accept "5" for `(\.\d+)?`.
 namespace calrt {
 
+/// A pattern such as `(^|_)id` finds a match in "user_id". For testing that must be exact, which
+/// takes choices that can never be finished. For writing, every anchor is taken to hold.
+enum class PatternUse : std::uint8_t { Testing, Writing };
+
 /// A regular expression for the whole of a text in which JSON Schema's `pattern` finds a match.
-std::string whole_text_regex(std::string_view pattern);
+std::string whole_text_regex(std::string_view pattern, PatternUse use);
 
 /// A rule's body for the texts that `regex` matches whole, with the EBNF `around` on either side.
 /// Lines with rules of its own may follow, whose names no other arguments give.

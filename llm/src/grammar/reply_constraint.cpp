@@ -56,7 +56,7 @@ ReplyConstraint::~ReplyConstraint() = default;
 
 bool ReplyConstraint::is_whole_reply(std::string_view text) const { return text_->matches(text); }
 
-Token ReplyConstraint::sample(Sampler& sampler, const LogitsView& logits) {
+Token ReplyConstraint::sample(SteeredSampler& sampler, const LogitsView& logits) {
   text_->mark();
   const WorkMeter meter(*limits_);
   return sampler.sample_filtered(logits, *text_);

@@ -9,7 +9,9 @@
 #include <nlohmann/json.hpp>
 
 #include "grammar/work_meter.h"
+#include "json/pointer.h"
 #include "text/text.h"
+#include "text/utf8.h"
 
 namespace calrt {
 namespace {
@@ -20,41 +22,6 @@ long double exact_number(const Json& value) {
   if (value.is_number_unsigned()) return static_cast<long double>(value.get<std::uint64_t>());
   if (value.is_number_integer()) return static_cast<long double>(value.get<std::int64_t>());
   return value.get<double>();
-}
-
-/// A step of a JSON pointer in a URI's fragment.
-std::string pointer_step(std::string_view text) {
-  std::string step;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = text[at] == '%' && at + 2 < text.size()
-                          ? parse_unsigned("0x" + std::string(text.substr(at + 1, 2)))
-                          : std::nullopt;
-    if (byte) {
-      step += static_cast<char>(*byte);
-      at += 2;
-    } else if (text[at] == '~' && at + 1 < text.size()) {
-      step += text[++at] == '1' ? '/' : '~';
-    } else {
-      step += text[at];
-    }
-  }
-  return step;
-}
-
-std::optional<JsonField> follow_pointer(const JsonField& start, std::string_view fragment) {
-  std::optional<JsonField> place = start;
-  if (fragment.size() < 2) return place;
-  for (const std::string_view step : split(fragment.substr(2), '/')) {
-    if (place->is_array()) {
-      const std::vector<JsonField> elements = place->elements();
-      const std::uint64_t index = parse_unsigned(step).value_or(elements.size());
-      place = index < elements.size() ? std::optional(elements[index]) : std::nullopt;
-    } else {
-      place = place->is_object() ? place->find(pointer_step(step)) : std::nullopt;
-    }
-    if (!place) break;
-  }
-  return place;
 }
 
 /// 4, 7, 2019 or 2020, each for the drafts up to it.
@@ -267,7 +234,7 @@ bool SchemaSet::may_admit(const Json& value) const {
   if ((types() & JsonTypes::of(value)) == 0) return false;
   if (value.is_string()) {
     const auto length = static_cast<std::uint64_t>(std::ranges::count_if(
-        value.get_ref<const std::string&>(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+        value.get_ref<const std::string&>(), [](char byte) { return !continues_character(byte); }));
     return length >= least("minLength") && length <= most("maxLength").value_or(length);
   }
   if (!value.is_number()) return true;

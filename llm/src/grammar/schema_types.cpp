@@ -167,9 +167,10 @@ void SchemaRewriter::add_other_properties(const SchemaSet& set,
       }
       SchemaSet values = others_beside(&schema);
       values.add(value);
-      keys_and_values.emplace_back(compiled ? string_matching(whole_text_regex(pattern))
-                                            : hole(string_other_than(names), "string"),
-                                   rewrite(values));
+      keys_and_values.emplace_back(
+          compiled ? string_matching(whole_text_regex(pattern, PatternUse::Writing))
+                   : hole(string_other_than(names), "string"),
+          rewrite(values));
     }
   }
   if (!keys_and_values.empty()) {
@@ -264,7 +265,7 @@ Json SchemaRewriter::rewrite_string(const SchemaSet& set) {
     if (result) {
       report(pattern, kWhy);
     } else if (compiled_pattern(pattern.as_string(), pattern)) {
-      result = string_matching(whole_text_regex(pattern.as_string()));
+      result = string_matching(whole_text_regex(pattern.as_string(), PatternUse::Writing));
     }
   }
   for (const JsonField& format : set.all("format")) {
@@ -306,9 +307,10 @@ std::shared_ptr<const ByteGrammar> SchemaRewriter::compiled_pattern(const std::s
   const auto [entry, is_new] = patterns_.emplace(pattern, nullptr);
   if (!is_new && entry->second) return entry->second;
   try {
-    return entry->second = compile_ebnf("root ::= " + ebnf_of_regex(whole_text_regex(pattern)));
+    return entry->second = compile_ebnf(
+               "root ::= " + ebnf_of_regex(whole_text_regex(pattern, PatternUse::Testing)));
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::LimitExceeded) throw;
+    if (error.code() != ErrorCode::BadInput && error.code() != ErrorCode::Unsupported) throw;
     report(keyword, fmt::format(" ({})", error.what()));
     return nullptr;
   }

@@ -58,7 +58,8 @@ WorkMeter::Step::~Step() {
 }
 
 bool WorkMeter::has_run_out() const {
-  return time_ > limits_.processor_time || bytes_ > limits_.allocated_bytes || work_ > most_work_ ||
+  return refusal_ || time_ > limits_.processor_time || bytes_ > limits_.allocated_bytes ||
+         work_ > most_work_ ||
          (limits_.is_unwanted != nullptr && limits_.is_unwanted->load(std::memory_order_relaxed));
 }
 
@@ -78,8 +79,12 @@ void WorkMeter::charge(std::size_t bytes) {
   if ((!has_become_long && !meter->has_run_out()) || std::uncaught_exceptions() > 0) return;
   check();
   const Pause unmetered;
-  meter->on_long_work_();
-  meter->on_long_work_ = nullptr;
+  try {
+    std::exchange(meter->on_long_work_, nullptr)();
+  } catch (...) {
+    meter->refusal_ = std::current_exception();
+    throw;
+  }
 }
 
 void WorkMeter::check() {
@@ -88,6 +93,7 @@ void WorkMeter::check() {
   const WorkLimits& limits = meter->limits_;
   // The linker may have given the message's own code XGrammar's copy of a template.
   const Pause unmetered;
+  if (meter->refusal_) std::rethrow_exception(meter->refusal_);
   fail(ErrorCode::LimitExceeded, "{} takes more than {}; make it simpler", limits.work,
        meter->time_ > limits.processor_time
            ? fmt::format("{} s", std::chrono::duration<double>(limits.processor_time).count())

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -21,7 +22,8 @@ struct WorkLimits {
 /// inner meter changes nothing.
 class WorkMeter {
  public:
-  /// `on_long_work` is called once, if the work passes a sixteenth of either limit. It may throw.
+  /// `on_long_work` is called once, if the work passes a sixteenth of either limit. If it throws,
+  /// the meter has run out with that error.
   explicit WorkMeter(const WorkLimits& limits, std::function<void()> on_long_work = {});
   WorkMeter(const WorkMeter&) = delete;
   WorkMeter& operator=(const WorkMeter&) = delete;
@@ -70,6 +72,7 @@ class WorkMeter {
 
   const WorkLimits& limits_;
   std::function<void()> on_long_work_;
+  std::exception_ptr refusal_;
   std::size_t work_ = 0;
   std::size_t most_work_ = kAnyWork;
   std::size_t bytes_ = 0;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "text/tokenizer/characters.h"
+#include "text/utf8.h"
 
 namespace calrt {
 

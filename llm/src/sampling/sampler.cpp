@@ -1,24 +1,22 @@
 #include "calrt/llm/sampler.h"
 
-#include <sys/random.h>
-
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <random>
 
 #include "sampling/adjuster.h"
 #include "sampling/drawer.h"
 #include "sampling/filtered_drawer.h"
 #include "sampling/random.h"
+#include "sampling/steered_sampler.h"
 #include "support/fail.h"
 
 namespace calrt {
 namespace {
 
 std::uint64_t fresh_seed() {
-  std::uint64_t seed = 0;
-  if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed) return seed;
-  return std::chrono::steady_clock::now().time_since_epoch().count();
+  thread_local std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>()(entropy);
 }
 
 }  // namespace
@@ -125,21 +123,21 @@ Sampler::Sampler(Sampler&&) noexcept = default;
 Sampler& Sampler::operator=(Sampler&&) noexcept = default;
 Sampler::~Sampler() = default;
 
-void Sampler::suppress(std::span<const Token> tokens, std::uint64_t count) {
+void SteeredSampler::suppress(std::span<const Token> tokens, std::uint64_t count) {
   state_->suppress(tokens, count);
 }
 
 Token Sampler::sample(const LogitsView& logits) { return state_->sample(logits, nullptr); }
 
-Token Sampler::sample_filtered(const LogitsView& logits, TokenFilter& filter) {
+Token SteeredSampler::sample_filtered(const LogitsView& logits, TokenFilter& filter) {
   return state_->sample(logits, &filter);
 }
 
-void Sampler::record(Token token) { state_->record(token); }
+void SteeredSampler::record(Token token) { state_->record(token); }
 
 const TokenLogprobs& Sampler::logprobs() const { return state_->logprobs(); }
 
-const TokenLogprobs& Sampler::score(const LogitsView& logits, Token token) {
+const TokenLogprobs& SteeredSampler::score(const LogitsView& logits, Token token) {
   return state_->score(logits, token);
 }
 

@@ -8,6 +8,7 @@
 #include "calrt/llm/executor.h"
 #include "calrt/llm/generation.h"
 #include "calrt/llm/tokenizer.h"
+#include "sampling/steered_sampler.h"
 #include "schedule/prompt_scorer.h"
 #include "text/reply/token_reader.h"
 
@@ -117,7 +118,7 @@ class Completion {
   std::unique_ptr<PromptScorer> scorer_;
   std::unique_ptr<ConstrainedChooser> chooser_;
   std::optional<TokenReader> reader_;
-  Sampler sampler_;
+  SteeredSampler sampler_;
   std::vector<Token> end_ids_;
   std::vector<Token> history_;
   Piece piece_;

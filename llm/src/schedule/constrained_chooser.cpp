@@ -19,8 +19,8 @@ ConstrainedChooser::ConstrainedChooser(const GenerationRequest& request, const T
   constraint_.keep_within(limits_);
 }
 
-std::optional<Token> ConstrainedChooser::choose(std::optional<Token> forced, Sampler& sampler,
-                                                const LogitsView& logits) {
+std::optional<Token> ConstrainedChooser::choose(std::optional<Token> forced,
+                                                SteeredSampler& sampler, const LogitsView& logits) {
   token_ = forced;
   was_forced_ = forced.has_value();
   if (!patience_) {
@@ -51,12 +51,12 @@ std::optional<Token> ConstrainedChooser::collect(std::chrono::nanoseconds timeou
   return token_;
 }
 
-void ConstrainedChooser::follow(Sampler& sampler, const LogitsView& logits) {
+void ConstrainedChooser::follow(SteeredSampler& sampler, const LogitsView& logits) {
   if (!token_) token_ = constraint_.sample(sampler, logits);
   if (std::ranges::count(end_ids_, *token_) == 0) constraint_.accept(*token_);
 }
 
-bool ConstrainedChooser::follow_briefly(Sampler& sampler, const LogitsView& logits) try {
+bool ConstrainedChooser::follow_briefly(SteeredSampler& sampler, const LogitsView& logits) try {
   const auto started = std::chrono::steady_clock::now();
   follow(sampler, logits);
   time_since_draw_ += std::chrono::steady_clock::now() - started;

@@ -8,6 +8,7 @@
 
 #include "grammar/reply_constraint.h"
 #include "grammar/work_meter.h"
+#include "sampling/steered_sampler.h"
 
 namespace calrt {
 
@@ -25,7 +26,7 @@ class ConstrainedChooser {
 
   /// Goes on by `forced`, or else by a token that it draws from `logits`. Returns that token,
   /// unless it is late. `sampler` is then in use, and `logits` are not.
-  std::optional<Token> choose(std::optional<Token> forced, Sampler& sampler,
+  std::optional<Token> choose(std::optional<Token> forced, SteeredSampler& sampler,
                               const LogitsView& logits);
 
   bool is_late() const { return late_.valid(); }
@@ -40,9 +41,9 @@ class ConstrainedChooser {
 
  private:
   /// Does what is left to do for `token_`.
-  void follow(Sampler& sampler, const LogitsView& logits);
+  void follow(SteeredSampler& sampler, const LogitsView& logits);
   /// Returns whether that was done within the patience. If not, the constraint needs undo().
-  bool follow_briefly(Sampler& sampler, const LogitsView& logits);
+  bool follow_briefly(SteeredSampler& sampler, const LogitsView& logits);
 
   ReplyConstraint constraint_;
   std::vector<Token> end_ids_;

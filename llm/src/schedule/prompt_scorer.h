@@ -6,6 +6,7 @@
 
 #include "calrt/llm/generation.h"
 #include "calrt/llm/model_plan.h"
+#include "sampling/steered_sampler.h"
 
 namespace calrt {
 
@@ -44,7 +45,7 @@ class PromptScorer {
   std::uint32_t prompt_length_;
   bool generates_;
   std::uint32_t candidates_;
-  Sampler sampler_;
+  SteeredSampler sampler_;
   std::vector<TokenLogprobs> scores_;
 };
 

@@ -31,7 +31,12 @@ void Scheduler::admit(Task& task, std::uint32_t index) {
   row.submitted =
       plan_prefix_reuse(row.cached, task.completion.reusable_history(), executor_.can_rewind())
           .kept;
-  row.lease.rewind(row.submitted);
+  try {
+    row.lease.rewind(row.submitted);
+  } catch (const Error&) {  // Another Runtime has just taken the device.
+    row.forget();
+    row.submitted = 0;
+  }
   row.cached.clear();
   row.task = &task;
   row.draft.clear();

@@ -214,6 +214,8 @@ TEST_CASE("a chain whose sizes, types or shapes do not meet is refused") {
   CHECK_ERROR(Chain({first, second, wide}), BadInput, "16 bytes", "32 bytes");
   set_tensor_view(first.package, "y", parse_tensor_view("2x4xbf16"));
   CHECK_NOTHROW(Chain({first, second}));
+  CHECK_ERROR(Chain({first}).run(affine_device(), {.options = {.csrs = {CsrValue{}}}}),
+              InvalidArgument, "ChainStage");
   for (const char* other : {"4x2xbf16", "2x4xf16"}) {
     set_tensor_view(second.package, "x", parse_tensor_view(other));
     CHECK_ERROR(Chain({first, second}), BadInput, "2x4xbf16", other);

@@ -8,6 +8,7 @@
 #include "grammar/compile_turn.h"
 #include "grammar/compiler.h"
 #include "grammar/constraint_node.h"
+#include "grammar/work_meter.h"
 #include "harness/check.h"
 #include "harness/constraints.h"
 #include "text/reply/offered_tools.h"
@@ -201,6 +202,37 @@ TEST_CASE("the reader finds a parameter's type through the root's reference and 
   CHECK_FALSE(tools.takes_as_json("f", "b", "1.5"));
 }
 
+TEST_CASE("the reader follows a reference through indices and escapes") {
+  for (const char* place : {"$defs/list/anyOf/0", "$defs/Zip%20Code", "$defs/a~1b"}) {
+    const OfferedTools tools(fmt::format(R"([{{"name": "f", "parameters": {{
+        "properties": {{"zip": {{"$ref": "#/{0}"}}}},
+        "$defs": {{"list": {{"anyOf": [{1}]}}, "Zip Code": {1}, "a/b": {1}}}}}}}])",
+                                         place, R"({"type": "string"})"));
+    CHECK_FALSE_MESSAGE(tools.takes_as_json("f", "zip", "12345"), place);
+  }
+}
+
+TEST_CASE("an anchor in one choice of a group leaves the others free") {
+  if (!Constraint::is_available()) return report_skip("this build has no XGrammar");
+  check_texts(strict(R"({"enum": ["user_id", "id", "userid", "id_x"], "pattern": "(^|_)id$"})"),
+              {R"("user_id")", R"("id")"}, {R"("userid")", R"("id_x")"});
+  check_texts(strict(R"json({"enum": ["a,b", "a", "ab", "ba"], "pattern": "^a(,|$)"})json"),
+              {R"("a,b")", R"("a")"}, {R"("ab")", R"("ba")"});
+  check_texts(strict(R"({"properties": {"user_id": {"enum": ["s", null]}}, "required": ["user_id"],
+                         "patternProperties": {"(^|_)id$": {"type": "null"}}})"),
+              {R"({"user_id": null})"}, {R"({"user_id": "s"})"});
+}
+
+TEST_CASE("what only looks like a count or an escape is text, or is refused") {
+  if (!Constraint::is_available()) return report_skip("this build has no XGrammar");
+  check_texts(Constraint::regex("a{1,2,3}"), {"a{1,2,3}"}, {"a", "aa"});
+  check_texts(Constraint::regex("a{1,,}b+"), {"a{1,,}b"}, {"ab"});
+  CHECK_ERROR(Constraint::regex("a{3,1}").check(), BadInput, "runs backwards");
+  for (const char* escape : {R"(\u12)", R"(\x4)"}) {
+    CHECK_ERROR(Constraint::regex(escape).check(), BadInput, "is no character");
+  }
+}
+
 TEST_CASE("no string in a tagged parameter spells the closing tag") {
   if (lacks_xgrammar()) return;
   for (const auto& entry : std::vector<std::pair<std::string, std::string>>{
@@ -296,6 +328,15 @@ TEST_CASE("what is too large, too deep or too slow is refused") {
   for (int rule = 0; rule < 40; ++rule)
     doubling += fmt::format("r{0} ::= r{1} r{1}\n", rule, rule + 1);
   CHECK_FALSE(Constraint::grammar(doubling).matches("aaaa"));
+}
+
+TEST_CASE("work that is refused its turn stays refused, whoever catches the error") {
+  const WorkLimits limits{.processor_time = std::chrono::seconds(60), .allocated_bytes = 1600};
+  const WorkMeter meter(limits, [] { throw Error(ErrorCode::QueueFull, "no turn"); });
+  CHECK_NOTHROW(WorkMeter::charge(50));
+  CHECK_ERROR(WorkMeter::charge(200), QueueFull, "no turn");
+  CHECK_ERROR(WorkMeter::charge(1), QueueFull, "no turn");
+  CHECK_ERROR(WorkMeter::check(), QueueFull, "no turn");
 }
 
 TEST_CASE("a compilation is cached, and threads share it") {

@@ -10,6 +10,7 @@
 #include "harness/constraints.h"
 #include "harness/fake_model.h"
 #include "llm/schedule/troubled_device.h"
+#include "sampling/steered_sampler.h"
 #include "schedule/scheduler.h"
 #include "text/reply/reply_syntax.h"
 
@@ -97,7 +98,7 @@ TEST_CASE("a reply that opens with the tag is a thought, even if the answer coul
       std::vector<float> logits(kByteModel.vocabulary);
       logits[kImEnd] = 2;
       logits['a'] = 1;
-      Sampler sampler({.temperature = 0});
+      SteeredSampler sampler({.temperature = 0});
       for (const Token token : opening) reply.accept(token);
       CHECK(reply.sample(sampler, LogitsView(logits)) == 'a');
       CHECK_FALSE(reply.is_whole_reply("<think>a"));

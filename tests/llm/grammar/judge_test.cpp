@@ -13,6 +13,7 @@
 #include "harness/constraints.h"
 #include "harness/fake_model.h"
 #include "harness/process.h"
+#include "sampling/steered_sampler.h"
 #include "text/reply/reply_syntax.h"
 #include "text/text.h"
 
@@ -37,7 +38,7 @@ class Jury {
     if (!Constraint::json_schema(schema).check().empty()) return false;
     for (; walks > 0; --walks) {
       ConstrainedText text(constraint, *tokenizer_, {kImEnd});
-      Sampler sampler({.temperature = 1, .seed = ++seed_});
+      SteeredSampler sampler({.temperature = 1, .seed = ++seed_});
       std::string written;
       while (written.size() < 1000) {
         const Token token = sampler.sample_filtered(LogitsView(logits_), text);

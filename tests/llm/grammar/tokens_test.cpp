@@ -14,6 +14,7 @@
 #include "harness/check.h"
 #include "harness/constraints.h"
 #include "harness/scratch.h"
+#include "sampling/steered_sampler.h"
 
 namespace calrt::test {
 namespace {
@@ -198,7 +199,7 @@ TEST_CASE("top-p on flat logits can ask about most of a real vocabulary") {
     std::vector<Token> allowed;
     REQUIRE(text.list_allowed(std::size_t{1} << 30, allowed));
     CHECK(allowed.size() > 140'000);
-    const Token token = Sampler({.temperature = 1, .top_p = 0.95F, .seed = 1})
+    const Token token = SteeredSampler({.temperature = 1, .top_p = 0.95F, .seed = 1})
                             .sample_filtered(LogitsView(logits), text);
     CHECK(std::ranges::binary_search(allowed, token));
   }

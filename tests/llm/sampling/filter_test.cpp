@@ -7,6 +7,7 @@
 #include "llm/logits/stored_row.h"
 #include "llm/sampling/plain_sampler.h"
 #include "sampling/random.h"
+#include "sampling/steered_sampler.h"
 #include "sampling/token_filter.h"
 
 namespace calrt::test {
@@ -85,7 +86,7 @@ TEST_CASE("a filtered greedy or top-k draw gives the token of masking first") {
                                   .seed = random()};
     const StoredRow stored(row.logits, kRowForms[round % kRowForms.size()]);
     MaskFilter filter(row.mask);
-    Sampler sampler(options, row.history.prompt);
+    SteeredSampler sampler(options, row.history.prompt);
     for (std::uint64_t step = 0; step < 3; ++step) {
       const std::vector<double> chances = plain_probabilities(row.logits, options, row.history);
       const Token token = sampler.sample_filtered(stored.view(), filter);
@@ -135,7 +136,7 @@ TEST_CASE("any other filtered draw has the distribution of masking first") {
       for (int draw = 0; draw < kDraws; ++draw) {
         options.seed = random();
         const Token token =
-            Sampler(options, row.history.prompt).sample_filtered(stored.view(), filter);
+            SteeredSampler(options, row.history.prompt).sample_filtered(stored.view(), filter);
         REQUIRE(chances[token] > 0);
         ++seen.at(bin_of[token]);
       }
@@ -163,7 +164,7 @@ TEST_CASE("where the model favours an allowed token, the filter is asked about f
                                     {.temperature = 1, .top_p = 0.9F},
                                     {.temperature = 1, .top_k = 20, .top_p = 0.9F}}) {
     MaskFilter filter(row.mask);
-    Sampler(options).sample_filtered(LogitsView(row.logits), filter);
+    SteeredSampler(options).sample_filtered(LogitsView(row.logits), filter);
     CHECK(filter.answers <= 4);
   }
 }
@@ -172,15 +173,16 @@ TEST_CASE(
     "a filter copes with infinite logits, and one that allows nothing is not the device's fault") {
   const std::vector<float> logits{kInf, 1, kInf, kInf, kNan};
   MaskFilter some({false, true, true, true, true});
-  CHECK(Sampler({.temperature = 1}).sample_filtered(LogitsView(logits), some) == 2);
+  CHECK(SteeredSampler({.temperature = 1}).sample_filtered(LogitsView(logits), some) == 2);
   MaskFilter finite({false, true, false, false, true});
-  CHECK(Sampler({.temperature = 1}).sample_filtered(LogitsView(logits), finite) == 1);
+  CHECK(SteeredSampler({.temperature = 1}).sample_filtered(LogitsView(logits), finite) == 1);
   MaskFilter none({false, false, false, false, true});
-  CHECK_ERROR(Sampler({}).sample_filtered(LogitsView(logits), none), BadInput, "allows no token");
+  CHECK_ERROR(SteeredSampler(SamplingOptions{}).sample_filtered(LogitsView(logits), none), BadInput,
+              "allows no token");
 }
 
 TEST_CASE("a recorded token counts for the penalties") {
-  Sampler sampler({.presence_penalty = 2});
+  SteeredSampler sampler({.presence_penalty = 2});
   sampler.record(1);
   CHECK(sampler.sample(LogitsView(std::vector<float>{1, 2})) == 0);
 }

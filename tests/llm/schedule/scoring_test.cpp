@@ -5,6 +5,7 @@
 #include "harness/check.h"
 #include "harness/fake_model.h"
 #include "harness/formula.h"
+#include "sampling/steered_sampler.h"
 #include "schedule/prompt_scorer.h"
 
 namespace calrt::test {
@@ -174,12 +175,12 @@ TEST_CASE("a token that could never be chosen scores minus infinity") {
   const std::vector<float> row{0, 0, 5, std::nanf("")};
   const LogitsView logits(std::as_bytes(std::span(row)),
                           {.type = DataType::F32, .vocabulary = 4, .width = 4}, 0);
-  Sampler sampler({.logprobs = 0}, {}, std::vector<Token>{2});
+  SteeredSampler sampler({.logprobs = 0}, {}, std::vector<Token>{2});
   CHECK(sampler.score(logits, 1).chosen.logprob == doctest::Approx(std::log(0.5)));
   for (const Token token : {2, 3, 4}) {
     CHECK((sampler.score(logits, token).chosen == TokenLogprob{token, -INFINITY}));
   }
-  CHECK_ERROR(Sampler({}).score(logits, 1), InvalidArgument, "logprobs");
+  CHECK_ERROR(SteeredSampler(SamplingOptions{}).score(logits, 1), InvalidArgument, "logprobs");
 }
 
 }  // namespace calrt::test

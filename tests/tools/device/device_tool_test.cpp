@@ -124,6 +124,21 @@ TEST_CASE("check says which of its passes never reached the board") {
   CHECK(passes_on("fake", true) == "");
 }
 
+TEST_CASE("check records over nothing that it uses, and says which options it ignores") {
+  const Scratch scratch;
+  std::filesystem::copy(source_path("testdata/two-inputs"), scratch / "p",
+                        std::filesystem::copy_options::recursive);
+  const std::string recording = scratch.write("r", "kept");
+  for (const auto& [device, file] : {std::pair<std::string, std::string>{"fake", "-"},
+                                     {"fake", scratch / "p/param_blk0.bin"},
+                                     {"replay:path=" + recording, recording}}) {
+    const Outcome outcome = run("calrt-device", {"check", device, scratch / "p", "--record", file});
+    CHECK(outcome.status == 2);
+    CHECK_CONTAINS(outcome.err, "give each its own file");
+  }
+  CHECK_CONTAINS(run("calrt-device", {"check", "fake", "--vocab", "5"}).err, "--vocab is ignored");
+}
+
 TEST_CASE("check sends no synthetic image to real hardware") {
   const Scratch scratch;
   const Outcome outcome = run("calrt-device", {"check", dort_uri(scratch)});

@@ -333,6 +333,18 @@ class Chains(KernelTest):
         self.assertRegex(done.stderr, "12 bytes.*16 bytes")
         self.assertFalse(Path("dort.log").exists())
 
+    def test_a_crash_in_the_timing_run_costs_no_output(self):
+        make_package("copy", 8, 8)
+        Path("x.bin").write_bytes(b"12345678")
+        crash = "echo DeviceCrash >&2; exit 1"
+        program = Path("crashing")
+        program.write_text(f'#!/bin/sh\ncase $* in *--deploy-only*) {crash};; esac\nexec dort "$@"')
+        program.chmod(0o755)
+        device = "dort:program=./crashing,lock=external"
+        done = self.shell(f"calrt-run copy --device {device} --input x.bin --output y.bin")
+        self.assertIn("times include deploying", done.stderr)
+        self.assertEqual(Path("y.bin").read_bytes(), b"12345678")
+
     def test_what_dort_cannot_run_is_refused_before_the_first_stage(self):
         make_package("first", 8, 8)
         make_package("forked", 8, 8, outputs=2)

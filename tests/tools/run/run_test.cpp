@@ -225,6 +225,11 @@ TEST_CASE("a prompt file gives the same prompt however it was saved") {
     CHECK(ids_at(package({"--prompt-file", "-", "--raw-prompt", "--json"}, "fake", saved),
                  "prompt_tokens") == expected);
   }
+  CHECK_CONTAINS(package({"--prompt-file", "-"}, "fake", std::string("H\0i\0", 4)).err, "UTF-8");
+  const auto chat_on = [&](const std::string& lines) {
+    return package({"--chat", "--max-new-tokens", "4"}, "fake", lines).out;
+  };
+  CHECK(chat_on("\xEF\xBB\xBFHi\r\n") == chat_on("Hi\n"));
   CHECK_CONTAINS(package({"--prompt-file", package.scratch.write("latin.txt", "a\n\xE9!")}).err,
                  "latin.txt:2");
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <thread>
 
@@ -62,6 +63,13 @@ class TerminalChat {
     termios modes{};
     ::tcgetattr(keyboard_.get(), &modes);
     return modes.c_lflag;
+  }
+
+  void check_end_by(int signal) {
+    process_.signal(signal);
+    see("\033[?2004l");
+    CHECK(process_.wait().status == 128 + signal);
+    CHECK(modes() == modes_before_);
   }
 
   /// Waits for the program's end, and returns the last user message of each turn's prompt.
@@ -192,6 +200,14 @@ TEST_CASE("Ctrl-C at the prompt drops the line, and a second one ends the chat")
   chat.see("Ctrl-C again");
   chat.at_prompt("\x03");
   CHECK(chat.questions() == Questions{"kept"});
+}
+
+TEST_CASE("a signal that ends a chat leaves the terminal as it was") {
+  for (const int signal : {SIGTERM, SIGHUP}) {
+    TerminalChat chat;
+    chat.see_prompt();
+    chat.check_end_by(signal);
+  }
 }
 
 TEST_CASE("idle work runs until a line comes, and its failure costs no line") {

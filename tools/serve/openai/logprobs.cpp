@@ -41,7 +41,7 @@ Json chat_token_json(const TokenLogprob& entry, const std::optional<Tokenizer>& 
 }
 
 std::size_t characters_begun_in(std::string_view bytes) {
-  return std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
+  return std::ranges::count_if(bytes, [](char byte) { return !continues_character(byte); });
 }
 
 std::size_t characters_begun_by(Token token, const std::optional<Tokenizer>& tokenizer) {

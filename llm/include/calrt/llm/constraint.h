@@ -25,7 +25,8 @@ struct SchemaOptions {
 
 /// A description of the texts that an answer may be. It is immutable, cheap to copy and safe to
 /// share among threads. Making one only checks its size (LimitExceeded): it is compiled on first
-/// use, on the caller's thread, and recent results are kept for the whole process.
+/// use, on a thread of its own while the caller waits, and recent results are kept for the whole
+/// process.
 class Constraint {
  public:
   /// Whether this build has XGrammar. If not, using any constraint is Unsupported.
@@ -52,7 +53,8 @@ class Constraint {
   static Constraint triggered(std::string trigger, Constraint then, bool repeats = true);
 
   /// Compiles it, and returns a warning for each keyword that is not enforced. Throws BadInput,
-  /// LimitExceeded, or Unsupported with the name of a keyword that a strict schema cannot have.
+  /// LimitExceeded, QueueFull behind too many others, or Unsupported with the name of a keyword
+  /// that a strict schema cannot have.
   std::vector<std::string> check() const;
 
   /// Whether `text` is one of the texts. Throws as check() does.

@@ -21,7 +21,8 @@ inline constexpr std::size_t kMaxStopStringBytes = 1024;
 
 /// How a reply is read into a message. ModelText::request_for_chat() sets the first three.
 struct ReplyOptions {
-  /// How the model writes thoughts and calls. Without one, all of the text is content.
+  /// How the model writes thoughts and calls. Without one, all of the text is content. It is
+  /// opaque: copy it or clear it.
   const ReplySyntax* syntax = nullptr;
   bool starts_in_thought = false;        ///< Whether the prompt has opened one.
   std::string tools;                     ///< As in ChatOptions. Without any, no call is looked for.
@@ -69,7 +70,7 @@ struct GenerationRequest {
   /// `reasoning_content`. It needs a tokenizer.
   std::optional<Constraint> constraint;
   /// From ModelText::request_for_chat(). It tells which conversation the request belongs to, and
-  /// how its next prompt will begin, so that this can be prefilled ahead.
+  /// how its next prompt will begin, so that this can be prefilled ahead. It is opaque too.
   std::shared_ptr<const ChatForecast> forecast;
   TokenSuppression suppression;
   /// How many messages ChatOptions::truncate_history left out of the prompt; only for the caller.

@@ -61,8 +61,6 @@ struct TokenLogprobs {
   bool operator==(const TokenLogprobs&) const = default;
 };
 
-class TokenFilter;
-
 /// Chooses the tokens of one sequence. One thread at a time may use it.
 class Sampler {
  public:
@@ -74,29 +72,16 @@ class Sampler {
   Sampler& operator=(Sampler&&) noexcept;
   ~Sampler();
 
-  /// Rules `tokens` out until `count` tokens have been chosen in all. Like a bias, this leaves the
-  /// log-probabilities as they are.
-  void suppress(std::span<const Token> tokens, std::uint64_t count);
-
   /// Chooses the next token and records it for the penalties. The n-th token depends only on the
   /// seed, the values of the logits and the tokens before it. InvalidLogits if no token can be
   /// chosen; a call that throws changes nothing.
   Token sample(const LogitsView& logits);
 
-  /// For the library's own use: as if what `filter` refuses had a logit of minus infinity.
-  Token sample_filtered(const LogitsView& logits, TokenFilter& filter);
-
-  /// Counts a token that was generated without sample() for the penalties.
-  void record(Token token);
-
   /// Those of the last token. Empty unless SamplingOptions::logprobs is set.
   const TokenLogprobs& logprobs() const;
 
-  /// Makes logprobs() those of a given token, and returns them. It records nothing. A token that
-  /// could never be chosen gets minus infinity. InvalidArgument without SamplingOptions::logprobs.
-  const TokenLogprobs& score(const LogitsView& logits, Token token);
-
  private:
+  friend class SteeredSampler;
   class State;
   std::unique_ptr<State> state_;
 };

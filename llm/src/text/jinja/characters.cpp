@@ -10,20 +10,19 @@ namespace {
 
 constexpr std::size_t kMaxCharacterBytes = 4;
 
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
 }  // namespace
 
 std::string_view character_at(std::string_view text, std::size_t offset) {
   const std::string_view rest = text.substr(offset, kMaxCharacterBytes);
   std::size_t length = 1;
-  while (length < rest.size() && is_continuation(rest[length])) ++length;
+  while (length < rest.size() && continues_character(rest[length])) ++length;
   return rest.substr(0, length);
 }
 
 std::string_view character_before(std::string_view text, std::size_t offset) {
   std::size_t begin = offset - 1;
-  while (begin > 0 && offset - begin < kMaxCharacterBytes && is_continuation(text[begin])) --begin;
+  while (begin > 0 && offset - begin < kMaxCharacterBytes && continues_character(text[begin]))
+    --begin;
   return text.substr(begin, offset - begin);
 }
 

@@ -7,6 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "json/pointer.h"
+
 namespace calrt {
 namespace {
 
@@ -19,27 +21,19 @@ const Json& member_or_null(const Json& object, std::string_view key) {
   return member == object.end() ? kNull : *member;
 }
 
-/// What a reference such as "#/$defs/Unit" points to.
-const Json& referenced_schema(const Json& root, std::string_view reference) {
-  const Json* schema = &root;
-  for (std::size_t slash = reference.find('/'); slash != reference.npos;) {
-    reference.remove_prefix(slash + 1);
-    slash = reference.find('/');
-    schema = &member_or_null(*schema, reference.substr(0, slash));
-  }
-  return *schema;
-}
-
 /// These schemas, and those that their choices and references bring in.
-std::vector<const Json*> with_their_parts(std::vector<const Json*> schemas, const Json& root) {
+std::vector<const Json*> with_their_parts(std::vector<const Json*> schemas, const JsonField& root) {
   for (std::size_t next = 0; next < std::min(schemas.size(), kMaxSchemasOfParameter); ++next) {
     const Json& schema = *schemas[next];
     for (const std::string_view key : {"anyOf", "oneOf", "allOf"}) {
       for (const Json& choice : member_or_null(schema, key)) schemas.push_back(&choice);
     }
     if (const Json& reference = member_or_null(schema, "$ref"); reference.is_string()) {
-      const Json* target = &referenced_schema(root, reference.get_ref<const std::string&>());
-      if (std::ranges::count(schemas, target) == 0) schemas.push_back(target);
+      const std::string_view uri = reference.get_ref<const std::string&>();
+      const auto target = follow_pointer(root, uri.substr(std::min(uri.find('#'), uri.size())));
+      if (target && std::ranges::count(schemas, &target->value()) == 0) {
+        schemas.push_back(&target->value());
+      }
     }
   }
   schemas.resize(std::min(schemas.size(), kMaxSchemasOfParameter));
@@ -47,9 +41,9 @@ std::vector<const Json*> with_their_parts(std::vector<const Json*> schemas, cons
 }
 
 /// The types that a parameter's schemas name or show, in the words of JSON Schema.
-std::vector<std::string_view> types_of_parameter(std::string_view name, const Json& root) {
+std::vector<std::string_view> types_of_parameter(std::string_view name, const JsonField& root) {
   std::vector<const Json*> own;
-  for (const Json* object : with_their_parts({&root}, root)) {
+  for (const Json* object : with_their_parts({&root.value()}, root)) {
     const Json& schema = member_or_null(member_or_null(*object, "properties"), name);
     if (!schema.is_null()) own.push_back(&schema);
   }
@@ -94,14 +88,14 @@ OfferedTools::OfferedTools(std::string_view json) : document_(JsonDocument::pars
   if (!document_.root().is_array()) document_.root().fail("expected a list of tool definitions");
 }
 
-const Json* OfferedTools::find(std::string_view name) const {
-  const JsonField tools = document_.root();
-  for (const Json& tool : tools.value()) {
-    const Json& function = tool.contains("function") ? tool["function"] : tool;
-    const Json& given = member_or_null(function, "name");
-    if (given.is_string() && given.get_ref<const std::string&>() == name) return &function;
+std::optional<JsonField> OfferedTools::find(std::string_view name) const {
+  for (const JsonField& tool : document_.root().elements()) {
+    const auto function = tool.value().contains("function") ? tool.find("function") : tool;
+    if (!function) continue;
+    const Json& given = member_or_null(function->value(), "name");
+    if (given.is_string() && given.get_ref<const std::string&>() == name) return function;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 bool OfferedTools::takes_as_json(std::string_view tool, std::string_view parameter,
@@ -109,8 +103,9 @@ bool OfferedTools::takes_as_json(std::string_view tool, std::string_view paramet
   // The parser would pass over a byte order mark and end at a NUL, which other readers do not.
   if (text.starts_with('\xEF') || text.find('\0') != text.npos || !Json::accept(text)) return false;
   std::vector<std::string_view> types;
-  if (const Json* function = find(tool)) {
-    types = types_of_parameter(parameter, member_or_null(*function, "parameters"));
+  const auto function = find(tool);
+  if (const auto parameters = function ? function->find("parameters") : std::nullopt) {
+    types = types_of_parameter(parameter, *parameters);
   }
   const auto allows = [&](std::string_view each) { return std::ranges::count(types, each) > 0; };
   const std::string_view type = type_of_json(text);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "json/json.h"
@@ -12,7 +13,7 @@ class OfferedTools {
   /// BadInput unless `json` is a JSON array. A definition that makes no sense is passed over.
   explicit OfferedTools(std::string_view json);
 
-  bool offers(std::string_view name) const { return find(name) != nullptr; }
+  bool offers(std::string_view name) const { return find(name).has_value(); }
 
   /// Whether a value that was written without quotes stands for the JSON that it spells, and not
   /// for a string. The parameter's schema decides; where that names no type, JSON wins.
@@ -20,7 +21,7 @@ class OfferedTools {
                      std::string_view text) const;
 
  private:
-  const Json* find(std::string_view name) const;
+  std::optional<JsonField> find(std::string_view name) const;
 
   JsonDocument document_;
 };

@@ -47,8 +47,7 @@ constexpr ReplyFamily kReplyFamilies[] = {
                .after_name = "\", \"parameters\": ",
                .to_next_name = "",
                .after_arguments = "}",
-               .close = "",
-               .omits_open = true}}},
+               .close = ""}}},
 };
 
 constexpr ReplySyntax kGuessedSyntax;

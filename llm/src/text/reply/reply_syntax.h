@@ -46,8 +46,6 @@ struct CallSyntax {
   std::string_view after_arguments = "}\n";
   /// If empty, a call ends with its JSON, and one that begins the answer needs no `open`.
   std::string_view close = "</tool_call>";
-  /// Whether the family's template leaves `open` out.
-  bool omits_open = false;
 };
 
 /// How a family of models writes its replies. The defaults are Qwen3's.

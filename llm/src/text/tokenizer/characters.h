@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "text/utf8.h"
+
 namespace calrt {
 
 struct CodePoint {
@@ -23,8 +25,6 @@ struct CodePoint {
   if (lead < 0xF0) return {(lead & 0x0FU) << 12 | six(1) << 6 | six(2), 3};
   return {(lead & 0x07U) << 18 | six(1) << 12 | six(2) << 6 | six(3), 4};
 }
-
-inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
 /// The character that ends just before `end`.
 inline CodePoint code_point_before(const char* end) {

@@ -78,7 +78,7 @@ std::string canonical(ChatMessage message) {
 
 /// Calls as the description spells them, with their arguments as they are.
 std::string spelled(const CallSyntax& syntax, const std::vector<ToolCall>& calls) {
-  std::string text(syntax.omits_open ? "" : syntax.open);
+  std::string text(syntax.open == "<|python_tag|>" ? "" : syntax.open);
   for (const ToolCall& call : calls) {
     text.append(&call == calls.data() ? syntax.before_name : syntax.to_next_name);
     text.append(call.name).append(syntax.after_name).append(call.arguments);
