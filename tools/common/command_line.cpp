@@ -36,25 +36,11 @@ CLI::Option* option_named(CLI::App* app, const std::string& name) {
   return nullptr;
 }
 
-/// Has CLI11 split the line. Its lists and comments are off, since they would cut a device's URI at
-/// a comma and a key at a hash sign.
-std::pair<std::string, std::string> name_and_value(const std::string& line) {
-  CLI::ConfigBase format;
-  format.comment('\n')->arrayBounds('\n', '\n')->arrayDelimiter('\n');
-  std::istringstream input(line);
-  const std::vector<CLI::ConfigItem> items = format.from_config(input);
-  if (items.size() != 1 || items[0].inputs.size() != 1 || items[0].inputs[0].empty()) {
-    fail(ErrorCode::Usage, "expected NAME = VALUE; give both, or take the line out");
-  }
-  return {items[0].fullname(), items[0].inputs[0]};
-}
-
 void take_options_from(const std::filesystem::path& path, CLI::App* app,
                        const std::map<std::string, Options::Reader>& secrets) {
   std::set<std::string> names;
   std::set<const CLI::Option*> of_file;
-  read_options_file(path, [&](const std::string& line) {
-    const auto [name, value] = name_and_value(line);
+  read_options_file(path, [&](const std::string& name, const std::string& value) {
     const bool is_again = !names.insert(name).second;
     if (name == "version") return require_options_version(value);
     const auto secret = secrets.find(name);
@@ -69,14 +55,13 @@ void take_options_from(const std::filesystem::path& path, CLI::App* app,
       fail(ErrorCode::Usage, "{} is given twice; keep one", name);
     }
     if (option == nullptr) return read_option(name, secret->second, value);
+    if (option->get_expected_min() == 0 && value != "true" && value != "false") {
+      fail(ErrorCode::Usage, "{}: expected true or false, not {}", name, quote(value));
+    }
     if (option->count() > 0 && !of_file.contains(option)) return;
     of_file.insert(option);
     option->clear();
-    try {
-      option->add_result(value)->run_callback();
-    } catch (const CLI::ConversionError&) {
-      fail(ErrorCode::Usage, "{}: expected true or false, not {}", name, quote(value));
-    }
+    option->add_result(value)->run_callback();
   });
 }
 

@@ -10,27 +10,26 @@
 namespace calrt::tools {
 namespace {
 
-/// Up to a hash sign that follows white space and is not in quotes.
-std::string_view without_comment(std::string_view value) {
-  const std::string_view start = trim(value);
-  if (start.starts_with('"') || start.starts_with('\'') || start.starts_with('`')) {
-    const std::size_t end = start.find(start[0], 1);
-    // Releases of CLI11 differ in how they read anything else.
-    if (start[0] == '`' || end == start.npos || start.substr(0, end).find('\\') != start.npos ||
-        !trim(start.substr(end + 1, start.find('#', end) - end - 1)).empty()) {
-      fail(ErrorCode::Usage,
-           "a value in quotes is \"...\" or '...', with no backslash and nothing after it; the "
-           "quotes may be left out");
-    }
-    return start.substr(0, end + 1);
+/// What is in quotes, or else all up to a hash sign that follows white space.
+std::string_view value_in(std::string_view text) {
+  const std::string_view start = trim(text);
+  if (!start.starts_with('"') && !start.starts_with('\'')) {
+    return trim(text.substr(0, std::min(text.find(" #"), text.find("\t#"))));
   }
-  return trim(value.substr(0, std::min(value.find(" #"), value.find("\t#"))));
+  const std::size_t end = start.find(start[0], 1);
+  // A backslash is refused, since its writer may have meant an escape.
+  if (end == start.npos || start.substr(0, end).find('\\') != start.npos ||
+      !trim(start.substr(end + 1, start.find('#', end) - end - 1)).empty()) {
+    fail(ErrorCode::Usage,
+         "a value in quotes is \"...\" or '...', with no backslash and nothing after it; the "
+         "quotes may be left out");
+  }
+  return start.substr(1, end - 1);
 }
 
 }  // namespace
 
-void read_options_file(const std::filesystem::path& path,
-                       const std::function<void(const std::string& line)>& take) {
+void read_options_file(const std::filesystem::path& path, const OptionTaker& take) {
   const std::string text = read_text_file(path, kMaxOptionsFileBytes, ErrorCode::Usage);
   std::size_t number = 0;
   for (std::string_view line : split(text, '\n')) {
@@ -40,11 +39,17 @@ void read_options_file(const std::filesystem::path& path,
     try {
       const std::size_t equals = line.find('=');
       const std::string_view name = trim(line.substr(0, equals));
-      if (equals == line.npos || name.find_first_of(" \t:[") != name.npos) {
+      // A key in base 64, on a line of its own, ends in "==".
+      if (equals == line.npos || name.find_first_of(" \t:[") != name.npos ||
+          line.substr(equals).starts_with("==")) {
         fail(ErrorCode::Usage,
              "expected NAME = VALUE, such as verbose = true; there are no sections");
       }
-      take(fmt::format("{} = {}", name, without_comment(line.substr(equals + 1))));
+      const std::string_view value = value_in(line.substr(equals + 1));
+      if (name.empty() || value.empty()) {
+        fail(ErrorCode::Usage, "expected NAME = VALUE; give both, or take the line out");
+      }
+      take(std::string(name), std::string(value));
     } catch (const Error& error) {
       fail(ErrorCode::Usage, "{}:{}: {}", printable(path.native()), number, error.what());
     }

@@ -9,11 +9,12 @@ namespace calrt::tools {
 
 inline constexpr std::size_t kMaxOptionsFileBytes = std::size_t{64} << 10;
 
-/// Gives `take` each line of the form NAME = VALUE, without its comment. Any Error, those of `take`
+using OptionTaker = std::function<void(const std::string& name, const std::string& value)>;
+
+/// Gives `take` each NAME = VALUE, without its quotes and comment. Any Error, those of `take`
 /// too, becomes a usage error that names the file and the line. None quotes a line, which may hold
 /// a key.
-void read_options_file(const std::filesystem::path& path,
-                       const std::function<void(const std::string& line)>& take);
+void read_options_file(const std::filesystem::path& path, const OptionTaker& take);
 
 /// Refuses a file that says it is in a format that this release does not know.
 void require_options_version(const std::string& given);

@@ -28,10 +28,11 @@ GenerationResult finished_result(const Streams& streams, std::size_t choice, Met
 template <typename Writer>
 class EventSource {
  public:
-  EventSource(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics)
+  EventSource(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics, RequestLog& log)
       : streams_(std::move(streams)),
         writer_(std::move(writer)),
         metrics_(metrics),
+        log_(log),
         open_(streams_->size()) {
     std::iota(open_.begin(), open_.end(), 0);
   }
@@ -68,6 +69,7 @@ class EventSource {
     return true;
   } catch (const ApiError& error) {
     open_.clear();
+    if (error.status() == 500) log_.note_fault();
     events += writer_.error_event(error);
     return true;
   }
@@ -75,6 +77,7 @@ class EventSource {
   std::shared_ptr<Streams> streams_;
   Writer writer_;
   Metrics& metrics_;
+  RequestLog& log_;
   std::vector<std::size_t> open_;  ///< The choices that have not ended.
 };
 
@@ -111,17 +114,20 @@ HttpResponse whole_response(const Streams& streams, Writer writer, Metrics& metr
 }
 
 template <typename Writer>
-HttpResponse streamed_response(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics) {
+HttpResponse streamed_response(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics,
+                               RequestLog& log) {
   return {.body = writer.opening_events(),
           .headers = {{"Content-Type", "text/event-stream; charset=utf-8"},
                       {"Cache-Control", "no-cache"},
                       {"X-Accel-Buffering", "no"}},  // Tells nginx to pass each event on.
-          .more = EventSource(std::move(streams), std::move(writer), metrics)};
+          .more = EventSource(std::move(streams), std::move(writer), metrics, log)};
 }
 
 template HttpResponse whole_response(const Streams&, ReplyWriter, Metrics&);
-template HttpResponse streamed_response(std::shared_ptr<Streams>, ReplyWriter, Metrics&);
+template HttpResponse streamed_response(std::shared_ptr<Streams>, ReplyWriter, Metrics&,
+                                        RequestLog&);
 template HttpResponse whole_response(const Streams&, ResponsesWriter, Metrics&);
-template HttpResponse streamed_response(std::shared_ptr<Streams>, ResponsesWriter, Metrics&);
+template HttpResponse streamed_response(std::shared_ptr<Streams>, ResponsesWriter, Metrics&,
+                                        RequestLog&);
 
 }  // namespace calrt::tools

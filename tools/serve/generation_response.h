@@ -26,6 +26,7 @@ HttpResponse whole_response(const Streams& streams, Writer writer, Metrics& metr
 
 /// Returns at once. The events follow as the tokens do, and a failure is the last of them.
 template <typename Writer>
-HttpResponse streamed_response(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics);
+HttpResponse streamed_response(std::shared_ptr<Streams> streams, Writer writer, Metrics& metrics,
+                               RequestLog& log);
 
 }  // namespace calrt::tools

@@ -39,7 +39,7 @@ HttpResponse ModelRoutes::generate(Endpoint endpoint, std::string_view body,
   request.generation.reply.call_id_prefix += unique;
   const auto streams = submit_choices(engine_, request, on_abandon, log);
   ReplyWriter writer(request.format, {unique, model_name_, std::time(nullptr)}, model_.tokenizer);
-  return request.format.stream ? streamed_response(streams, std::move(writer), metrics_)
+  return request.format.stream ? streamed_response(streams, std::move(writer), metrics_, log)
                                : whole_response(*streams, std::move(writer), metrics_);
 }
 
@@ -54,7 +54,7 @@ HttpResponse ModelRoutes::generate_response(std::string_view body, const OnAband
   request.generation.reply.call_id_prefix += unique;
   const auto streams = submit_choices(engine_, {std::move(request.generation)}, on_abandon, log);
   ResponsesWriter writer(std::move(request.settings), {unique, model_name_, std::time(nullptr)});
-  return request.stream ? streamed_response(streams, std::move(writer), metrics_)
+  return request.stream ? streamed_response(streams, std::move(writer), metrics_, log)
                         : whole_response(*streams, std::move(writer), metrics_);
 }
 

@@ -35,7 +35,7 @@ RequestLog::RequestLog(const HttpRequest& request, bool is_verbose) : is_verbose
 }
 
 RequestLog::~RequestLog() {
-  const bool is_fault = status_ == 500;
+  const bool is_fault = has_fault_ || status_ == 500;
   if (!is_fault && (!is_verbose_ || (is_poll_ && status_ == 200))) return;
   try {
     const double total = in_seconds(Clock::now() - begin_);

@@ -23,6 +23,8 @@ class RequestLog {
   void generates(std::shared_ptr<const Streams> streams, std::size_t prompt_tokens);
   /// `error_code` is an ApiError's, or empty.
   void answers(unsigned status, std::string error_code);
+  /// For a failure of the server in a stream, which has had its status.
+  void note_fault() { has_fault_ = true; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -33,6 +35,7 @@ class RequestLog {
   const bool is_verbose_;
   std::string method_and_route_;
   bool is_poll_ = false;  ///< Of the page, which would drown the rest.
+  bool has_fault_ = false;
   unsigned status_ = 0;
   std::string error_code_;
   std::shared_ptr<const Streams> streams_;

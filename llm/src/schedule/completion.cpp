@@ -255,6 +255,7 @@ const Piece* Completion::advance_forced() {
 }
 
 bool Completion::is_late() const { return chooser_ && chooser_->is_late(); }
+bool Completion::is_slow() const { return chooser_ && chooser_->is_slow(); }
 
 const Piece* Completion::advance_late(std::chrono::nanoseconds timeout) {
   return take_if_chosen(chooser_->collect(timeout));

@@ -88,6 +88,8 @@ class Completion {
   /// Whether one of those two has left its token to another thread, as a slow constraint does.
   /// Until advance_late() has taken it, none is forced and no other may be asked for.
   bool is_late() const;
+  /// Whether its next token will be late too, so that a draft could not be checked.
+  bool is_slow() const;
   /// Takes that token, if it comes within `timeout`.
   const Piece* advance_late(std::chrono::nanoseconds timeout);
 

@@ -6,6 +6,13 @@
 #include "grammar/compiler.h"
 
 namespace calrt {
+namespace {
+
+/// A token is quick if it takes this share of the patience, and so many of them end a slow spell.
+constexpr int kQuickShare = 4;
+constexpr int kQuickTokensToReturn = 2;
+
+}  // namespace
 
 ConstrainedChooser::ConstrainedChooser(const GenerationRequest& request, const Tokenizer& tokenizer,
                                        std::uint32_t vocabulary,
@@ -40,7 +47,10 @@ std::optional<Token> ConstrainedChooser::choose(std::optional<Token> forced,
   }
   late_ = std::async(std::launch::async, [this, &sampler, tries_here] {
     if (tries_here) constraint_.undo();
+    const auto started = std::chrono::steady_clock::now();
     follow(sampler, LogitsView(std::span<const float>(logits_)));
+    const bool was_quick = std::chrono::steady_clock::now() - started < *patience_ / kQuickShare;
+    quick_tokens_ = was_quick ? quick_tokens_ + 1 : 0;
   });
   return std::nullopt;
 }
@@ -48,6 +58,12 @@ std::optional<Token> ConstrainedChooser::choose(std::optional<Token> forced,
 std::optional<Token> ConstrainedChooser::collect(std::chrono::nanoseconds timeout) {
   if (late_.wait_for(timeout) != std::future_status::ready) return std::nullopt;
   late_.get();
+  if (quick_tokens_ == kQuickTokensToReturn) {
+    is_slow_ = false;
+    quick_tokens_ = 0;
+    time_since_draw_ = {};
+    limits_.processor_time = *patience_;
+  }
   return token_;
 }
 

@@ -13,8 +13,8 @@
 namespace calrt {
 
 /// Takes a constrained reply on, a token at a time. That is microseconds of work, but can be a
-/// second. So given a `patience`, it stops work that outlasts it, and does that and all later work
-/// on a thread of its own. The tokens are the same either way.
+/// second. So given a `patience`, it stops work that outlasts it, and does that and later work on a
+/// thread of its own, until tokens are quick again. The tokens are the same either way.
 class ConstrainedChooser {
  public:
   /// Throws as a ReplyConstraint does.
@@ -29,6 +29,8 @@ class ConstrainedChooser {
   std::optional<Token> choose(std::optional<Token> forced, SteeredSampler& sampler,
                               const LogitsView& logits);
 
+  /// Whether the next token will be late, whatever it is.
+  bool is_slow() const { return is_slow_; }
   bool is_late() const { return late_.valid(); }
   /// The late token, if it comes within `timeout`. Throws what choose() would have.
   std::optional<Token> collect(std::chrono::nanoseconds timeout);
@@ -52,6 +54,7 @@ class ConstrainedChooser {
   WorkLimits limits_;
   std::chrono::nanoseconds time_since_draw_{};  ///< Forced tokens come in runs, and add up.
   bool is_slow_ = false;
+  int quick_tokens_ = 0;  ///< Late ones in succession that need not have been.
   std::optional<Token> token_;
   bool was_forced_ = false;
   std::vector<float> logits_;

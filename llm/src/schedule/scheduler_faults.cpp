@@ -16,7 +16,7 @@ void Scheduler::sweep() {
     if (is_down || row.lease.is_broken()) {
       row.task != nullptr ? depart(index, Departure::Kind::Replay) : row.forget();
     } else if (row.task != nullptr) {
-      // A cancelled task still gets a token that is on its way.
+      // A cancelled task still gets a token whose job is in flight, but not a late one.
       const bool has_all_in_jobs = row.pending().empty() && !row.task->completion.is_late();
       if (has_all_in_jobs ? row.task->is_idle_work && flying_ == 0 : row.task->is_cancelled()) {
         depart(index, Departure::Kind::Done);

@@ -49,7 +49,7 @@ std::uint32_t Scheduler::tokens_wanted(const Row& row) const {
 
 void Scheduler::make_draft(std::uint32_t index) try {
   Row& row = rows_[index];
-  if (row.task == nullptr || row.has_drafted || row.task->completion.is_late()) return;
+  if (row.task == nullptr || row.has_drafted || row.task->completion.is_slow()) return;
   Completion& completion = row.task->completion;
   const std::size_t chunk = executor_.plan().prefill_chunk;
   const std::size_t pending = row.pending().size();

@@ -11,6 +11,7 @@
 #include "harness/fake_model.h"
 #include "llm/schedule/troubled_device.h"
 #include "sampling/steered_sampler.h"
+#include "schedule/constrained_chooser.h"
 #include "schedule/scheduler.h"
 #include "text/reply/reply_syntax.h"
 
@@ -220,6 +221,23 @@ TEST_CASE("a constraint that is stopped and moved to a thread gives the same rep
       CHECK(result.finish_reason == expected.finish_reason);
     }
   }
+}
+
+TEST_CASE("a constraint that is quick again leaves its thread") {
+  if (lacks_xgrammar()) return;
+  const GenerationRequest request =
+      request_for(Constraint::grammar("root ::= \"<\" wide [A-Z]+\n" + wide_rule(10000)));
+  const Tokenizer tokenizer = thinking_tokenizer();
+  ConstrainedChooser chooser(request, tokenizer, kByteModel.vocabulary, 2ms);
+  SteeredSampler sampler(request.sampling);
+  const std::vector<float> logits(kByteModel.vocabulary);
+  const auto is_late = [&](char byte) {
+    if (chooser.choose(static_cast<Token>(byte), sampler, LogitsView(logits))) return false;
+    REQUIRE(chooser.collect(10min));
+    return true;
+  };
+  REQUIRE(std::ranges::count_if(std::string_view("<abcdefgh1-;"), is_late) > 0);
+  CHECK(std::ranges::count_if(std::string(200, 'A'), is_late) < 200);
 }
 
 TEST_CASE("other requests go on while a constraint is slow over one token") {

@@ -95,9 +95,10 @@ def text_and_thought(client, stream):
     assert 0 < usage.output_tokens_details.reasoning_tokens < usage.output_tokens, usage
     assert usage.total_tokens == usage.input_tokens + usage.output_tokens, usage
 
+    longer = {"max_tokens": 1000}  # The name that another route has for it counts for less.
     for spare, last in [(-2, "reasoning"), (3, "message")]:
         limit = usage.output_tokens_details.reasoning_tokens + spare
-        cut = respond(client, stream, input="Hello", max_output_tokens=limit)
+        cut = respond(client, stream, input="Hello", max_output_tokens=limit, extra_body=longer)
         assert cut.incomplete_details.reason == "max_output_tokens", cut
         assert (cut.output[-1].type, cut.output[-1].status) == (last, "incomplete"), cut
         assert (cut.status, cut.usage.output_tokens) == ("incomplete", limit), cut

@@ -76,6 +76,8 @@ TEST_CASE("a mistake in the file is named by its line, and no key is shown") {
       {"help = true", "there is no option 'help'"},
       {"port = eighty", "--port: expected a whole number"},
       {"verbose = maybe", "verbose: expected true or false"},
+      {"verbose = 7", "verbose: expected true or false"},
+      {"sesame==", "expected NAME = VALUE"},
       {"host = ::1", "host is given twice"},
       {"verbose", "expected NAME = VALUE"},
       {"[serve]", "no sections"},
@@ -111,7 +113,7 @@ TEST_CASE("a server and a resident device run from files alone") {
   const Process resident(
       "calrt-device",
       {"serve", "--config",
-       scratch.write("device.conf", "device = fake\njson = on\nsocket = " + socket)});
+       scratch.write("device.conf", "device = fake\njson = true\nsocket = " + socket)});
   resident.wait_for_output(R"("device": "fake")");
   const auto file = scratch.write(
       "serve.conf",

@@ -186,6 +186,12 @@ TEST_CASE("--verbose logs one line for each request, with its counts and none of
   CHECK(server.process.err().find("Hi") == std::string::npos);
 }
 
+TEST_CASE("a stream that the server fails is logged without --verbose") {
+  const ServeProgram server(source_path("testdata/small-llm"), {"--device", "fake:fault=nan@2"});
+  Client(server.port).post(kCompletionsPath, ids_request({1}, 9, true)).answer();
+  CHECK_CONTAINS(request_lines(server.process, 1).at(0), "200 error=invalid_logits");
+}
+
 TEST_CASE("a stream that is dropped or fails has its line too") {
   const ServeProgram server(source_path("testdata/small-llm"),
                             {"--device", "fake:job_ms=200,fault=nan@2", "--verbose"});

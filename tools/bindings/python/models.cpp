@@ -21,6 +21,7 @@
 #include "bindings/python/packages.h"
 #include "bindings/python/requests.h"
 #include "calrt/model.h"
+#include "request/request_reader.h"
 #include "support/fail.h"
 
 namespace calrt::python {
@@ -136,8 +137,16 @@ void open_model(OpenModel* made, const Calbin& package, const std::vector<Device
   }));
 }
 
+/// From a whole request: the options, with `messages` among them.
+GenerationRequest chat_request_in(const std::string& json, const Model& model) {
+  const RequestReader reader{model.text(), model.vocabulary_size(), model.context_length()};
+  return reader.chat(
+      json,
+      {.messages_field = "messages", .read_messages = read_messages, .separates_reasoning = true});
+}
+
 Request start_chat(const OpenModel& self, const std::string& json) {
-  return self.use([&](Model& model) { return Request(model, model.chat_request_from_json(json)); });
+  return self.use([&](Model& model) { return Request(model, chat_request_in(json, model)); });
 }
 
 Request start_text(const OpenModel& self, nb::handle prompt, const std::string& options) {
@@ -177,8 +186,7 @@ void bind_models(nb::module_& module) {
       .def(
           "tokenize_chat",
           [](const OpenModel& self, const std::string& json) {
-            return self.use(
-                [&](Model& model) { return model.chat_request_from_json(json).prompt; });
+            return self.use([&](Model& model) { return chat_request_in(json, model).prompt; });
           },
           "json"_a)
       .def(

@@ -35,8 +35,9 @@ BoundSocket BoundSocket::bind(const std::string& name, std::uint16_t port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = ::getaddrinfo(bare.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    fail(ErrorCode::Usage, "--host: {} is no address of this machine: {}", quote(name),
-         ::gai_strerror(error));
+    // A supervisor tries again after Io, and a name server may be up by then.
+    fail(error == EAI_AGAIN ? ErrorCode::Io : ErrorCode::Usage,
+         "--host: {} is no address of this machine: {}", quote(name), ::gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
 

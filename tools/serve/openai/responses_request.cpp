@@ -90,9 +90,9 @@ ResponsesRequest parse_responses_request(std::string_view body, const ModelText&
 
   ResponsesRequest request{.generation = request_for_turn(fields, turn, model, context_length)};
   request.generation.reply.separate_reasoning = true;
-  request.generation.max_new_tokens = turn.options.answer_tokens;
   read_sampling(fields, vocabulary, request.generation.sampling);
   read_stopping(fields, vocabulary, request.generation);
+  if (turn.options.answer_tokens) request.generation.max_new_tokens = turn.options.answer_tokens;
   fields.read_flag("stream", request.stream);
   fields.refuse_the_rest();
   request.settings = repeated_fields(document.root());

@@ -66,9 +66,6 @@ TEST_CASE_FIXTURE(ModelFolder, "a model names the option that it refuses") {
   CHECK_ERROR(model.chat(chat, R"({"top_p": 2})"), BadInput, "top_p");
   CHECK_ERROR(model.generate("a", R"({"tools": []})"), Unsupported, "tools");
   CHECK_ERROR(model.chat({}), InvalidArgument, "no messages");
-  CHECK_ERROR(model.chat_request_from_json("{}"), BadInput, "messages");
-  CHECK(model.chat_request_from_json(R"({"messages": [{"role": "user", "content": "Hello"}]})")
-            .prompt == model.chat_request(chat).prompt);
 }
 
 TEST_CASE_FIXTURE(ModelFolder, "a model keeps to a constraint and to a choice of tool") {

@@ -21,12 +21,6 @@ GenerationRequest Model::chat_request(const std::vector<ChatMessage>& messages,
   return reader_of(*this).chat(options, {.messages = messages, .separates_reasoning = true});
 }
 
-GenerationRequest Model::chat_request_from_json(std::string_view json) const {
-  return reader_of(*this).chat(
-      json,
-      {.messages_field = "messages", .read_messages = read_messages, .separates_reasoning = true});
-}
-
 GenerationRequest Model::text_request(std::string_view prompt, std::string_view options) const {
   return reader_of(*this).completion(options,
                                      text().request_for_text_within(prompt, context_length()));

@@ -12,7 +12,7 @@ from calrt._errors import (
 )
 from calrt._llm import LLM
 from calrt._package import inspect
-from calrt._replies import Logprob, Piece, Reply, ToolCall, Usage
+from calrt._replies import Function, Logprob, Piece, Reply, ToolCall, Usage
 from calrt._session import Session, TensorInfo, Timing
 from calrt._stream import Stream
 
@@ -24,6 +24,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "FakeDevice",
+    "Function",
     "InputError",
     "LLM",
     "Logprob",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 class Function:
     """A tool's name, and the arguments for it as JSON text."""
 
+    __module__ = "calrt"
     name: str
     arguments: str
 

@@ -71,8 +71,6 @@ class Model {
                                  std::string_view options = "{}") const;
   GenerationRequest text_request(std::string_view prompt, std::string_view options = "{}") const;
   GenerationRequest text_request(std::vector<Token> prompt, std::string_view options = "{}") const;
-  /// From a whole request: the options, with `messages` among them.
-  GenerationRequest chat_request_from_json(std::string_view json) const;
 
   /// The tokens that generate() runs for `text`, or those of the text alone.
   std::vector<Token> tokenize(std::string_view text, bool add_special_tokens = true) const;
