@@ -20,6 +20,12 @@
 
 namespace calrt::test {
 
+#ifdef CALRT_TEST_SANITIZED
+inline constexpr bool kIsSanitized = true;
+#else
+inline constexpr bool kIsSanitized = false;
+#endif
+
 void check_error(const std::function<void()>& statement, ErrorCode code,
                  std::initializer_list<std::string_view> parts, const char* file, int line);
 

@@ -218,9 +218,10 @@ TEST_CASE("an anchor in one choice of a group leaves the others free") {
               {R"("user_id")", R"("id")"}, {R"("userid")", R"("id_x")"});
   check_texts(strict(R"json({"enum": ["a,b", "a", "ab", "ba"], "pattern": "^a(,|$)"})json"),
               {R"("a,b")", R"("a")"}, {R"("ab")", R"("ba")"});
-  check_texts(strict(R"({"properties": {"user_id": {"enum": ["s", null]}}, "required": ["user_id"],
-                         "patternProperties": {"(^|_)id$": {"type": "null"}}})"),
-              {R"({"user_id": null})"}, {R"({"user_id": "s"})"});
+  CHECK_ERROR(strict(R"({"properties": {"user_id": {"const": "s"}},
+                         "patternProperties": {"(^|_)id$": {"type": "null"}}})")
+                  .check(),
+              Unsupported, "a pattern and a name");
 }
 
 TEST_CASE("what only looks like a count or an escape is text, or is refused") {

@@ -134,6 +134,7 @@ void follow(const Constraint& constraint, std::string_view reply, std::size_t& t
 
 TEST_CASE("readings that pile up use a reply's budget, at the same byte each time") {
   if (lacks_xgrammar()) return;
+  if (kIsSanitized) return report_skip("under a sanitizer, the limit of time comes first");
   for (const Constraint& constraint :
        {Constraint::grammar("root ::= root root | \"a\""),
         Constraint::grammar(R"(root ::= ("a" | "bc")* ("a" | "bc")* ("a" | "bc")* "x")"),
@@ -151,6 +152,7 @@ TEST_CASE("readings that pile up use a reply's budget, at the same byte each tim
 
 TEST_CASE("long replies to patterns, large counts and wide objects stay within the budget") {
   if (lacks_xgrammar()) return;
+  if (kIsSanitized) return report_skip("under a sanitizer, the limit of time comes first");
   const std::string string = '"' + std::string(10'000, 'x') + '"';
   std::string list = "[1";
   for (int item = 1; item < 6000; ++item) list += ", 1";

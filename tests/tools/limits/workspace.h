@@ -10,11 +10,7 @@
 
 namespace calrt::test {
 
-#ifdef CALRT_TEST_SANITIZED
-inline constexpr bool kCanCapMemory = false;
-#else
-inline constexpr bool kCanCapMemory = true;
-#endif
+inline constexpr bool kCanCapMemory = !kIsSanitized;
 
 inline constexpr std::string_view kRunPrompt =
     "calrt-run llm --device fake --prompt hi --max-new-tokens 2";
