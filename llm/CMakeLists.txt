@@ -14,7 +14,7 @@ calrt_add_folders(calrt_llm internal)
 calrt_compile_together(plan src/plan internal)
 calrt_compile_together(executor src/executor src/logits src/quality src/sampling)
 calrt_compile_together(engine src/engine src/schedule)
-calrt_compile_together(chat src/text/chat src/text/calls src/text/reply)
+calrt_compile_together(chat src/text/chat src/text/reply)
 target_include_directories(calrt_llm PRIVATE internal)
 
 # internal/ holds what the project's tools share with this library. It is not installed.
