@@ -105,7 +105,7 @@ def write_options():
         "options",
         "server",
         "version = 1\npackage = 'a #'  # b\n; c\ndevice = fake:job_ms=1,copy=off\ndevice = fake\n"
-        'api-key = "k"\nallow-origin = http://[::1]:80/\ntensor = x=2x2xbf16@4\nverbose = on\n',
+        'api-key = "k"\nallow-origin = http://[::1]:80/\ntensor = x=2x2xbf16@4\nverbose = true\n',
     )
 
 

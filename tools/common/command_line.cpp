@@ -117,7 +117,10 @@ void Options::require(const std::string& name) { app_->get_option(name)->require
 
 Options Options::subcommand(const std::string& name, const std::string& summary) {
   app_->require_subcommand(1);
-  return Options({app_, app_->add_subcommand(name, summary)->fallthrough()});
+  CLI::App* command = app_->add_subcommand(name, summary)->fallthrough();
+  // Its help lists only its own options.
+  command->footer("It takes --json and --verbose too.\n\n" + app_->get_footer());
+  return Options({app_, command});
 }
 
 bool Options::chosen() const { return app_->parsed(); }

@@ -8,6 +8,7 @@
 
 #include "files/spool.h"
 #include "package/describe.h"
+#include "package/dort_limits.h"
 #include "runtime/fault_policy.h"
 #include "runtime/loaded_graph.h"
 #include "support/checked.h"
@@ -122,6 +123,7 @@ void offer_stages(std::span<const ChainStage> stages, DeviceIo& device) {
   for (const ChainStage& stage : stages) {
     try {
       const GraphDescription graph = describe_graph(stage.package, graph_of(stage), std::nullopt);
+      if (device.capabilities().name == "dort") require_dort_can_run(graph, stage.csrs);
       device.attach(describe_package(stage.package));
       device.load(graph);
     } catch (const Error& error) {

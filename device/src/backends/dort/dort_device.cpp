@@ -5,6 +5,7 @@
 #include "files/input_file.h"
 #include "files/output_file.h"
 #include "files/temporary_folder.h"
+#include "package/dort_limits.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/timeout.h"
@@ -89,12 +90,6 @@ void DortDevice::on_load(GraphId, const GraphDescription& graph) {
          "another with dort:index=N",
          count_of(chips_of(package().chips).back() + 1, "chiplet"), *chiplets);
   }
-  if (!graph.language && (graph.inputs.size() != 1 || graph.outputs.size() != 1)) {
-    fail(ErrorCode::Unsupported,
-         "dort runs graphs of one input and one output, and {} has {} and {}; use a plugin",
-         quote(graph.name), count_of(graph.inputs.size(), "input"),
-         count_of(graph.outputs.size(), "output"));
-  }
   require_plain_name("submodel", graph.name);
   for (const auto* tensors : {&graph.inputs, &graph.outputs}) {
     for (const Tensor& tensor : *tensors) require_plain_name("tensor", tensor.name);
@@ -114,10 +109,7 @@ void DortDevice::on_submit(const SimulatedJob& job) {
     courses_[static_cast<std::size_t>(job.slot)] = plan_language_job(job);
     return;
   }
-  if (std::ranges::any_of(job.csrs, [](const CsrValue& csr) { return csr.value != 0; })) {
-    fail(ErrorCode::Unsupported,
-         "dort cannot set the registers of {}; leave them 0, or use a plugin", quote(graph.name));
-  }
+  require_dort_can_run(graph, job.csrs);
 }
 
 DortDevice::Course DortDevice::plan_language_job(const SimulatedJob& job) {
