@@ -8,6 +8,12 @@
 #include "text/reply/reply_reader.h"
 
 namespace calrt {
+namespace {
+
+/// Plain copies share their message by a count inside libstdc++, which ThreadSanitizer cannot see.
+Error unshared(const Error& error) { return {error.code(), error.what()}; }
+
+}  // namespace
 
 EngineRequest::EngineRequest(Completion work, std::shared_ptr<const ChatForecast> chat,
                              std::uint32_t retry_limit, std::weak_ptr<Dispatcher> dispatcher,
@@ -42,7 +48,7 @@ void EngineRequest::on_piece(const Piece& piece) {
 void EngineRequest::close(const std::optional<Error>& failure) {
   {
     const std::lock_guard lock(mutex_);
-    failure_ = failure;
+    if (failure) failure_ = unshared(*failure);
     if (!failure) result_ = completion.take_result();
     is_closed_ = true;
   }
@@ -101,7 +107,7 @@ GenerationResult Stream::result() const {
   EngineRequest& request = *request_;
   std::unique_lock lock(request.mutex_);
   request.has_result_.wait(lock, [&] { return request.is_closed_; });
-  if (request.failure_) throw Error(*request.failure_);
+  if (request.failure_) throw unshared(*request.failure_);
   return request.result_;
 }
 
