@@ -59,9 +59,10 @@ TEST_CASE_FIXTURE(LinkedPlainDevice, "an error crosses with its code and message
       CHECK(std::string_view(error.what()) == message + "\\xff\\x1b[2J");
     }
   }
-  device->before = [](std::string_view) { throw std::length_error("not ours"); };
+  device->before = [](std::string_view call) {
+    if (call == "read") throw std::length_error("not ours");
+  };
   CHECK_ERROR(client->read({}, word), Internal, "not ours");
-  device->before = {};
 }
 
 TEST_CASE_FIXTURE(LinkedPlainDevice, "no job runs on inputs whose write was refused") {
