@@ -2,7 +2,7 @@ calrt_add_program(bench)
 target_link_libraries(calrt_bench PRIVATE calrt_llm_internal calrt_pack PkgConfig::calrt_hwy
   Threads::Threads)
 
-# The sampler's baseline is llama.cpp if it can be found. tools/scripts/bench.sh names its own.
+# The sampler's baseline is llama.cpp if it can be found. tools/scripts/bench.sh installs it into this prefix.
 set(prefix ${PROJECT_BINARY_DIR}/llama.cpp)
 find_path(CALRT_LLAMA_INCLUDE llama.h HINTS ${prefix}/include)
 find_library(CALRT_LLAMA_LIBRARY llama HINTS ${prefix}/lib)

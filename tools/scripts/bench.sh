@@ -7,10 +7,10 @@ source "$(dirname "$(readlink -f "$0")")/setup/common.sh"
 usage() {
   cat <<'END'
 Usage: tools/scripts/bench.sh [--json] [--schemas=FILE] [--chat-model=DIR] [SUITE...]
-  Suites: step tracing reads busy drafts frames deploy link tokenizer reference speculation scaling
-          sampler and tiled, for which llama.cpp is compiled once, in about 10 minutes
-          llama, which also takes 9 GB for its models and runs for about 10 minutes
+  Suites: sampler tiled step tracing reads busy drafts frames deploy link tokenizer reference
+          speculation scaling
           conversations, which needs --chat-model
+          llama, which compiles llama.cpp and takes 9 GB for its models, in about 20 minutes
           constraint, which needs both options (docs/performance.md)
   With none, it runs them all. What they need is installed into build/.
 Example: tools/scripts/bench.sh sampler step
@@ -43,14 +43,19 @@ wanted() {
   return 1
 }
 
-# A fair peer is compiled for this machine, as pip does with this package. It has the C library too.
+# Debian 12 has no llama.cpp, so it comes from conda-forge. The build looks in this prefix.
 install_llama_cpp() {
-  local site
-  install_packages python3 python3-venv
-  install_python_environment tools/scripts/setup/llama-requirements.txt build/llama-cpp-python >&2
-  site=$(echo "$PWD"/build/llama-cpp-python/lib/*/site-packages)
-  cmake --preset release --log-level=WARNING -DCALRT_LLAMA_INCLUDE="$site/include" \
-    -DCALRT_LLAMA_LIBRARY="$site/lib/libllama.so" >/dev/null
+  local prefix=$PWD/build/llama.cpp build='cpu_*' installer
+  [[ ! -f $prefix/include/llama.h ]] || return 0
+  [[ $(uname -m) != x86_64 ]] || build='cpu_mkl*'
+  for installer in micromamba mamba conda; do
+    command -v "$installer" >/dev/null || continue
+    say "Installing llama.cpp into build/llama.cpp (about 1 GB)"
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
+      --channel conda-forge "llama.cpp=9222=$build" >&2 && return
+  done
+  echo "llama.cpp is not installed, which takes micromamba, mamba or conda. Unless CMake finds" \
+    "another copy, the baseline is a plain scalar sampler." >&2
 }
 
 # The library was rewritten for 1.0, so there is a baseline on each side of that.
@@ -80,8 +85,11 @@ install_llguidance() {
   arguments+=(--llguidance "$folder/bin/python")
 }
 
+# conda-forge's build has no AVX2, so the peer for a model's speed is compiled for this machine.
 make_gguf_models() {
   local python=build/llama-cpp-python/bin/python folder=${CALRT_MODELS:-build/models}/gguf smol granite
+  install_packages python3 python3-venv
+  install_python_environment tools/scripts/setup/llama-requirements.txt build/llama-cpp-python >&2
   smol=$(tools/scripts/fetch-model.sh)
   granite=$(tools/scripts/fetch-model.sh granite)
   "$python" tools/scripts/make_gguf.py "$smol" "$folder" BF16 Q8_0 Q4_K_M >&2
@@ -98,7 +106,7 @@ pack_model() {
 }
 
 install_package_lists build
-if wanted sampler tiled llama; then install_llama_cpp; fi
+if wanted sampler tiled; then install_llama_cpp; fi
 if wanted constraint && [[ -f $schemas ]]; then
   tools/scripts/build-xgrammar.sh
   install_llguidance
