@@ -11,15 +11,7 @@ cmake_dependent_option(CALRT_BUILD_TOOLS "Build the command-line programs"
   ${PROJECT_IS_TOP_LEVEL} CALRT_BUILD_LLM OFF)
 cmake_dependent_option(CALRT_BUILD_TESTS "Build the tests"
   ${PROJECT_IS_TOP_LEVEL} CALRT_BUILD_LLM OFF)
-# It is on where tools/test.sh has made its environment, so a plain build needs no Python.
-file(GLOB nanobind_for_tests ${PROJECT_SOURCE_DIR}/build/venv/lib/*/site-packages/nanobind)
-set(python_by_default OFF)
-if(nanobind_for_tests AND CALRT_BUILD_TESTS AND NOT CALRT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  set(python_by_default ON)
-  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/build/venv/bin/python CACHE FILEPATH "Python")
-endif()
-cmake_dependent_option(CALRT_BUILD_PYTHON "Build the Python package"
-  ${python_by_default} CALRT_BUILD_LLM OFF)
+cmake_dependent_option(CALRT_BUILD_PYTHON "Build the Python package" OFF CALRT_BUILD_LLM OFF)
 option(CALRT_INSTALL "Take part in cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(CALRT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(CALRT_UNITY_BUILD "Compile a folder or a few as one unit, which is much faster" ON)

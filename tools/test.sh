@@ -28,6 +28,9 @@ tools/scripts/fetch-templates.sh >/dev/null || echo "The tests that need publish
 tools/scripts/build-xgrammar.sh || echo "The tests of constraints will be skipped." >&2
 folder=build/$preset
 [[ $preset != release ]] || folder=build
+# The Python package cannot load a sanitizer's runtime.
+[[ $preset == ?san ]] || cmake --preset "$preset" --log-level=WARNING -DCALRT_BUILD_PYTHON=ON \
+  -DPython_EXECUTABLE="$PWD/build/venv/bin/python" >/dev/null
 build_preset "$preset"
 fail_on_warnings "$folder"
 [[ $preset != release ]] || tools/scripts/lint.sh

@@ -55,7 +55,7 @@ for toolchain in "${toolchains[@]}"; do
     export PATH=$prefix/bin:$PATH CC=gcc CXX=g++
     [[ $toolchain != clang ]] || CC=clang CXX=clang++
     cmake --preset release -B "$folder" --log-level=WARNING -DCMAKE_PREFIX_PATH="$prefix" \
-      -DCMAKE_CXX_FLAGS_RELEASE="$flags" -DCALRT_BUILD_PYTHON=OFF >/dev/null
+      -DCMAKE_CXX_FLAGS_RELEASE="$flags" >/dev/null
     ninja -C "$folder" -j "$jobs" -k 0 "${suites[@]/#/test-}"
     fail_on_warnings "$folder"
     run_tests "$folder" --parallel "$jobs" "${chosen[@]}"
