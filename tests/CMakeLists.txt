@@ -24,6 +24,11 @@ set_source_files_properties(harness/paths.cpp PROPERTIES
 set(calrt_test_results ${PROJECT_BINARY_DIR}/test-results)
 file(MAKE_DIRECTORY ${calrt_test_results})
 
+set(calrt_suite_seconds 900)
+if(CALRT_SANITIZE)
+  set(calrt_suite_seconds 3600)
+endif()
+
 # Shows a suite that this build cannot have as skipped.
 function(calrt_skip_test_suite name reason)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: ${reason}")
@@ -37,7 +42,7 @@ function(calrt_add_python_suite name python)
   add_test(NAME ${name} COMMAND ${python} -B -m pytest -p no:cacheprovider -rs
     --junitxml=${calrt_test_results}/${name}.xml ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    TIMEOUT 900
+    TIMEOUT ${calrt_suite_seconds}
     SKIP_REGULAR_EXPRESSION "= [0-9]+ skipped(, [0-9]+ warnings?)? in [^\n]*\n$"
     ENVIRONMENT "CALRT_DEVICE=;${ARGN}")
 endfunction()
@@ -70,7 +75,8 @@ function(calrt_add_test_suite name)
   endif()
   add_test(NAME ${name} COMMAND test-${name} --results=${calrt_test_results}/${name}.xml)
   # A device that the developer has chosen is no device for tests.
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT CALRT_DEVICE=)
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT ${calrt_suite_seconds} SKIP_RETURN_CODE 77 ENVIRONMENT CALRT_DEVICE=)
 endfunction()
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS CMakeLists.txt)

@@ -58,31 +58,13 @@ install_llama_cpp() {
     "another copy, the baseline is a plain scalar sampler." >&2
 }
 
-# The library was rewritten for 1.0, so there is a baseline on each side of that.
-install_tokenizers() {
-  local version folder
+# Gives calrt-bench's option a Python that has a peer, which is given as NAME==VERSION.
+add_python_peer() {
+  local option=$1 folder=build/${2/==/-}
   install_packages python3 python3-venv
-  for version in 0.23.3 1.0.0; do
-    folder=build/tokenizers-$version
-    if ! "$folder/bin/python" -c 'import tokenizers' 2>/dev/null; then
-      say "Installing tokenizers $version into $folder"
-      python3 -m venv "$folder"
-      "$folder/bin/pip" install --quiet "tokenizers==$version" >&2
-    fi
-    arguments+=(--python "$folder/bin/python")
-  done
-}
-
-install_llguidance() {
-  local version=1.9.1
-  local folder=build/llguidance-$version
-  install_packages python3 python3-venv
-  if ! "$folder/bin/python" -c 'import llguidance' 2>/dev/null; then
-    say "Installing llguidance $version into $folder"
-    python3 -m venv "$folder"
-    "$folder/bin/pip" install --quiet "llguidance==$version" >&2
-  fi
-  arguments+=(--llguidance "$folder/bin/python")
+  mkdir -p "$folder" && echo "$2" >"$folder/wanted.txt"
+  install_python_environment "$folder/wanted.txt" "$folder" >&2
+  arguments+=("$option" "$folder/bin/python")
 }
 
 # conda-forge's build has no AVX2, so the peer for a model's speed is compiled for this machine.
@@ -109,11 +91,15 @@ install_package_lists build
 if wanted sampler tiled; then install_llama_cpp; fi
 if wanted constraint && [[ -f $schemas ]]; then
   tools/scripts/build-xgrammar.sh
-  install_llguidance
+  add_python_peer --llguidance llguidance==1.9.1
   arguments+=(--schemas "$schemas")
 fi
 if wanted llama; then make_gguf_models; fi
-if wanted tokenizer; then install_tokenizers; fi
+if wanted tokenizer; then
+  # The library was rewritten for 1.0, so there is a baseline on each side of that.
+  add_python_peer --python tokenizers==0.23.3
+  add_python_peer --python tokenizers==1.0.0
+fi
 if wanted tokenizer reference speculation scaling; then pack_model; fi
 [[ ! -d $chat_model ]] || arguments+=(--chat-model "$chat_model")
 build_preset release --target calrt-bench >&2

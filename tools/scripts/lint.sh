@@ -11,15 +11,15 @@ case ${1:-} in
 esac
 
 folders=("$@")
-((${#folders[@]})) || folders=(.ci calrt device examples llm testdata tests tools)
+((${#folders[@]})) || folders=(.ci calrt cmake device examples llm testdata tests tools)
+for folder in "${folders[@]}"; do
+  [[ -e $folder ]] || { echo "There is no $folder; give it from the repository's root." >&2 && exit 2; }
+done
 
 # Runs a command on the files that match a find(1) expression, if there are any.
 for_files() {
-  local pattern=$1 folder
-  shift
-  for folder in "${folders[@]}"; do
-    [[ ! -e $folder ]] || find "$folder" -type f -regextype posix-extended -regex "$pattern" -print0
-  done | xargs -0 --no-run-if-empty "$@"
+  find "${folders[@]}" -type f -regextype posix-extended -regex "$1" -print0 |
+    xargs -0 --no-run-if-empty "${@:2}"
 }
 
 # The release build compiles a folder or a few as one unit. Checking those same units parses the
@@ -51,7 +51,7 @@ cmake --preset release --log-level=WARNING >/dev/null
 say "clang-format, shellcheck, ruff, mypy"
 for_files '.*\.(c|cpp|h)' clang-format --dry-run --Werror
 check_type_names
-for_files '.*(\.sh|\.ci/run)' shellcheck --external-sources
+for_files '.*(\.sh|\.ci/run|deb/(postinst|postrm|prerm))' shellcheck --external-sources
 for_files '.*\.py' build/venv/bin/ruff check --quiet --no-cache
 for_files '.*\.py' build/venv/bin/ruff format --check --quiet --no-cache
 for_files '(examples|testdata|tools)/.*\.py' build/venv/bin/mypy --no-error-summary

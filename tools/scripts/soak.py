@@ -39,6 +39,14 @@ REQUESTS_TO_JUDGE_MEMORY = 50_000
 WARM_UP_ROUNDS = 3
 MOST_GROWTH_KIB = 2048
 REQUESTS_TO_MEET_EVERY_FEATURE = 1000
+MUST_HAPPEN = (
+    "completed: chats",
+    "cancelled in mid-stream",
+    "dropped",
+    "left half sent",
+    "turns seen to start from warmed KV",
+    *(f"faults: {kind}" for kind in FAULT_KINDS),
+)
 
 
 def plan_faults(rng: random.Random, requests: int) -> dict[int, str]:
@@ -121,7 +129,7 @@ async def run_round(clients: list[Client], requests: int) -> None:
 def soak(server: Server, seed: int, requests: int) -> Counter[str]:
     handles = count_handles(server)
     forms = usable_forms(server)
-    tally: Counter[str] = Counter({"turns seen to start from warmed KV": 0})
+    tally: Counter[str] = Counter(dict.fromkeys(MUST_HAPPEN, 0))
     if forms:
         tally["tokens seen to be forced"] = 0
     clients = [Client(server, f"{seed}/{index}", forms, tally) for index in range(max(BURSTS)[0])]

@@ -34,7 +34,8 @@ remove_deb() { ! is_installed || "${root[@]}" dpkg --purge calrt >/dev/null; }
 start_unit() {
   local command
   read -ra command < <(sed -n 's/^ExecStart=//p' "/usr/lib/systemd/system/$1.service")
-  "${root[@]}" timeout 120 setpriv --reuid calrt --regid calrt --init-groups "${command[@]}" >"$1.out" &
+  "${root[@]}" timeout --foreground 120 setpriv --reuid calrt --regid calrt --init-groups \
+    "${command[@]}" >"$1.out" &
   until [[ -s $1.out ]]; do
     [[ -e /proc/$! ]] || { echo "FAILED: $1 did not start" >&2 && return 1; }
     sleep 0.1
@@ -65,8 +66,10 @@ try_services() {
   expect Paris curl -sS -H 'Authorization: Bearer sesame' \
     "$(sed 's/.* at //' calrt-serve.out)/v1/chat/completions" \
     -d "{\"messages\": [{\"role\": \"user\", \"content\": \"$question\"}], \"max_tokens\": 20}"
-  "${root[@]}" kill "$server" "$device"
-  wait "$server" "$device"
+  for unit in "$server" "$device"; do
+    "${root[@]}" kill "$unit"
+    wait "$unit"
+  done
   "${root[@]}" rmdir /run/calrt
 }
 
@@ -122,7 +125,10 @@ try_fetching() {
   expect Paris consumer/build/chat package reference "$question"
 }
 
-! is_installed || { echo "Remove the installed calrt package first." >&2 && exit 1; }
+if is_installed || [[ -e /etc/calrt ]]; then
+  echo "This would replace the calrt package and /etc/calrt. Keep what you need, and purge it." >&2
+  exit 1
+fi
 install_package_lists build
 install_packages dpkg-dev file git systemd
 model=$(tools/scripts/fetch-model.sh)

@@ -66,7 +66,6 @@ while (($#)); do
   esac
   shift
 done
-((${#chosen[@]})) || chosen=("${groups[@]}")
 
 if ((${#folders[@]} == 0)); then
   for commit in "${releases[@]}"; do
@@ -75,9 +74,9 @@ if ((${#folders[@]} == 0)); then
     folders+=("$PWD/build/releases/$commit")
   done
 fi
+install_packages clang
 if [[ -z $build ]]; then
   install_package_lists build test
-  install_packages clang
   build_preset release --target calrt_installables calrt-bench >&2
   build=$PWD/build
 fi

@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--releases", type=Path, nargs="+", required=True)
-    parser.add_argument("--groups", choices=GROUPS, nargs="+", required=True)
+    parser.add_argument("--groups", choices=GROUPS, nargs="*", help="all by default")
     options = parser.parse_args()
 
     tally = Tally()
@@ -40,7 +40,7 @@ def main() -> None:
         work.mkdir(parents=True)
         old = Build(release / "build", work / "old")
         new = Build(options.build, work / "new")
-        for group in options.groups:
+        for group in options.groups or GROUPS:
             trial = Trial(f"{release.name} {group}", release, old, new, work, tally)
             with trial.step("preparing the checks"):
                 GROUPS[group](trial)
