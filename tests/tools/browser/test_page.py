@@ -79,6 +79,21 @@ def test_a_reply_streams_and_can_be_stopped(page, serve, expect, way):
     assert int(kept.removesuffix(" kept")) < len(LONG)
 
 
+def test_a_turn_that_is_stopped_in_its_thought_gives_the_question_back(page, serve, expect):
+    page.goto(serve(replies={"Muse": "<think>" + LONG}, fake="job_ms=100").url)
+    say(page, "Muse")
+    expect(page.locator(".thought")).to_contain_text("la")
+    page.keyboard.press("Escape")
+    expect(page.locator(".figures")).to_contain_text("not kept")
+    expect(page.get_by_label("Message")).to_have_value("Muse")
+    page.keyboard.press("Enter")
+    expect(page.locator(".thought").nth(1)).to_contain_text("la")
+    page.get_by_role("button", name="New chat").click()
+    expect(page.get_by_role("button", name="Send")).to_be_visible()
+    expect(page.get_by_label("Message")).to_have_value("")
+    assert bodies(page)[1]["messages"] == [{"role": "user", "content": "Muse"}]
+
+
 def test_the_picture_shows_other_clients(page, serve, expect):
     server = serve("--device", "fake:job_ms=200", fake="job_ms=200")
     page.goto(server.url)
