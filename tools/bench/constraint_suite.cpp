@@ -219,20 +219,22 @@ BenchResults judge_constraints(const std::vector<SchemaCase>& cases) {
       // A schema that is refused accepts nothing.
       continue;
     }
-  return {{.name = "constraint_coverage",
-           .title = "schemas that accept all their valid documents",
-           .value = whole,
-           .unit = "schemas",
-           .baseline = "all of them",
-           .baseline_value = static_cast<double>(cases.size()),
-           .target = {.at_least = 0.95}},
-          {.name = "constraint_leaks",
-           .title = "invalid documents that a strict schema accepts",
-           .value = let_through,
-           .unit = "documents",
-           .baseline = "those tried",
-           .baseline_value = std::max(invalid, 1.0),
-           .target = {.at_most = 0}}};
+  BenchResults results{{.name = "constraint_coverage",
+                        .title = "schemas that accept all their valid documents",
+                        .value = whole,
+                        .unit = "schemas",
+                        .baseline = "all of them",
+                        .baseline_value = static_cast<double>(cases.size()),
+                        .target = {.at_least = 0.95}}};
+  if (invalid == 0) return results;
+  results.push_back({.name = "constraint_leaks",
+                     .title = "invalid documents that a strict schema accepts",
+                     .value = let_through,
+                     .unit = "documents",
+                     .baseline = "those tried",
+                     .baseline_value = invalid,
+                     .target = {.at_most = 0}});
+  return results;
 }
 
 /// What a model writes that goes on with `document` in its usual tokens, after any that are forced.

@@ -29,7 +29,7 @@ std::vector<ConversationPackage> build_conversation_packages(const std::filesyst
       const std::string name =
           fmt::format("{}{}", is_vendor ? "vendor" : "rows", rewindable ? "_rewind" : "");
       packages.push_back({name,
-                          fmt::format("{}{}", is_vendor ? "vendor-shaped" : "four rows",
+                          fmt::format("{}{}", is_vendor ? "vendor-shaped" : "four KV rows",
                                       rewindable ? ", rewind" : ""),
                           build_language_package(folder / name, spec), spec.kv_rows});
     }

@@ -3,6 +3,7 @@
 #include <array>
 #include <thread>
 
+#include "bench/idle_device.h"
 #include "bench/measure.h"
 #include "bench/suites.h"
 #include "calrt/device/registry.h"
@@ -17,24 +18,6 @@ namespace {
 constexpr std::size_t kLinkWriteBytes = 4U << 20;
 constexpr int kLinkWritesPerTrial = 32;
 constexpr int kLinkRounds = 15;
-
-// It drops what it is given, as the bare socket's reader does, so that only the link is timed.
-class DiscardingDevice final : public DeviceIo {
- public:
-  const DeviceCapabilities& capabilities() const override { return capabilities_; }
-  bool attach(const PackageDescription&) override { return false; }
-  GraphId load(const GraphDescription&) override { return 0; }
-  void write(DeviceAddress, std::span<const std::byte>) override {}
-  void read(DeviceAddress, std::span<std::byte>, Stride) override {}
-  void copy(DeviceAddress, DeviceAddress, std::uint64_t) override {}
-  JobId submit(GraphId, Slot, std::span<const CsrValue>) override { return 1; }
-  void wait(JobId, std::chrono::milliseconds) override {}
-  void reset_row(std::uint32_t) override {}
-  void reset() override {}
-
- private:
-  DeviceCapabilities capabilities_{.name = "discard"};
-};
 
 // Blocking sends to a thread that reads into one small buffer: no frames and no checksums.
 void send_over_bare_socket(std::span<const std::byte> bytes) {
@@ -70,7 +53,8 @@ void send_over_link(DeviceIo& device, std::span<const std::byte> bytes) {
 BenchResults link_suite(const SuiteInputs&) {
   const TemporaryFolder folder("calrt-bench");
   const std::string path = folder.path() / "link.sock";
-  const auto server = DeviceServer::on_socket(std::make_shared<DiscardingDevice>(), path);
+  // It drops what it is given, as the bare socket's reader does, so that only the link is timed.
+  const auto server = DeviceServer::on_socket(std::make_shared<IdleDevice>(), path);
   const std::jthread serving([&server](const std::stop_token& token) {
     const std::stop_callback stop(token, [&server] { server->stop(); });
     server->run();

@@ -7,15 +7,13 @@
 #include <span>
 #include <vector>
 
+#include "support/seconds.h"
+
 namespace calrt::tools {
 
 inline constexpr double kMicrosecondsPerSecond = 1e6;
 inline constexpr double kMillisecondsPerSecond = 1e3;
 inline constexpr double kMebibyte = 1 << 20;
-
-inline double to_seconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
 
 template <typename Work>
 double wall_seconds(const Work& work) {

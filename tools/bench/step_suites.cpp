@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "bench/idle_device.h"
 #include "bench/measure.h"
 #include "bench/suites.h"
 #include "bench/workloads.h"
@@ -14,26 +15,14 @@ constexpr int kStepRounds = 51;
 constexpr std::uint32_t kStepsInTrial = 1000;
 
 /// Does nothing but copy one prepared row when it is read, so all other time is the host's.
-class CopyingDevice final : public DeviceIo {
+class CopyingDevice final : public IdleDevice {
  public:
-  const DeviceCapabilities& capabilities() const override { return capabilities_; }
-  bool attach(const PackageDescription&) override { return false; }
-  GraphId load(const GraphDescription&) override { return graphs_++; }
-  void write(DeviceAddress, std::span<const std::byte>) override {}
   void read(DeviceAddress, std::span<std::byte> bytes, Stride) override {
     std::memcpy(bytes.data(), row_.data(), std::min(bytes.size(), kBenchRowBytes));
   }
-  void copy(DeviceAddress, DeviceAddress, std::uint64_t) override {}
-  JobId submit(GraphId, Slot, std::span<const CsrValue>) override { return ++jobs_; }
-  void wait(JobId, std::chrono::milliseconds) override {}
-  void reset_row(std::uint32_t) override {}
-  void reset() override {}
 
  private:
-  DeviceCapabilities capabilities_{.name = "copying"};
   AlignedBytes row_ = make_logits(0);
-  GraphId graphs_ = 0;
-  JobId jobs_ = 0;
 };
 
 GenerationRequest greedy_request() { return {.prompt = {1}, .max_new_tokens = kStepsInTrial}; }

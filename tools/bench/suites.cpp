@@ -42,6 +42,17 @@ constexpr Suite kSuites[] = {
     {.name = "speculation", .run = speculation_suite, .needs_model = true},
     {.name = "scaling", .run = scaling_suite, .needs_model = true}};
 
+std::string_view lacking_input(const Suite& suite, const SuiteInputs& inputs) {
+  if (suite.needs_chat_model && inputs.chat_model.empty()) {
+    return "Qwen3's tokenizer and template: give --chat-model DIR";
+  }
+  if (suite.needs_schemas && inputs.schemas.empty()) return "JSON schemas: give --schemas FILE";
+  if (suite.needs_gguf_models && inputs.gguf_models.empty()) {
+    return "GGUF files: give --gguf-models DIR";
+  }
+  return {};
+}
+
 std::vector<Suite> choose_suites(const std::vector<std::string>& names, const SuiteInputs& inputs) {
   for (const std::string& name : names) {
     if (name != kEverySuite && std::ranges::count(kSuites, name, &Suite::name) == 0) {
@@ -51,21 +62,14 @@ std::vector<Suite> choose_suites(const std::vector<std::string>& names, const Su
   const auto named = [&](std::string_view name) { return std::ranges::count(names, name) > 0; };
   std::vector<Suite> chosen;
   for (const Suite& suite : kSuites) {
-    if (suite.needs_chat_model && inputs.chat_model.empty()) {
-      if (!named(suite.name)) continue;
-      fail(ErrorCode::Usage,
-           "the suite {} needs Qwen3's tokenizer and template: give --chat-model DIR", suite.name);
-    }
-    if (suite.needs_schemas && inputs.schemas.empty()) {
-      if (!named(suite.name)) continue;
-      fail(ErrorCode::Usage, "the suite {} needs JSON schemas: give --schemas FILE", suite.name);
-    }
-    if (suite.needs_gguf_models && inputs.gguf_models.empty()) {
-      if (!named(suite.name)) continue;
-      fail(ErrorCode::Usage, "the suite {} needs GGUF files: give --gguf-models DIR", suite.name);
-    }
-    if (names.empty() ? suite.quick : named(suite.name) || named(kEverySuite)) {
+    if (!(names.empty() ? suite.quick : named(suite.name) || named(kEverySuite))) continue;
+    const std::string_view lacking = lacking_input(suite, inputs);
+    if (lacking.empty()) {
       chosen.push_back(suite);
+    } else if (named(suite.name)) {
+      fail(ErrorCode::Usage, "the suite {} needs {}", suite.name, lacking);
+    } else {
+      print_aside(fmt::format("Left out: the suite {} needs {}\n", suite.name, lacking));
     }
   }
   return chosen;

@@ -6,7 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "common/console.h"
-#include "run/report.h"
+#include "run/runtime_report.h"
+#include "support/seconds.h"
 #include "tensor/comparison_report.h"
 #include "text/text.h"
 
@@ -35,7 +36,7 @@ RuntimeStats total_stats(const std::vector<StageReport>& stages) {
 double frames_per_second(const GraphReport& report) {
   std::chrono::nanoseconds time{};
   for (const StageReport& stage : report.stages) time += stage.wall_time;
-  return static_cast<double>(report.stages.back().frames) * report.repeat / seconds(time);
+  return static_cast<double>(report.stages.back().frames) * report.repeat / to_seconds(time);
 }
 
 bool runs_were_identical(const GraphReport& report) {
@@ -47,10 +48,10 @@ Json stage_json(const StageReport& stage) {
   return {{"package", stage.package},
           {"model", stage.submodel},
           {"frames", stage.frames},
-          {"deploy_seconds", seconds(stage.deploy_time)},
-          {"write_seconds", seconds(stage.write_time)},
-          {"job_seconds", seconds(stage.job_time)},
-          {"read_seconds", seconds(stage.read_time)},
+          {"deploy_seconds", to_seconds(stage.deploy_time)},
+          {"write_seconds", to_seconds(stage.write_time)},
+          {"job_seconds", to_seconds(stage.job_time)},
+          {"read_seconds", to_seconds(stage.read_time)},
           {"job_seconds_by_subtraction", stage.job_time_by_subtraction},
           {"differing_runs", stage.differing_runs}};
 }

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "common/console.h"
+#include "run/runtime_report.h"
+#include "support/seconds.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -15,11 +17,11 @@ std::string at_rate(double per_second) {
 
 Json generation_json(const GenerationStats& stats) {
   return {{"cached_tokens", stats.cached_tokens},
-          {"time_to_first_token_seconds", seconds(stats.time_to_first_token)},
+          {"time_to_first_token_seconds", to_seconds(stats.time_to_first_token)},
           {"prefill_tokens_per_second", stats.prefill_tokens_per_second()},
           {"decode_tokens_per_second", stats.decode_tokens_per_second()},
-          {"host_seconds", seconds(stats.host_time())},
-          {"device_seconds", seconds(stats.device_time)},
+          {"host_seconds", to_seconds(stats.host_time())},
+          {"device_seconds", to_seconds(stats.device_time)},
           {"drafted_tokens", stats.drafted_tokens},
           {"accepted_tokens", stats.accepted_tokens},
           {"tokens_per_decode_job", stats.tokens_per_decode_job()},
@@ -60,48 +62,6 @@ std::string describe_result(const GenerationResult& result) {
 }
 
 }  // namespace
-
-double seconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
-
-std::string format_time(std::chrono::nanoseconds time) {
-  return seconds(time) < 1 ? fmt::format("{:.1f} ms", seconds(time) * 1000)
-                           : fmt::format("{:.2f} s", seconds(time));
-}
-
-std::string describe_device(const std::string& name) {
-  return printable(name) + (name == "fake" ? " (its output is a formula, not a model's)" : "");
-}
-
-Json runtime_json(const RuntimeStats& stats, std::chrono::nanoseconds load_time) {
-  return {{"jobs", stats.jobs},
-          {"bytes_deployed", stats.bytes_deployed},
-          {"bytes_written", stats.written.bytes},
-          {"bytes_read", stats.read.bytes},
-          {"writes", stats.written.transfers},
-          {"reads", stats.read.transfers},
-          {"write_seconds", seconds(stats.written.time)},
-          {"read_seconds", seconds(stats.read.time)},
-          {"program_bytes", stats.program_bytes},
-          {"recoveries", stats.recoveries},
-          {"load_seconds", seconds(load_time)},
-          {"deploy_seconds", seconds(stats.deploy_time)},
-          {"peak_host_memory", peak_host_memory()},
-          {"device_memory", stats.device_memory}};
-}
-
-std::string describe_runtime(const RuntimeStats& stats, const std::string& device,
-                             std::chrono::nanoseconds load_time) {
-  return fmt::format(
-      "device   {}: {}, {} written, {} read\n"
-      "start    loaded in {}, {} deployed in {}\n"
-      "memory   {} on the host at most, {} on the device\n",
-      describe_device(device), count_of(stats.jobs, "job"), format_bytes(stats.written.bytes),
-      format_bytes(stats.read.bytes), format_time(load_time), format_bytes(stats.bytes_deployed),
-      format_time(stats.deploy_time), format_bytes(peak_host_memory()),
-      format_bytes(stats.device_memory));
-}
 
 void Report::answer(const Answer& answer) const {
   if (as_json_) return print_document(answer_json(answer), runtime_, load_time_);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "support/seconds.h"
+
 namespace calrt::tools {
 namespace {
 
@@ -69,9 +71,8 @@ std::string device_metrics(const std::vector<DeviceStatus>& devices) {
       [](const auto& device) { return static_cast<double>(device.faults); });
   add("device_rests_total", "Pauses that the device was given because it kept failing.",
       [](const auto& device) { return static_cast<double>(device.rests); });
-  add("device_seconds_total", "Time spent inside the device's calls.", [](const auto& device) {
-    return std::chrono::duration<double>(device.stats.device_time()).count();
-  });
+  add("device_seconds_total", "Time spent inside the device's calls.",
+      [](const auto& device) { return to_seconds(device.stats.device_time()); });
   return text;
 }
 

@@ -27,6 +27,17 @@ ModelRoutes::ModelRoutes(Engine& engine, const ModelText& model, std::string mod
       started_(std::time(nullptr)),
       metrics_(metrics) {}
 
+template <typename MakeWriter>
+HttpResponse ModelRoutes::answer(ApiRequest& request, const OnAbandon& on_abandon, RequestLog& log,
+                                 MakeWriter make_writer) {
+  const std::string unique = unique_id();
+  request.generation.reply.call_id_prefix += unique;
+  const auto streams = submit_choices(engine_, request, on_abandon, log);
+  auto writer = make_writer(ReplyIdentity{unique, model_name_, std::time(nullptr)});
+  return request.format.stream ? streamed_response(streams, std::move(writer), metrics_, log)
+                               : whole_response(*streams, std::move(writer), metrics_);
+}
+
 HttpResponse ModelRoutes::generate(Endpoint endpoint, std::string_view body,
                                    const OnAbandon& on_abandon, RequestLog& log) {
   ApiRequest request = [&] {
@@ -35,27 +46,22 @@ HttpResponse ModelRoutes::generate(Endpoint endpoint, std::string_view body,
                          separates_reasoning_);
   }();
   compile_constraint(request.generation, "response_format");
-  const std::string unique = unique_id();
-  request.generation.reply.call_id_prefix += unique;
-  const auto streams = submit_choices(engine_, request, on_abandon, log);
-  ReplyWriter writer(request.format, {unique, model_name_, std::time(nullptr)}, model_.tokenizer);
-  return request.format.stream ? streamed_response(streams, std::move(writer), metrics_, log)
-                               : whole_response(*streams, std::move(writer), metrics_);
+  return answer(request, on_abandon, log, [&](ReplyIdentity identity) {
+    return ReplyWriter(request.format, std::move(identity), model_.tokenizer);
+  });
 }
 
 HttpResponse ModelRoutes::generate_response(std::string_view body, const OnAbandon& on_abandon,
                                             RequestLog& log) {
-  ResponsesRequest request = [&] {
+  ResponsesRequest parsed = [&] {
     const auto turn = turn_to_parse(body, on_abandon);
     return parse_responses_request(body, model_, vocabulary(), engine_.context_length());
   }();
-  compile_constraint(request.generation, "text");
-  const std::string unique = unique_id();
-  request.generation.reply.call_id_prefix += unique;
-  const auto streams = submit_choices(engine_, {std::move(request.generation)}, on_abandon, log);
-  ResponsesWriter writer(std::move(request.settings), {unique, model_name_, std::time(nullptr)});
-  return request.stream ? streamed_response(streams, std::move(writer), metrics_, log)
-                        : whole_response(*streams, std::move(writer), metrics_);
+  compile_constraint(parsed.generation, "text");
+  ApiRequest request{std::move(parsed.generation), {.stream = parsed.stream}};
+  return answer(request, on_abandon, log, [&](ReplyIdentity identity) {
+    return ResponsesWriter(std::move(parsed.settings), std::move(identity));
+  });
 }
 
 HttpResponse ModelRoutes::tokenize(std::string_view body, const OnAbandon& on_abandon) {

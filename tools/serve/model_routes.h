@@ -35,6 +35,9 @@ class ModelRoutes {
   HttpResponse show_model(std::string_view name) const;
 
  private:
+  template <typename MakeWriter>
+  HttpResponse answer(ApiRequest& request, const OnAbandon& on_abandon, RequestLog& log,
+                      MakeWriter make_writer);
   /// Holds no lock for a small body.
   std::unique_lock<std::mutex> turn_to_parse(std::string_view body, const OnAbandon& on_abandon);
   std::uint32_t vocabulary() const { return *engine_.plan().vocabulary_size; }

@@ -11,6 +11,7 @@
 #include "serve/openai/api_error.h"
 #include "serve/routes.h"
 #include "support/log.h"
+#include "support/seconds.h"
 #include "text/text.h"
 
 namespace calrt::tools {
@@ -21,8 +22,6 @@ constexpr std::chrono::seconds kCountsPatience{2};
 
 constexpr std::array<std::string_view, 7> kLoggedMethods{"GET",   "HEAD",   "POST",   "PUT",
                                                          "PATCH", "DELETE", "OPTIONS"};
-
-double in_seconds(std::chrono::duration<double> time) { return time.count(); }
 
 }  // namespace
 
@@ -38,7 +37,7 @@ RequestLog::~RequestLog() {
   const bool is_fault = has_fault_ || status_ == 500;
   if (!is_fault && (!is_verbose_ || (is_poll_ && status_ == 200))) return;
   try {
-    const double total = in_seconds(Clock::now() - begin_);
+    const double total = to_seconds(Clock::now() - begin_);
     const std::string generation = streams_ ? describe_generation() : "";
     log_message(is_fault ? LogLevel::Warning : LogLevel::Info,
                 fmt::format("{} {}{}{}{} total={:.3f}s", method_and_route_, status_,
@@ -93,7 +92,7 @@ std::string RequestLog::describe_generation() {
   text += fmt::format(" prompt={}", prompt_tokens_);
   if (!has_all_counts) return text;
   return text + fmt::format(" cached={} generated={} first_token={:.3f}s decode={:.3f}s", cached,
-                            generated, in_seconds(first_token), in_seconds(decode));
+                            generated, to_seconds(first_token), to_seconds(decode));
 }
 
 }  // namespace calrt::tools

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -36,11 +38,12 @@ const Route* find_route(std::string_view path) {
 
 const Route& route_of(std::string_view path) {
   if (const Route* route = find_route(path)) return *route;
-  throw ApiError(
-      404, "unknown_url",
-      fmt::format("nothing is at {}; the routes are /v1/chat/completions, /v1/responses, "
-                  "/v1/completions, /v1/models, /tokenize, /detokenize, /health, /metrics and /",
-                  quote(path)));
+  std::vector<std::string> paths;
+  for (const Route& route : kRoutes) {
+    if (route.id != Route::Id::PageState) paths.emplace_back(route.path);
+  }
+  throw ApiError(404, "unknown_url",
+                 fmt::format("nothing is at {}; the routes are {}", quote(path), join(paths)));
 }
 
 }  // namespace calrt::tools

@@ -1,43 +1,28 @@
 #include "memory/footprint.h"
 
 #include <algorithm>
-#include <limits>
 
-#include "support/checked.h"
+#include "memory/range_set.h"
 
 namespace calrt {
 namespace {
 
-std::uint64_t saturated_end(const AddressRange& range) {
-  return checked_add(range.address, range.size).value_or(std::numeric_limits<std::uint64_t>::max());
+std::vector<AddressRange> merged_ranges_of(const Submodel& submodel, Slot slot) {
+  RangeSet used;
+  for (const Tensor& tensor : submodel.inputs) used.add(tensor.range(slot));
+  for (const Tensor& tensor : submodel.outputs) used.add(tensor.range(slot));
+  return used.ranges();
 }
 
 }  // namespace
 
-std::vector<AddressRange> merge_ranges(std::vector<AddressRange> ranges) {
-  std::ranges::sort(ranges, {}, &AddressRange::address);
-  std::vector<AddressRange> merged;
-  for (const AddressRange& range : ranges) {
-    if (range.size == 0) continue;
-    if (merged.empty() || range.address > saturated_end(merged.back())) {
-      merged.push_back(range);
-    } else {
-      AddressRange& last = merged.back();
-      last.size = std::max(saturated_end(last), saturated_end(range)) - last.address;
-    }
-  }
-  return merged;
-}
-
-Footprint::Footprint(const Submodel& submodel, Slot slot) : chip_(submodel.tensor_chip()) {
-  for (const Tensor& tensor : submodel.inputs) ranges_.push_back(tensor.range(slot));
-  for (const Tensor& tensor : submodel.outputs) ranges_.push_back(tensor.range(slot));
-  ranges_ = merge_ranges(std::move(ranges_));
-}
+Footprint::Footprint(const Submodel& submodel, Slot slot)
+    : chip_(submodel.tensor_chip()), ranges_(merged_ranges_of(submodel, slot)) {}
 
 bool Footprint::overlaps(std::uint32_t chip, const AddressRange& range) const {
   if (chip != chip_) return false;
-  const auto first = std::ranges::upper_bound(ranges_, range.address, {}, saturated_end);
+  const auto end_of = [](const AddressRange& own) { return own.address + own.size; };
+  const auto first = std::ranges::upper_bound(ranges_, range.address, {}, end_of);
   return first != ranges_.end() && first->overlaps(range);
 }
 

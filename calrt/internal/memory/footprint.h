@@ -17,10 +17,7 @@ class Footprint {
 
  private:
   std::uint32_t chip_;
-  std::vector<AddressRange> ranges_;
+  std::vector<AddressRange> ranges_;  ///< In order and apart.
 };
-
-/// The same bytes as ranges that are in order and apart.
-std::vector<AddressRange> merge_ranges(std::vector<AddressRange> ranges);
 
 }  // namespace calrt

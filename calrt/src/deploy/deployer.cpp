@@ -3,7 +3,7 @@
 #include <map>
 
 #include "deploy/fingerprint.h"
-#include "memory/footprint.h"
+#include "memory/range_set.h"
 #include "package/describe.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -80,17 +80,17 @@ void Deployer::check_unchanged() {
 }
 
 std::uint64_t device_memory_of(const Calbin& package, std::span<const Submodel* const> graphs) {
-  std::map<std::uint32_t, std::vector<AddressRange>> tensors_by_chip;
+  std::map<std::uint32_t, RangeSet> tensors_by_chip;
   for (const Submodel* graph : graphs) {
     auto& ranges = tensors_by_chip[graph->tensor_chip()];
     for (const Slot slot : {Slot::Ping, Slot::Pong}) {
-      for (const Tensor& tensor : graph->inputs) ranges.push_back(tensor.range(slot));
-      for (const Tensor& tensor : graph->outputs) ranges.push_back(tensor.range(slot));
+      for (const Tensor& tensor : graph->inputs) ranges.add(tensor.range(slot));
+      for (const Tensor& tensor : graph->outputs) ranges.add(tensor.range(slot));
     }
   }
   std::uint64_t total = weight_bytes_of(package);
   for (const auto& [chip, ranges] : tensors_by_chip) {
-    for (const AddressRange& range : merge_ranges(ranges)) total += range.size;
+    for (const AddressRange& range : ranges.ranges()) total += range.size;
   }
   return total;
 }

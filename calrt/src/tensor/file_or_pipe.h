@@ -30,7 +30,9 @@ class FileOrPipe {
   void read_ahead(std::uint64_t offset, std::span<std::byte> bytes) const;
 
   bool is_pipe() const { return !file_; }
-  bool is_git_lfs_pointer() const { return file_ && file_->is_git_lfs_pointer(); }
+  void refuse_git_lfs_pointer() const {
+    if (file_) file_->refuse_git_lfs_pointer();
+  }
 
  private:
   std::size_t read_pipe(std::span<std::byte> bytes);

@@ -87,9 +87,7 @@ class TensorReader::State {
       raw_range_ = range;
       if (size == total(range.size) && (size > 0 || tensor.byte_size == 0)) return;
     }
-    if (source_.is_git_lfs_pointer()) {
-      fail(ErrorCode::BadInput, "is a Git LFS pointer, not the data; run 'git lfs pull'");
-    }
+    source_.refuse_git_lfs_pointer();
     if (source_.peek(4) == "PK\3\4") {
       fail(ErrorCode::BadInput,
            "is a zip archive, as .npz and .pt files are; save the one array with numpy.save");

@@ -128,7 +128,7 @@ void check_row_per_token(Session& session) {
     session.device().reset_row(0);
     const LanguageJob job = model.run(LanguageModel::kPrefill, Slot::Pong, {{.tokens = tokens}});
     model.expect_same(model.logits(job, 0, count), expected,
-                      fmt::format("the row of token {} of {}", count, length));
+                      fmt::format("the logits row of token {} of {}", count, length));
   }
 }
 
@@ -192,7 +192,7 @@ constexpr std::array kJobChecks{
     Check{"slots", "ping and pong give the same logits", check_slots},
     Check{"job-order", "two jobs in flight run in order, and one wait covers both",
           check_job_order},
-    Check{"row-per-token", "each row of a prefill's logits is that of its prefix",
+    Check{"row-per-token", "each logits row of a prefill is that of its prefix",
           check_row_per_token, true},
     Check{"output-access", "strides and copies see what a job wrote", check_output_access},
     Check{"refusals", "an unreserved address, an unknown graph and an unknown job are refused",

@@ -149,7 +149,7 @@ constexpr std::array kKvChecks{
     Check{"decode", "decode jobs go on from a prefill, and agree with it", check_decode, true},
     Check{"kv-rows", "sequences in different KV rows stay apart", check_kv_rows},
     Check{"batch", "one decode job serves several KV rows", check_batch},
-    Check{"reset-row", "reset_row() empties its row and no other", check_reset_row},
+    Check{"reset-row", "reset_row() empties its KV row and no other", check_reset_row},
     Check{"rewind", "a lower past length forgets the tokens behind it", check_rewind},
     Check{"attach", "attach() empties the KV, and graphs and jobs count afresh", check_attach},
     Check{"reset", "reset() abandons a job in flight, and the device works again", check_reset},

@@ -4,6 +4,8 @@
 #include <climits>
 #include <ctime>
 
+#include "support/seconds.h"
+
 namespace calrt {
 
 void Activity::begin(ProcessInfo process, Clock::time_point now) {
@@ -30,7 +32,7 @@ void Activity::note_jobs(std::uint64_t count, Clock::time_point now) {
 
 DeviceHolder Activity::holder(Clock::time_point now) const {
   const std::lock_guard lock(mutex_);
-  const double elapsed = std::chrono::duration<double>(now - began_).count();
+  const double elapsed = to_seconds(now - began_);
   const auto first = std::max<std::int64_t>(static_cast<std::int64_t>(elapsed) - kSeconds + 1, 0);
   std::uint64_t jobs = 0;
   for (const Second& second : seconds_) jobs += second.number >= first ? second.jobs : 0;

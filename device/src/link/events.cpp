@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "support/fail.h"
+#include "support/seconds.h"
 
 namespace calrt {
 
@@ -38,8 +39,7 @@ void EventFlag::clear() const noexcept {
 
 void fail_stalled(std::string_view doing, Patience patience) {
   if (WaitWatch::given_up()) fail(ErrorCode::DeviceTimeout, "given up while {}", doing);
-  fail(ErrorCode::DeviceTimeout, "nothing moved for {:g} s while {}",
-       std::chrono::duration<double>(patience).count(), doing);
+  fail(ErrorCode::DeviceTimeout, "nothing moved for {:g} s while {}", to_seconds(patience), doing);
 }
 
 }  // namespace calrt

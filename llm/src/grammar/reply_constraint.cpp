@@ -6,6 +6,7 @@
 #include "grammar/constrained_text.h"
 #include "support/fail.h"
 #include "text/reply/reply_syntax.h"
+#include "text/reply/token_reader.h"
 
 namespace calrt {
 namespace {
@@ -15,11 +16,6 @@ constexpr std::size_t kTokensAfterClosedThought = 3;
 
 /// Counted work misses XGrammar's search among open readings, which takes time but no memory.
 constexpr std::chrono::milliseconds kFreeTimePerByte{1};
-
-/// A reasoning model has tokens of its own for its tags. A tag may go on in plain text.
-std::optional<Token> token_of_tag(const Tokenizer& tokenizer, std::string_view tag) {
-  return tokenizer.find(tag.substr(0, tag.find('>') + 1));
-}
 
 bool may_choose_to_think(const GenerationRequest& request, const Tokenizer& tokenizer) {
   const std::optional<Token> close = token_of_tag(tokenizer, request.reply.syntax->thought.close);

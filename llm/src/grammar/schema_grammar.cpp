@@ -19,8 +19,6 @@
 namespace calrt {
 namespace {
 
-constexpr std::string_view kParameterClose = "\n</parameter>\n";
-
 /// A schema that has been read and rewritten.
 struct RewrittenSchema {
   RewrittenSchema(std::string_view text, const SchemaOptions& options,
@@ -111,8 +109,9 @@ Constraint tagged_object(RewrittenSchema& rewritten, const Json& object,
                                   quote(property.key())));
     }
     const Constraint parameter = Constraint::sequence(
-        {Constraint::literal(fmt::format("<parameter={}>\n", property.key())),
-         tagged_value(rewriter, alternatives), Constraint::literal(std::string(kParameterClose))});
+        {Constraint::literal(fmt::format("{}{}>\n", kParameterOpen, property.key())),
+         tagged_value(rewriter, alternatives),
+         Constraint::literal(fmt::format("\n{}\n", kParameterClose))});
     const Json& required = object["required"];
     const bool is_required =
         std::find(required.begin(), required.end(), property.key()) != required.end();

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/seconds.h"
 #include "text/text.h"
 
 namespace calrt {
@@ -95,9 +96,8 @@ void WorkMeter::check() {
   const Pause unmetered;
   if (meter->refusal_) std::rethrow_exception(meter->refusal_);
   fail(ErrorCode::LimitExceeded, "{} takes more than {}; make it simpler", limits.work,
-       meter->time_ > limits.processor_time
-           ? fmt::format("{} s", std::chrono::duration<double>(limits.processor_time).count())
-           : format_bytes(limits.allocated_bytes));
+       meter->time_ > limits.processor_time ? fmt::format("{} s", to_seconds(limits.processor_time))
+                                            : format_bytes(limits.allocated_bytes));
 }
 
 void run_on_large_stack(const std::function<void()>& work) {

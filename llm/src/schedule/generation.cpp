@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "support/seconds.h"
+
 namespace calrt {
 namespace {
 
 double per_second(std::uint32_t count, std::chrono::nanoseconds time) {
-  return time.count() > 0 ? count / std::chrono::duration<double>(time).count() : 0;
+  return time.count() > 0 ? count / to_seconds(time) : 0;
 }
 
 std::uint32_t tokens_after_first(const GenerationStats& stats) {

@@ -116,6 +116,19 @@ TEST_CASE("an image that is cut short is refused") {
   }
 }
 
+TEST_CASE("an image of over 8 MiB is neither read nor written") {
+  std::string text = read_file(reference_data("packed-format-1/decode/ccu0_chip0.elf"));
+  const auto decode = [&] {
+    return decode_reference_image(std::as_bytes(std::span(text)), "image");
+  };
+  text.resize(8U << 20, ' ');
+  ReferenceImage image = decode();
+  text += ' ';
+  CHECK_ERROR(decode(), BadPackage, "image");
+  image.weights.resize(200'000, image.weights.front());
+  CHECK_ERROR(encode_reference_image(image), LimitExceeded, "8 MiB");
+}
+
 TEST_CASE("graphs that share KV rows must be one model") {
   const PackedModel model(reference_data("qwen3"));
   edit_image(model, "decode", R"("head_size": 10)", R"("head_size": 8)");

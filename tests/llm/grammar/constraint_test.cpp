@@ -315,6 +315,10 @@ TEST_CASE("what is too large, too deep or too slow is refused") {
     for (Constraint part = Constraint::literal("");;) part = Constraint::sequence({part, part});
   };
   CHECK_ERROR(doubled(), LimitExceeded, "the constraint");
+  const auto nested = [] {
+    for (Constraint part = Constraint::literal("");;) part = Constraint::repeat(part, 0, 1);
+  };
+  CHECK_ERROR(nested(), LimitExceeded, "more than 32 deep");
   if (lacks_xgrammar()) return;
 
   CHECK_ERROR(strict(repeated(R"({"items": )", 500) + "{}" + repeated("}", 500)).check(),
@@ -345,6 +349,21 @@ TEST_CASE("a compilation is cached, and threads share it") {
   const auto compiled = compile(Constraint::regex("a+b"));
   CHECK(std::async([] { return compile(Constraint::regex("a+b")); }).get() == compiled);
   CHECK(compile(Constraint::literal("a+b")) != compiled);
+}
+
+TEST_CASE("a full cache drops the compilations that were used longest ago") {
+  if (lacks_xgrammar()) return;
+  const auto of_a_megabyte = [](int number) {
+    return compile(Constraint::grammar(fmt::format("root ::= [a] # {:1000000}", number)));
+  };
+  const auto unused = of_a_megabyte(0);
+  const auto used = of_a_megabyte(1);
+  for (int number = 2; number < 70; ++number) {
+    of_a_megabyte(number);
+    if (number % 30 == 0) CHECK(of_a_megabyte(1) == used);
+  }
+  CHECK(of_a_megabyte(1) == used);
+  CHECK(of_a_megabyte(0) != unused);
 }
 
 TEST_CASE("threads that ask for a new constraint at once get one compilation") {

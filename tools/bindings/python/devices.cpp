@@ -14,6 +14,7 @@
 #include "fake/fake_uri.h"
 #include "runtime/fault_policy.h"
 #include "support/fail.h"
+#include "support/seconds.h"
 
 namespace calrt::python {
 namespace {
@@ -121,10 +122,7 @@ void bind_devices(nb::module_& module) {
       "fake_job_count", [](const Device& device) { return device.fake().job_count(); }, "device"_a);
   module.def(
       "fake_busy_seconds",
-      [](const Device& device) {
-        return std::chrono::duration<double>(device.fake().busy_time()).count();
-      },
-      "device"_a);
+      [](const Device& device) { return to_seconds(device.fake().busy_time()); }, "device"_a);
   module.def(
       "default_uri",
       [](const Calbin& package) {

@@ -8,6 +8,7 @@
 
 #include "bindings/python/interpreter.h"
 #include "request/finish_reason.h"
+#include "support/seconds.h"
 
 namespace calrt::python {
 
@@ -121,14 +122,13 @@ nb::dict Request::result() const {
   wait(true);
   const GenerationResult result = stream_.result();
   const GenerationStats& stats = result.stats;
-  const auto seconds = [](std::chrono::duration<double> time) { return time.count(); };
   nb::dict usage;
   usage["prompt_tokens"] = stats.prompt_tokens;
   usage["completion_tokens"] = result.tokens.size();
   usage["cached_tokens"] = stats.cached_tokens;
   usage["reasoning_tokens"] = stats.reasoning_tokens;
-  usage["first_token_seconds"] = seconds(stats.time_to_first_token);
-  usage["decode_seconds"] = seconds(stats.decode_time);
+  usage["first_token_seconds"] = to_seconds(stats.time_to_first_token);
+  usage["decode_seconds"] = to_seconds(stats.decode_time);
   nb::dict fields =
       text_fields(result.message, result.text, result.tokens, result.logprobs, tokenizer_);
   fields["finish_reason"] = to_str(finish_reason_of(result));

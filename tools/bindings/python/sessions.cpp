@@ -12,6 +12,7 @@
 #include "bindings/python/deployed_graph.h"
 #include "bindings/python/interpreter.h"
 #include "calrt/model.h"
+#include "support/seconds.h"
 
 namespace calrt::python {
 namespace {
@@ -174,10 +175,9 @@ void bind_sessions(nb::module_& module) {
            [](const GraphHandle& handle) {
              const auto times =
                  without_gil([graph = handle.open()] { return graph->last_times(); });
-             using Seconds = std::chrono::duration<double>;
-             return times ? std::optional(std::tuple(
-                                Seconds(times->deploy).count(), Seconds(times->write).count(),
-                                Seconds(times->job).count(), Seconds(times->read).count()))
+             return times ? std::optional(
+                                std::tuple(to_seconds(times->deploy), to_seconds(times->write),
+                                           to_seconds(times->job), to_seconds(times->read)))
                           : std::nullopt;
            })
       .def("close", [](GraphHandle& graph) { graph.close(); });

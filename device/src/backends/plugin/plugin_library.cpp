@@ -26,7 +26,7 @@ void check_library_file(const std::filesystem::path& path) {
   const auto refuse = [&](std::string_view problem) {
     fail(ErrorCode::DeviceUnavailable, "{}: {}", path.string(), problem);
   };
-  if (file.is_git_lfs_pointer()) refuse("is a Git LFS pointer; fetch the file with `git lfs pull`");
+  file.refuse_git_lfs_pointer();
   Elf64_Ehdr header{};
   if (file.size() >= sizeof(header)) file.read_at(0, std::as_writable_bytes(std::span(&header, 1)));
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {

@@ -14,8 +14,6 @@ namespace {
 
 constexpr std::string_view kFunctionOpen = "<function=";
 constexpr std::string_view kFunctionClose = "</function>";
-constexpr std::string_view kParameterOpen = "<parameter=";
-constexpr std::string_view kParameterClose = "</parameter>";
 constexpr std::string_view kGemmaCallStart = "call:";
 
 std::string json_string(std::string_view text) { return dump_json(Json(text)); }

@@ -18,6 +18,8 @@ enum class ArgumentStyle : std::uint8_t {
   Gemma,
 };
 
+inline constexpr std::string_view kParameterOpen = "<parameter=";
+inline constexpr std::string_view kParameterClose = "</parameter>";
 inline constexpr std::string_view kGemmaQuote = "<|\"|>";
 
 /// Under a constraint, line ends after a thought beyond this many are the answer's.

@@ -4,6 +4,10 @@
 
 namespace calrt {
 
+std::optional<Token> token_of_tag(const Tokenizer& tokenizer, std::string_view tag) {
+  return tokenizer.find(tag.substr(0, tag.find('>') + 1));
+}
+
 TokenReader::TokenReader(const GenerationRequest& request, const Tokenizer& tokenizer)
     : tokenizer_(tokenizer),
       detokenizer_(tokenizer, {.skip_special = false, .continues_text = request.continues_text}),
@@ -18,9 +22,7 @@ TokenReader::TokenReader(const GenerationRequest& request, const Tokenizer& toke
   const CallSyntax common;
   for (const std::string_view tag : {syntax->thought.open, syntax->thought.close, syntax->call.open,
                                      syntax->call.close, common.open, common.close, kGemmaQuote}) {
-    // A tag may go on in plain text, as Gemma's names its channel.
-    if (const auto token = tokenizer.find(tag.substr(0, tag.find('>') + 1)))
-      tags_.push_back(*token);
+    if (const auto token = token_of_tag(tokenizer, tag)) tags_.push_back(*token);
   }
   budget_ = request.reply.thinking_budget;
   if (budget_)

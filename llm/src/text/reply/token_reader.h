@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "calrt/llm/generation.h"
@@ -10,6 +11,10 @@
 #include "text/reply/reply_reader.h"
 
 namespace calrt {
+
+/// The token that a model has for a tag, if any. A tag may go on in plain text, as Gemma's names
+/// its channel.
+std::optional<Token> token_of_tag(const Tokenizer& tokenizer, std::string_view tag);
 
 /// A ReplyReader for tokens. A special token is text if it is one of the reply's tags, is seen by
 /// stop strings if one of them spells it, and is dropped otherwise.

@@ -35,7 +35,7 @@ class GenerateOptions(TypedDict, total=False):
     regex: str | None
     grammar: str | None
     response_format: Mapping[str, Any] | type | None
-    # So that a call written for the `openai` client works as it is.
+    # Calls that were written for the `openai` client often have these two.
     model: str | None
     extra_body: Mapping[str, Any] | None
 
