@@ -14,7 +14,11 @@ namespace {
 std::string_view value_in(std::string_view text) {
   const std::string_view start = trim(text);
   if (!start.starts_with('"') && !start.starts_with('\'')) {
-    return trim(text.substr(0, std::min(text.find(" #"), text.find("\t#"))));
+    text = text.substr(0, std::min(text.find(" #"), text.find("\t#")));
+    if (std::min(text.find(" ;"), text.find("\t;")) != text.npos) {
+      fail(ErrorCode::Usage, "start a comment after a value with #, or put the value in quotes");
+    }
+    return trim(text);
   }
   const std::size_t end = start.find(start[0], 1);
   // A backslash is refused, since its writer may have meant an escape.
@@ -39,6 +43,10 @@ void read_options_file(const std::filesystem::path& path, const OptionTaker& tak
     try {
       const std::size_t equals = line.find('=');
       const std::string_view name = trim(line.substr(0, equals));
+      if (std::ranges::any_of(name, [](unsigned char byte) { return byte == 0 || byte > '~'; })) {
+        fail(ErrorCode::Usage,
+             "the name is not plain ASCII; look for a no-break space, or save the file as UTF-8");
+      }
       // A key in base 64, on a line of its own, ends in "==".
       if (equals == line.npos || name.find_first_of(" \t:[") != name.npos ||
           line.substr(equals).starts_with("==")) {

@@ -29,6 +29,13 @@ std::string host_in(std::string_view text) {
       text.substr(0, text.starts_with('[') ? text.find(']') + 1 : text.find_first_of(":/")));
 }
 
+/// Whether "https://name" ends after its host, or after a port as a browser writes one.
+bool has_sound_port(std::string_view origin) {
+  const std::string_view port = origin.substr(origin.find("://") + 3 + host_in(origin).size());
+  return port.empty() || (port.starts_with(':') && !port.starts_with(":0") &&
+                          parse_unsigned(port.substr(1)).value_or(UINT64_MAX) <= UINT16_MAX);
+}
+
 /// Whether a browser finds the host with no name server's help.
 bool needs_no_lookup(std::string_view host) {
   return host.starts_with('[') || host.find_first_not_of("0123456789.") == host.npos ||
@@ -75,7 +82,7 @@ std::string read_origin(std::string_view text) {
   std::string origin = to_lower(trim(text));
   if (origin.ends_with('/')) origin.pop_back();
   const std::size_t scheme = origin.find("://");
-  if (scheme == 0 || scheme == origin.npos || host_in(origin).empty() ||
+  if (scheme == 0 || scheme == origin.npos || host_in(origin).empty() || !has_sound_port(origin) ||
       origin.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.:[]", scheme + 3) !=
           origin.npos) {
     fail(ErrorCode::Usage,
@@ -101,16 +108,17 @@ bool AccessPolicy::has_key(const HttpRequest& request) const {
 
 void AccessPolicy::refuse_web_pages(const HttpRequest& request) const {
   if (!api_key.empty()) return;
+  const std::string_view host = request.header("host").value_or("");
   const auto require_allowed = [&](std::string_view header, std::string_view value) {
     if (std::ranges::count(allowed_hosts, host_in(value), host_in) > 0) return;
+    const bool is_own_name = value == host || value == fmt::format("http://{}", host);
     throw ApiError(
         403, "forbidden",
         fmt::format("the {} {} is refused, to keep web pages from a server that has no "
                     "API key; name {}, or use --api-key-file",
                     header, quote(value),
-                    header == "Host" ? "it with --allow-host" : "the page with --allow-origin"));
+                    is_own_name ? "it with --allow-host" : "the page with --allow-origin"));
   };
-  const std::string_view host = request.header("host").value_or("");
   // A browser puts Origin on every POST, even to the page's own site, and no script can remove it.
   // This alone keeps a page from generating.
   const auto origin = request.header("origin");

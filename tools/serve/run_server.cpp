@@ -18,6 +18,7 @@
 #include "serve/http/http_server.h"
 #include "serve/service.h"
 #include "support/log.h"
+#include "text/text.h"
 
 namespace calrt::tools {
 namespace {
@@ -30,6 +31,11 @@ AccessPolicy access_policy(const ServerOptions& options, const BoundSocket& sock
       options.api_key_file ? read_api_key(*options.api_key_file) : options.api_key;
   if (key.empty() && !socket.is_loopback()) {
     log_warning("anyone who can reach {} can use it; --api-key-file requires a key", socket.url());
+  }
+  for (const std::string& name : options.allowed_hosts) {
+    if (name.find_first_of(",; *\"'") == name.npos) continue;
+    log_warning("allow-host {} matches no host; give it once for each name, with no wildcard",
+                quote(name));
   }
   return {key, socket.is_loopback(), options.allowed_hosts, options.allowed_origins};
 }
@@ -75,13 +81,16 @@ void announce(const std::string& model, const Engine& engine, const std::string&
   }
 }
 
+/// A fault that a retry might mend is final only where the device forbids one, and starting the
+/// server again would be one.
+bool needs_a_person(ErrorCode final_fault) { return is_worth_retrying(final_fault); }
+
 /// What ended the devices, once none of them can recover.
 std::optional<Error> final_fault_of(const EngineStatus& engine) {
   std::optional<Error> fault;
   for (const DeviceStatus& device : engine.devices) {
     if (!device.final_fault) return std::nullopt;
-    // One that forbids a retry decides, since starting again would be one.
-    if (!fault || is_worth_retrying(*device.final_fault)) {
+    if (!fault || needs_a_person(*device.final_fault)) {
       fault.emplace(*device.final_fault,
                     "no device can recover, so the server stops: " + device.reason);
     }
@@ -145,7 +154,7 @@ int run_server(ServerOptions& options, const CommandLine& command) {
   if (!fault) return 0;
   // Stdout has had its one JSON document.
   const int status = report_failure("calrt-serve", *fault, false);
-  return is_worth_retrying(fault->code()) ? kDoNotRestart : status;
+  return needs_a_person(fault->code()) ? kDoNotRestart : status;
 }
 
 }  // namespace calrt::tools

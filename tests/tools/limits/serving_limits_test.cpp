@@ -53,6 +53,9 @@ TEST_CASE_FIXTURE(CappedServer, "a request is limited in its prompt, choices, ec
       post("/v1/completions",
            R"({"echo": true, "logprobs": 20, "n": 128, "prompt": ")" + text.substr(0, 400) + "\"}"),
       "more than 1048576 tokens and alternatives");
+  check_bad_request(
+      post("/v1/completions", R"({"prompt": "a", "logprobs": 20, "n": 128, "max_tokens": 391})"),
+      "set max_tokens to 390 or less");
   CHECK(post("/v1/completions", R"({"prompt": "a", "n": 128, "max_tokens": 1})").status == 200);
 }
 

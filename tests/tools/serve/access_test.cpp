@@ -77,6 +77,16 @@ TEST_CASE("without a key, the server's own page is served, unless a name server 
   CHECK(status_of("board", "http://board") == 403);
 }
 
+TEST_CASE("a refused page is told the option that would let it in") {
+  const ServerRig rig;
+  const auto refusal_of = [&](const std::string& origin) {
+    return rig.post(kCompletionsPath, kOneToken, "Host: pi:8080\r\nOrigin: " + origin + "\r\n")
+        .body;
+  };
+  CHECK_CONTAINS(refusal_of("http://pi:8080"), "--allow-host");
+  CHECK_CONTAINS(refusal_of("http://api:8080"), "--allow-origin");
+}
+
 TEST_CASE("an origin is read as a browser would send it") {
   CHECK(tools::read_origin(" HTTPS://Chat.Example:443/ ") == "https://chat.example");
   for (const char* same : {"http://localhost:3000", "http://[::1]:8080", "https://a.example:80",
@@ -84,7 +94,8 @@ TEST_CASE("an origin is read as a browser would send it") {
     CHECK(tools::read_origin(same) == same);
   }
   for (const char* wrong : {"*", "null", "", "chat.example", "https://", "https://*.example",
-                            "https://a.example/chat", "http://a.example,http://b.example"}) {
+                            "https://a.example/chat", "http://a.example:", "http://a.example:99999",
+                            "http://a.example:080", "http://a.example,http://b.example"}) {
     CHECK_ERROR(tools::read_origin(wrong), Usage, "expected one origin");
   }
 }

@@ -6,6 +6,7 @@
 
 #include "harness/check.h"
 #include "harness/formula.h"
+#include "serve/openai/request.h"
 #include "tools/serve/rig.h"
 
 namespace calrt::test {
@@ -78,6 +79,23 @@ TEST_CASE("a list of prompts gives the choices of each in turn") {
                            std::string(400, 'a')))
           .body,
       "more than 1048576 tokens");
+}
+
+TEST_CASE("the log-probabilities of several choices are limited, and those of one are not") {
+  const Scratch scratch;
+  const ModelText model = ModelText::load(build_served_package(scratch / "package", 1));
+  const auto parse = [&](std::string_view fields, std::uint32_t context) {
+    return tools::parse_request(tools::Endpoint::Completions,
+                                fmt::format(R"({{"prompt": [1], {}}})", fields), model,
+                                kServedVocabulary, context);
+  };
+  // 128 choices of 1,024 tokens with 7 alternatives each come to 2^20.
+  CHECK_NOTHROW(parse(R"("n": 128, "logprobs": 7, "max_tokens": 1024)", 40'960));
+  CHECK_NOTHROW(parse(R"("n": 128, "logprobs": 7, "max_tokens": 1025)", 1024));
+  CHECK_NOTHROW(parse(R"("n": 128, "max_tokens": 40000)", 40'960));
+  CHECK_NOTHROW(parse(R"("logprobs": 20, "max_tokens": 130000)", 131'072));
+  CHECK_THROWS_WITH(parse(R"("n": 128, "logprobs": 7, "max_tokens": 1025)", 40'960),
+                    doctest::Contains("set max_tokens to 1024 or less"));
 }
 
 TEST_CASE("choices end together when one is refused or their client leaves") {

@@ -88,6 +88,8 @@ TEST_CASE("a mistake in the file is named by its line, and no key is shown") {
       {"api-key = \"sesame", "in quotes"},
       {R"(api-key = "sesame\n")", "no backslash"},
       {R"(device = "fake", "fake")", "nothing after it"},
+      {"model-name = smol ; the name", "a comment after a value with #"},
+      {"port\u00A0= 80", "no-break space"},
       {"allow-origin = *", "expected one origin"},
       {"version = 2", "use a later CALRT"}};
   const Scratch scratch;
@@ -132,7 +134,8 @@ TEST_CASE("a server and a resident device run from files alone") {
     CHECK(server.process.err().empty());
   }
   const ServeProgram server(package, {"--config", file, "--device", "fake", "--api-key-file",
-                                      scratch.write("key", "other")});
+                                      scratch.write("key", "other"), "--allow-host", "a, b"});
+  CHECK_CONTAINS(server.process.err(), "allow-host 'a, b' matches no host");
   CHECK(status_with(server, "other") == 200);
   CHECK(status_with(server, "sesame") == 401);
   CHECK_CONTAINS(

@@ -56,11 +56,11 @@ void read_completion(RequestFields& fields, const ModelText& model, std::uint32_
       if (echoes) {
         echoed +=
             generation.prompt.size() * format.choices_per_prompt * (1 + alternatives.value_or(0));
-        if (echoed > kMaxEchoedTokens) {
+        if (echoed > kMaxListedTokens) {
           field.fail(
               fmt::format("the echo would have more than {} tokens and alternatives; send "
                           "fewer prompts, or lower n or logprobs",
-                          kMaxEchoedTokens));
+                          kMaxListedTokens));
         }
         format.echoes.push_back(echo_of(prompt, generation.prompt, model));
       }

@@ -42,6 +42,23 @@ GenerationRequest read_chat_completion(RequestFields& fields, const ModelText& m
   return request;
 }
 
+/// One choice is bounded by the context alone.
+void limit_logprobs(const ApiRequest& request, std::optional<std::uint32_t> context_length) {
+  const GenerationRequest& generation = request.generation;
+  const std::size_t choices = request.format.choices();
+  if (!generation.sampling.logprobs || choices == 1) return;
+  const std::size_t most = kMaxListedTokens / (choices * (1 + *generation.sampling.logprobs));
+  if (generation.max_new_tokens.value_or(UINT32_MAX) <= most ||
+      context_length.value_or(UINT32_MAX) <= most) {
+    return;
+  }
+  throw ApiError(400, "limit_exceeded",
+                 fmt::format("{} choices could have log-probabilities for more than {} tokens and "
+                             "alternatives; set max_tokens to {} or less, or ask for fewer",
+                             choices, kMaxListedTokens, most),
+                 "max_tokens");
+}
+
 }  // namespace
 
 GenerationRequest ApiRequest::generation_for(std::size_t choice) const {
@@ -75,6 +92,7 @@ ApiRequest parse_request(Endpoint endpoint, std::string_view body, const ModelTe
   read_sampling(fields, vocabulary, request.generation.sampling);
   read_stopping(fields, vocabulary, request.generation);
   fields.refuse_the_rest();
+  limit_logprobs(request, context_length);
   return request;
 } catch (const Error& error) {
   throw ApiError(error);

@@ -14,8 +14,9 @@ namespace calrt::tools {
 inline constexpr std::uint32_t kDefaultCompletionTokens = 16;
 /// The most that a request's prompts times its `n` may come to.
 inline constexpr std::uint32_t kMaxChoices = 128;
-/// The most tokens of prompts, and alternatives to them, that a reply echoes in all its choices.
-inline constexpr std::size_t kMaxEchoedTokens = std::size_t{1} << 20;
+/// The most tokens and alternatives to them that a reply's choices echo together, and the most that
+/// several choices generate with log-probabilities.
+inline constexpr std::size_t kMaxListedTokens = std::size_t{1} << 20;
 
 enum class Endpoint : std::uint8_t { Chat, Completions };
 
