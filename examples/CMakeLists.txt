@@ -1,5 +1,5 @@
 # A project of its own, as yours would be:
-#   cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=WHERE_CALRT_IS_INSTALLED
+#   cmake -G Ninja -S examples -B build/examples -DCMAKE_PREFIX_PATH=WHERE_CALRT_IS_INSTALLED
 cmake_minimum_required(VERSION 3.25)
 project(calrt_examples LANGUAGES C CXX)
 

@@ -38,7 +38,8 @@ def test_an_error_has_its_class_and_code_and_survives_pickling():
 
 
 def test_a_pip_build_names_every_missing_package(root, tmp_path):
-    command = ["cmake", "-S", root, "-B", tmp_path, "-DSKBUILD=2", "-DCALRT_WITH_USB=OFF"]
+    command = ["cmake", "-GNinja", "-S", root, "-B", tmp_path]
+    command += ["-DSKBUILD=2", "-DCALRT_WITH_USB=OFF"]
     hidden = os.environ | {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": ""}
     done = subprocess.run(command, env=hidden, capture_output=True, text=True)
     assert done.returncode != 0
