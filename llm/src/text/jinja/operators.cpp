@@ -110,7 +110,10 @@ Value repeat(const Value& part, std::int64_t times) {
     return Value::string(std::move(text));
   }
   Values items;
-  for (; times > 0; --times) items.insert(items.end(), part.items().begin(), part.items().end());
+  for (; times > 0; --times) {
+    spend_steps(part.items().size());
+    items.insert(items.end(), part.items().begin(), part.items().end());
+  }
   return Value::sequence(part.kind(), std::move(items));
 }
 

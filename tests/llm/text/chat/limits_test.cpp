@@ -88,6 +88,12 @@ TEST_CASE("every kind of work counts as steps") {
   }
 }
 
+TEST_CASE("a repetition runs out of steps before it takes memory") {
+  for (const std::string part : {"[1]", "(1, 2)", "'x'"}) {
+    CHECK_ERROR(render_alone("{{ " + part + " * 2 ** 62 }}", 30'000), LimitExceeded, "30000 steps");
+  }
+}
+
 TEST_CASE("a value that shares its parts cannot hide its size") {
   const std::string doubled =
       "{% set n = namespace(a=0, b=0) %}{% for i in range(60) %}"
