@@ -140,7 +140,17 @@ TEST_CASE("the wait for a lock can be given up") {
   const Board board;
   const auto holder = board.open();
   const WaitWatch watch([] { return true; });
-  CHECK_ERROR(board.open(",lock_wait=3600"), DeviceTimeout, "given up while waiting");
+  CHECK_ERROR(BoardLocks({board.scratch / "board.lock"}, std::chrono::hours(1)), DeviceTimeout,
+              "given up while waiting", "board.lock");
+}
+
+TEST_CASE("a query of the board's health that is given up does not blame the driver") {
+  const Board board;
+  const auto silent = board.scratch.write("dort", "#!/bin/sh\nexec sleep 600\n");
+  std::filesystem::permissions(silent, std::filesystem::perms::owner_all);
+  const WaitWatch watch([] { return true; });
+  CHECK_ERROR(open_device("dort:program=" + uri_value(silent) + board.locks), DeviceTimeout,
+              "given up while waiting", "health");
 }
 
 TEST_CASE("a wait that is given up leaves dort running, and the next job goes after it") {

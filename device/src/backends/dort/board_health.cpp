@@ -6,6 +6,7 @@
 
 #include "backends/dort/child_process.h"
 #include "support/fail.h"
+#include "support/wait_watch.h"
 #include "text/text.h"
 
 namespace calrt {
@@ -80,9 +81,12 @@ BoardHealth parse_board_health(std::string_view table, std::uint32_t index) {
 BoardHealth query_board(const DortOptions& options, std::chrono::seconds timeout) {
   // A query is no job, so it may be killed.
   ChildProcess query({options.program, "device", "-i", std::to_string(options.index)}, true);
-  const std::string failure = query.wait_until(ChildProcess::Clock::now() + timeout)
-                                  ? query.failure()
-                                  : "did not finish in time and was ended";
+  const bool has_ended = query.wait_until(ChildProcess::Clock::now() + timeout);
+  if (!has_ended && WaitWatch::given_up()) {
+    fail(ErrorCode::DeviceTimeout, "given up while waiting for the health of board {}",
+         options.index);
+  }
+  const std::string failure = has_ended ? query.failure() : "did not finish in time and was ended";
   BoardHealth health = parse_board_health(query.output() + "\n" + query.errors(), options.index);
   if (!failure.empty() && fault_in(health).empty()) {
     fail(ErrorCode::DeviceUnavailable,

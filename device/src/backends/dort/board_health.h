@@ -12,7 +12,8 @@ namespace calrt {
 /// What a table says of board `index`. Whatever it does not say in the known words stays empty.
 BoardHealth parse_board_health(std::string_view table, std::uint32_t index);
 
-/// Runs `dort device`. DeviceUnavailable if that fails without a table that says why.
+/// Runs `dort device`. DeviceUnavailable if that fails without a table that says why, and
+/// DeviceTimeout if the thread's WaitWatch gives up.
 BoardHealth query_board(const DortOptions& options, std::chrono::seconds timeout);
 
 /// Why the board cannot be used, and what a person should do; empty if nothing says so.
