@@ -141,6 +141,10 @@ class TagWriter {
     if (!marked_tag.empty()) result_.literals.emplace_back(marked_tag);
   }
 
+  std::string structural_tag_of(const Constraint::Node& root) {
+    return dump_json({{"type", "structural_tag"}, {"format", write(root)}});
+  }
+
   Json write(const Constraint::Node& node) {
     switch (node.kind) {
       case NodeKind::Schema:
@@ -226,9 +230,7 @@ CompiledConstraint compile_anew(const Constraint::Node& root,
   TagWriter writer(result, marked_tag);
   const bool is_one_grammar = root.kind == NodeKind::Regex || root.kind == NodeKind::Grammar ||
                               (root.kind == NodeKind::Schema && !root.options.tagged_parameters);
-  const std::string text =
-      is_one_grammar ? writer.ebnf_of(root)
-                     : dump_json({{"type", "structural_tag"}, {"format", writer.write(root)}});
+  const std::string text = is_one_grammar ? writer.ebnf_of(root) : writer.structural_tag_of(root);
   try {
     result.grammar = is_one_grammar ? compile_ebnf(text) : compile_structural_tag(text, marked_tag);
   } catch (const Error& error) {
