@@ -223,10 +223,13 @@ TEST_CASE("a constraint that is stopped and moved to a thread gives the same rep
   }
 }
 
+/// Slow to step through, yet compiled within the limit of time, which a sanitizer brings nearer.
+constexpr int kSlowWidth = kIsSanitized ? 2500 : 10000;
+
 TEST_CASE("a constraint that is quick again leaves its thread") {
   if (lacks_xgrammar()) return;
   const GenerationRequest request =
-      request_for(Constraint::grammar("root ::= \"<\" wide [A-Z]+\n" + wide_rule(10000)));
+      request_for(Constraint::grammar("root ::= \"<\" wide [A-Z]+\n" + wide_rule(kSlowWidth)));
   const Tokenizer tokenizer = thinking_tokenizer();
   ConstrainedChooser chooser(request, tokenizer, kByteModel.vocabulary, 2ms);
   SteeredSampler sampler(request.sampling);
@@ -251,7 +254,7 @@ TEST_CASE("other requests go on while a constraint is slow over one token") {
   // The device's thread shows the logits just before it draws from them.
   std::promise<void> is_drawing;
   GenerationRequest request =
-      request_for(Constraint::grammar("root ::= wide\n" + wide_rule(10000)));
+      request_for(Constraint::grammar("root ::= wide\n" + wide_rule(kSlowWidth)));
   // Trying the long token would go on until a limit ended it.
   request.sampling.logit_bias = {{kFirstExtraToken, 100}};
   request.max_new_tokens = 1;
