@@ -17,12 +17,8 @@ constexpr std::string_view kLittleEndianMark = "\xFF\xFE";
 }  // namespace
 
 TextReader::TextReader(const std::filesystem::path& path, std::size_t piece_bytes)
-    : name_(path == "-" ? "stdin" : path.string()), piece_bytes_(piece_bytes) {
-  if (path == "-" || is_piped(path)) {
-    pipe_.emplace(path);
-  } else {
-    file_.emplace(path).refuse_git_lfs_pointer();
-  }
+    : name_(path == "-" ? "stdin" : path.string()), piece_bytes_(piece_bytes), source_(path) {
+  source_.refuse_git_lfs_pointer();
 }
 
 std::string TextReader::next() {
@@ -38,11 +34,8 @@ std::string TextReader::next() {
 }
 
 void TextReader::read_more() {
-  std::string bytes(
-      file_ ? std::min<std::uint64_t>(piece_bytes_, file_->size() - offset_) : piece_bytes_, '\0');
-  const auto room = std::as_writable_bytes(std::span(bytes));
-  file_ ? file_->read_at(offset_, room) : bytes.resize(pipe_->read(room));
-  offset_ += bytes.size();
+  std::string bytes(piece_bytes_, '\0');
+  bytes.resize(source_.read(std::as_writable_bytes(std::span(bytes))));
   has_ended_ = bytes.size() < piece_bytes_;
   held_ += bytes;
   if (!mark_.empty()) return;

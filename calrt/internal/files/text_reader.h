@@ -3,11 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 
-#include "files/input_file.h"
-#include "files/piped_input.h"
+#include "files/file_or_pipe.h"
 
 namespace calrt {
 
@@ -21,7 +19,7 @@ class TextReader {
   /// What a message calls it.
   const std::string& name() const { return name_; }
   /// Whether another reader of the path would get the same text.
-  bool can_be_read_again() const { return file_.has_value(); }
+  bool can_be_read_again() const { return !source_.is_pipe(); }
 
   /// Whole characters; empty only at the end. BadInput, with the line, for what is not text.
   std::string next();
@@ -33,9 +31,7 @@ class TextReader {
 
   std::string name_;
   std::size_t piece_bytes_;
-  std::optional<InputFile> file_;
-  std::optional<PipedInput> pipe_;
-  std::uint64_t offset_ = 0;
+  FileOrPipe source_;
   bool has_ended_ = false;
   std::string mark_;  ///< The encoding's byte-order mark, whether or not the text has it.
   std::string held_;

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "tensor/file_or_pipe.h"
+#include "files/file_or_pipe.h"
 
 namespace calrt {
 

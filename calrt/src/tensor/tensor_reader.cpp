@@ -68,7 +68,9 @@ class TensorReader::State {
   }
 
   void read_exactly(std::span<std::byte> bytes) {
-    if (!source_.read(bytes)) fail(ErrorCode::BadInput, "ends too soon; save or copy it again");
+    if (source_.read(bytes) < bytes.size()) {
+      fail(ErrorCode::BadInput, "ends too soon; save or copy it again");
+    }
   }
 
   void open_raw(std::optional<std::uint64_t> frames) {

@@ -1,4 +1,4 @@
-#include "tensor/file_or_pipe.h"
+#include "files/file_or_pipe.h"
 
 #include <algorithm>
 #include <vector>
@@ -43,13 +43,13 @@ std::string FileOrPipe::peek(std::size_t count) {
   return text;
 }
 
-bool FileOrPipe::read(std::span<std::byte> bytes) {
+std::size_t FileOrPipe::read(std::span<std::byte> bytes) {
   const auto known = left();
-  if (!known) return read_pipe(bytes) == bytes.size();
-  if (bytes.size() > *known) return false;
-  read_ahead(0, bytes);
-  position_ += bytes.size();
-  return true;
+  if (!known) return read_pipe(bytes);
+  const std::size_t count = std::min<std::uint64_t>(bytes.size(), *known);
+  read_ahead(0, bytes.first(count));
+  position_ += count;
+  return count;
 }
 
 void FileOrPipe::spool(std::uint64_t limit) {

@@ -19,8 +19,8 @@ class FileOrPipe {
 
   /// The next bytes, without using them up; fewer at the end.
   std::string peek(std::size_t count);
-  /// Fills `bytes` with the next ones. False if there are too few.
-  bool read(std::span<std::byte> bytes);
+  /// Fills `bytes` with the next ones, and says how many there were: fewer only at the end.
+  std::size_t read(std::span<std::byte> bytes);
 
   /// How many bytes are left, which a pipe does not tell before spool().
   std::optional<std::uint64_t> left() const;
