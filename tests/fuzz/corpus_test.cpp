@@ -100,12 +100,13 @@ void remake_device_seeds() {
 // tools/scripts/fuzz.sh runs a target for each corpus, and makes its dictionary from its sources.
 TEST_CASE("each fuzz target has a corpus, sources and a row in the manual") {
   const std::string manual = read_text_file(source_path("docs/fuzzing.md"), 1U << 20);
+  const std::string targets = manual.substr(0, manual.find("\n## Measured"));
   std::set<std::string> names;
   for (const FuzzTarget& target : fuzz_targets()) {
     const std::string name(target.name);
     INFO(name);
     CHECK(names.insert(name).second);
-    CHECK(manual.find("\n| `" + name + "` | ") != std::string::npos);
+    CHECK(targets.find("\n| `" + name + "` | ") != std::string::npos);
     for (const std::string_view source : split(target.sources, ' ')) {
       CHECK((!source.empty() && std::filesystem::exists(source_path(source))));
     }
