@@ -154,6 +154,10 @@ std::size_t Options::read_choice(const std::string& given, const std::vector<std
 CommandLine::CommandLine(const std::string& name, const std::string& summary,
                          const std::string& examples)
     : Options(std::make_shared<CLI::App>(summary, name)) {
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
+  // A file may give what is required, so options are read first, as in the versions before.
+  app_->option_defaults()->callback_priority(CLI::CallbackPriority::PreRequirementsCheck);
+#endif
   app_->footer("Examples:\n" + examples);
   app_->set_version_flag("--version", name + " " + version());
   flag("--json", json_, "Print one JSON document on stdout");
