@@ -33,9 +33,13 @@ endfunction()
 
 # The C++ libraries are static, so whatever they link, their users must link too.
 set(core "calrt-core = ${PROJECT_VERSION}")
+set(core_libraries "-lcalrt_core -pthread")
+if(NOT Iconv_IS_BUILT_IN)
+  string(APPEND core_libraries " ${Iconv_LIBRARIES}")
+endif()
 calrt_install_library(calrt MODULE calrt-core
   DESCRIPTION "Calbin packages and the runtime (C++20)"
-  LIBS "-lcalrt_core -pthread"
+  LIBS ${core_libraries}
   REQUIRES fmt spdlog libutf8proc libxxhash)
 set(libusb)
 if(CALRT_WITH_USB)
