@@ -127,7 +127,7 @@ TEST_CASE("each public header compiles with no other of ours, and needs no third
   const std::string standard = read_file(tree.folder / "standard.h");
   CHECK_MESSAGE(standard.find('/') == std::string::npos, standard);
   tree.shell(CALRT_CXX
-             " -std=c++20 -x c++-header standard.h -o standard.h.gch &&"
+             " -std=c++20 -c -x c++-header standard.h -o standard.h.gch &&"
              " find prefix/include -name '*.h' | xargs " CALRT_CXX
              " -std=c++20 -Iprefix/include -include standard.h -fsyntax-only -x c++");
 }

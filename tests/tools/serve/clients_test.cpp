@@ -119,8 +119,8 @@ TEST_CASE("idle and trickling clients are cut off, and a longer generation is no
   CHECK(kept_alive.request("GET", "/health").answer().status == 200);
 
   for (const std::string_view start :
-       {"GET /health HTTP/1.1\r\nX-Slow: ",
-        "POST /v1/completions HTTP/1.1\r\nContent-Length: 999999\r\n\r\n"}) {
+       {"GET /health HTTP/1.1\r\nHost: localhost\r\nX-Slow: ",
+        "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999\r\n\r\n"}) {
     Client trickling = rig.connect();
     trickling.send(start);
     eventually([&] { return !trickling.send("x"); });
@@ -160,8 +160,9 @@ TEST_CASE("the bodies in memory are bounded together") {
   std::vector<Client> uploads;
   for (std::size_t sent = 0; sent < tools::kMaxBufferedBodyBytes; sent += tools::kMaxBodyBytes) {
     uploads.push_back(rig.connect());
-    uploads.back().send(fmt::format("POST /v1/completions HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
-                                    tools::kMaxBodyBytes));
+    uploads.back().send(fmt::format(
+        "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
+        tools::kMaxBodyBytes));
     uploads.back().send(std::string(tools::kMaxBodyBytes - 1, ' '));
   }
   const std::string small = ids_request({1}, 1, false);

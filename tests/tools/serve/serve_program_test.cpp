@@ -56,9 +56,10 @@ TEST_CASE("on SIGTERM calrt-serve refuses new work and finishes what it has") {
   // The server drains for as long as this request lacks the end of its body.
   const std::string body = ids_request({1}, 100, true);
   Client client(server.port);
-  client.send(fmt::format(
-      "POST /v1/completions HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: {}\r\n\r\n",
-      body.size()));
+  client.send(
+      fmt::format("POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nExpect: "
+                  "100-continue\r\nContent-Length: {}\r\n\r\n",
+                  body.size()));
   CHECK(client.answer().status == 100);
   server.process.signal(SIGTERM);
   eventually([&] { return server.get("/health").status == 503; });
