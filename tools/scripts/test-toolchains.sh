@@ -17,9 +17,9 @@ END
 }
 
 declare -A packages=(
-  [gcc13]='gxx=13 fmt=9 spdlog=1.12 libhwy=1.1'
-  [gcc14]='gxx=14 fmt=11 spdlog=1.16 libhwy=1.2'
-  [clang]='clangxx fmt>=12 spdlog>=1.17 libhwy>=1.4'
+  [gcc13]='gxx=13 fmt=9 spdlog=1.12 libhwy=1.1 cli11=2.4 libmicrohttpd=1.0.1'
+  [gcc14]='gxx=14 fmt=11 spdlog=1.16 libhwy=1.2 cli11=2.6 libmicrohttpd'
+  [clang]='clangxx fmt>=12 spdlog>=1.17 libhwy>=1.4 cli11>=2.7 libmicrohttpd'
 )
 
 flags='-O2 -DNDEBUG' toolchains=() suites=()
@@ -50,7 +50,7 @@ for toolchain in "${toolchains[@]}"; do
 
   say "Building ($toolchain, $flags)"
   micromamba list --prefix "$prefix" |
-    awk '$1 ~ /^(gxx|clangxx|fmt|spdlog|libhwy)$/ { print $1, $2 }'
+    awk '$1 ~ /^(gxx|clangxx|fmt|spdlog|libhwy|cli11|libmicrohttpd)$/ { print $1, $2 }'
   (
     export PATH=$prefix/bin:$PATH CC=gcc CXX=g++
     [[ $toolchain != clang ]] || CC=clang CXX=clang++
