@@ -76,6 +76,9 @@ void reserve_standard_streams() {
 
 }  // namespace
 
+Options::Options(std::shared_ptr<CLI::App> app)
+    : app_(std::move(app)), section_(app_->option_defaults()->get_group()) {}
+
 void Options::flag(const std::string& name, bool& target, const std::string& help) {
   app_->add_flag_callback(
           name, [&target] { target = true; }, help)
@@ -118,7 +121,7 @@ void Options::require(const std::string& name) { app_->get_option(name)->require
 Options Options::subcommand(const std::string& name, const std::string& summary) {
   app_->require_subcommand(1);
   CLI::App* command = app_->add_subcommand(name, summary)->fallthrough();
-  // Its help lists only its own options.
+  // Before CLI11 2.7, its help lists only its own options.
   command->footer("It takes --json and --verbose too.\n\n" + app_->get_footer());
   return Options({app_, command});
 }
@@ -157,6 +160,7 @@ CommandLine::CommandLine(const std::string& name, const std::string& summary,
 #if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
   // A file may give what is required, so options are read first, as in the versions before.
   app_->option_defaults()->callback_priority(CLI::CallbackPriority::PreRequirementsCheck);
+  app_->get_formatter()->enable_footer_formatting(false);
 #endif
   app_->footer("Examples:\n" + examples);
   app_->set_version_flag("--version", name + " " + version());
@@ -170,13 +174,17 @@ bool CommandLine::parse(int argc, const char* const* argv) try {
 } catch (const CLI::Success& request) {
   std::ostringstream help_or_version;
   app_->exit(request, help_or_version);
-  print(help_or_version.str());
+  // Versions of CLI11 differ in the empty lines around it.
+  print(fmt::format("{}\n", trim(help_or_version.view())));
   return false;
 } catch (const CLI::ParseError& error) {
+  std::string_view problem = error.what();
+  // CLI11 2.7 starts some with the program's name, as the report does.
+  const std::string name = app_->get_name() + ": ";
+  if (problem.starts_with(name)) problem.remove_prefix(name.size());
   const CLI::Option* file = app_->get_option_no_throw("--config");
-  const bool lacks_package =
-      file != nullptr && file->count() > 0 && std::string_view(error.what()).starts_with("DIR ");
-  fail(ErrorCode::Usage, "{}{}; see {} --help", error.what(),
+  const bool lacks_package = file != nullptr && file->count() > 0 && problem.starts_with("DIR ");
+  fail(ErrorCode::Usage, "{}{}; see {} --help", problem,
        lacks_package ? ", which a file gives as package = DIR" : "", app_->get_name());
 }
 

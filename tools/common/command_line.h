@@ -89,14 +89,14 @@ class Options {
   static double read_real(const std::string& given, double min, double max);
 
  protected:
-  explicit Options(std::shared_ptr<CLI::App> app) : app_(std::move(app)) {}
+  explicit Options(std::shared_ptr<CLI::App> app);
 
   std::shared_ptr<CLI::App> app_;
 
  private:
   static std::size_t read_choice(const std::string& given, const std::vector<std::string>& names);
 
-  std::string section_ = "Options";
+  std::string section_;
 };
 
 /// A program: its options, with --help, --version, --json and --verbose, and how it ends.

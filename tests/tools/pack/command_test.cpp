@@ -57,6 +57,15 @@ TEST_CASE("calrt-pack takes its options and reports what it made") {
   CHECK(package.find_submodel("decode")->outputs[0].byte_size == 3 * 61 * 2);
 }
 
+TEST_CASE("help and usage errors keep their form with any version of CLI11") {
+  const std::string help = run("calrt-pack", {"--help"}).out;
+  CHECK_CONTAINS(help, "\nExamples:\n  calrt-pack ");
+  CHECK(help.ends_with('\n'));
+  const std::string lower = to_lower(help);
+  CHECK(lower.find("\noptions:") == lower.rfind("\noptions:"));
+  CHECK_CONTAINS(run("calrt-pack", {"a", "b", "c"}).err, "calrt-pack: error: The following");
+}
+
 TEST_CASE("calrt-pack says that it is no compiler, and how it failed") {
   const ModelCopy model("qwen2");
   CHECK_CONTAINS(run("calrt-pack", {"--help"}).out, "no compiler for the NPU");
