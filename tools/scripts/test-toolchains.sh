@@ -41,11 +41,14 @@ command -v micromamba >/dev/null || { echo "This needs micromamba on PATH." >&2 
 
 for toolchain in "${toolchains[@]}"; do
   prefix=$PWD/build/toolchains/$toolchain/tools folder=build/toolchains/$toolchain/build
-  if [[ ! -d $prefix ]]; then
+  recipe="${packages[$toolchain]} $(<tools/scripts/setup/conda-packages.txt)"
+  if [[ $(cat "$prefix/recipe.txt" 2>/dev/null) != "$recipe" ]]; then
     say "Installing $toolchain into build/toolchains"
+    rm -rf "$prefix" "$folder"
     # shellcheck disable=SC2086 # The packages are words.
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
       --file tools/scripts/setup/conda-packages.txt ${packages[$toolchain]}
+    echo "$recipe" >"$prefix/recipe.txt"
   fi
 
   say "Building ($toolchain, $flags)"
