@@ -15,17 +15,6 @@ Example: tools/test.sh --asan -R executor
 END
 }
 
-# Each version of the linters has findings of its own, which must not keep the tests from running.
-lint_with_known_linters() {
-  local version
-  version=$(clang-format --version)
-  if [[ $version == *' version 14.'* ]]; then
-    tools/scripts/lint.sh
-  else
-    say "Skipping the linters: the code is kept to Debian 12's version 14, and this is $version"
-  fi
-}
-
 preset=release
 case ${1:-} in
   --asan | --tsan | --coverage) preset=${1#--} && shift ;;
@@ -44,7 +33,7 @@ folder=build/$preset
   -DPython_EXECUTABLE="$PWD/build/venv/bin/python" >/dev/null
 build_preset "$preset"
 fail_on_warnings "$folder"
-[[ $preset != release ]] || lint_with_known_linters
+[[ $preset != release ]] || tools/scripts/lint.sh
 
 say "Testing ($preset)"
 [[ $preset != coverage ]] || find build/coverage -name '*.gcda' -delete

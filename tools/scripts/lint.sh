@@ -48,15 +48,20 @@ check_type_names() {
 install_python_tools
 cmake --preset release --log-level=WARNING >/dev/null
 
-say "clang-format, shellcheck, ruff, mypy"
-for_files '.*\.(c|cpp|h)' clang-format --dry-run --Werror
+say "shellcheck, ruff, mypy"
 check_type_names
 for_files '.*(\.sh|\.ci/run|deb/(postinst|postrm|prerm))' shellcheck --external-sources
 for_files '.*\.py' build/venv/bin/ruff check --quiet --no-cache
 for_files '.*\.py' build/venv/bin/ruff format --check --quiet --no-cache
 for_files '(examples|testdata|tools)/.*\.py' build/venv/bin/mypy --no-error-summary
 
-say "clang-tidy"
+# Each version has findings of its own, which must not keep a user's tests from running.
+if [[ -z ${CI:-} && $(clang-format --version 2>&1) != *' version 14.'* ]]; then
+  say "Skipping clang-format and clang-tidy: the code is kept to version 14, as in Debian 12"
+  exit
+fi
+say "clang-format, clang-tidy"
+for_files '.*\.(c|cpp|h)' clang-format --dry-run --Werror
 units_to_tidy | xargs -0 --no-run-if-empty -n 1 -P "$(nproc)" \
   clang-tidy -p build --quiet --config-file=.clang-tidy --extra-arg=-fno-caret-diagnostics \
   --extra-arg=-Wno-unknown-warning-option
