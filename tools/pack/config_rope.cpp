@@ -1,6 +1,5 @@
 #include "pack/config_rope.h"
 
-#include <algorithm>
 #include <string>
 
 #include <fmt/format.h>
@@ -117,9 +116,7 @@ std::uint32_t read_context_length(const ConfigSettings& config) {
   if (!type || type->as_string() != "yarn" || !rope.find("original_max_position_embeddings")) {
     return stated;
   }
-  const YarnScaling yarn = read_yarn_scaling(config, rope);
-  return static_cast<std::uint32_t>(
-      std::clamp<double>(yarn.factor * yarn.original_context, stated, UINT32_MAX));
+  return yarn_context_length(read_yarn_scaling(config, rope), stated);
 }
 
 }  // namespace calrt::tools

@@ -82,9 +82,7 @@ std::uint32_t read_gguf_context_length(const GgufSettings& settings) {
       !settings.has("rope.scaling.original_context_length")) {
     return stated;
   }
-  const YarnScaling yarn = read_gguf_yarn(settings);
-  return static_cast<std::uint32_t>(
-      std::clamp<double>(yarn.factor * yarn.original_context, stated, UINT32_MAX));
+  return yarn_context_length(read_gguf_yarn(settings), stated);
 }
 
 }  // namespace calrt::tools

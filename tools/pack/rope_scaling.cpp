@@ -63,4 +63,9 @@ double yarn_scale(double factor, double strength) {
   return factor <= 1 ? 1 : 1 + 0.1 * strength * std::log(factor);
 }
 
+std::uint32_t yarn_context_length(const YarnScaling& scaling, std::uint32_t stated) {
+  return static_cast<std::uint32_t>(
+      std::clamp<double>(scaling.factor * scaling.original_context, stated, UINT32_MAX));
+}
+
 }  // namespace calrt::tools

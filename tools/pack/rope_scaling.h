@@ -32,4 +32,7 @@ Rope llama3_rope(float base, std::uint32_t head_size, const Llama3Scaling& scali
 Rope yarn_rope(float base, std::uint32_t head_size, const YarnScaling& scaling);
 double yarn_scale(double factor, double strength = 1);
 
+/// The original context, stretched, or the stated one if that is longer.
+std::uint32_t yarn_context_length(const YarnScaling& scaling, std::uint32_t stated);
+
 }  // namespace calrt::tools
